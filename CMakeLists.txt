@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.22)
+project(tallymem VERSION 0.1.0 LANGUAGES C CXX)
+
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  message(FATAL_ERROR "tallymem runs on x86-64 Linux only")
+endif()
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+option(TALLYMEM_TESTS "Build the tests and benchmarks" OFF)
+option(TALLYMEM_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Designated initializers leave the other fields zero on purpose.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${TALLYMEM_WERROR}>:-Werror>)
+
+include(cmake/dependencies.cmake)
+add_subdirectory(src)
+add_subdirectory(examples)
+if(TALLYMEM_TESTS)
+  add_subdirectory(tests)
+  add_subdirectory(benchmarks)
+endif()

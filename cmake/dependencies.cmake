@@ -1,0 +1,28 @@
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(tsl-robin-map REQUIRED)
+
+# Only the driver's headers are needed, from CUDA 13 on. Where there is no such toolkit, `make` fetches them.
+find_program(NVCC nvcc HINTS /usr/local/cuda/bin)
+cmake_path(GET NVCC PARENT_PATH nvcc_folder)
+foreach(folder ${CUDA_HEADERS} ${PROJECT_SOURCE_DIR}/build/deps/nvidia/cu13/include ${nvcc_folder}/../include)
+  if(NOT cuda_headers AND EXISTS ${folder}/cudaTypedefs.h)
+    file(STRINGS ${folder}/cuda.h cuda_is_recent REGEX "^#define CUDA_VERSION 1[3-9]...")
+    if(cuda_is_recent)
+      set(cuda_headers ${folder})
+    endif()
+  endif()
+endforeach()
+if(NOT cuda_headers)
+  message(FATAL_ERROR "No cuda.h of CUDA 13 or later. Run `make`, which fetches it, or set -DCUDA_HEADERS=FOLDER.")
+endif()
+add_library(cuda_headers INTERFACE)
+target_include_directories(cuda_headers SYSTEM INTERFACE ${cuda_headers})
+
+# Linked statically, so that an installed folder runs where these are missing.
+add_library(elfutils INTERFACE)
+foreach(name dw elf z zstd lzma bz2)
+  find_library(STATIC_${name} lib${name}.a REQUIRED)
+  target_link_libraries(elfutils INTERFACE ${STATIC_${name}})
+endforeach()

@@ -1,0 +1,30 @@
+add_subdirectory(record)
+
+# Each stage links only what comes before it.
+function(add_stage name)
+  cmake_parse_arguments(PARSE_ARGV 1 stage "" "" "SOURCES;USES")
+  list(TRANSFORM stage_SOURCES PREPEND ${name}/)
+  add_library(${name} STATIC ${stage_SOURCES})
+  target_include_directories(${name} PUBLIC .)
+  target_link_libraries(${name} PUBLIC ${stage_USES})
+endfunction()
+
+add_stage(trace
+  SOURCES dictionary.cpp event_reader.cpp file.cpp folder.cpp lane_reader.cpp run_file.cpp symbol_table.cpp
+  USES fmt::fmt-header-only nlohmann_json::nlohmann_json)
+add_stage(symbols SOURCES elf_file.cpp resolver.cpp USES trace elfutils)
+add_stage(run SOURCES child.cpp environment.cpp monitor.cpp program.cpp session.cpp signal_witness.cpp USES symbols)
+add_stage(ledger
+  SOURCES balance.cpp books.cpp holdings.cpp ledger.cpp reconciler.cpp saved_form.cpp
+  USES trace tsl::robin_map)
+add_stage(findings SOURCES diagnosis.cpp known_code.cpp leak.cpp left_over.cpp origin.cpp unfreed.cpp USES ledger)
+add_stage(report SOURCES describe.cpp json.cpp names.cpp notes.cpp terminal.cpp text.cpp USES findings)
+
+add_executable(tallymem
+  cli/analyse.cpp cli/doctor_command.cpp cli/main.cpp cli/probe_command.cpp cli/report_command.cpp cli/run_command.cpp)
+target_link_libraries(tallymem PRIVATE report run CLI11::CLI11 cuda_headers)
+target_link_options(tallymem PRIVATE -static-libstdc++ -static-libgcc)
+target_compile_definitions(tallymem PRIVATE TALLYMEM_VERSION="${PROJECT_VERSION}")
+set_target_properties(tallymem PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_dependencies(tallymem recorder)
+install(TARGETS tallymem RUNTIME DESTINATION bin)

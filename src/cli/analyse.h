@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+
+#include "report/report.h"
+#include "symbols/resolver.h"
+#include "trace/folder.h"
+
+namespace tallymem::cli {
+
+/// Takes each image through the stages, one at a time: trace, ledger, findings.
+report::Report analyse(std::span<const trace::Run> runs, const report::At& at, symbols::Resolver& resolver);
+
+}  // namespace tallymem::cli

@@ -1,0 +1,64 @@
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <fstream>
+#include <iostream>
+
+#include "cli/analyse.h"
+#include "cli/commands.h"
+#include "report/json.h"
+#include "report/text.h"
+#include "trace/error.h"
+
+namespace tallymem::cli {
+namespace {
+
+using report::At;
+
+constexpr double max_seconds = 1e9;
+
+At parse_at(const std::string& text) {
+  if (text == "peak") return {At::Moment::peak};
+  if (text == "end") return {At::Moment::end};
+  if (text == "failure") return {At::Moment::failure};
+  double seconds = -1;
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), seconds).ptr;
+  const std::string_view unit(end);
+  if ((unit.empty() || unit == "s" || unit == " s") && seconds >= 0 && seconds <= max_seconds) return {At::Moment::second, seconds};
+  throw Error("--at {}: give peak, end, failure, or the seconds since the start, such as 2.5.", text);
+}
+
+void check_moment(const report::Report& report) {
+  const auto any_process = [&](auto test) { return std::ranges::any_of(report.processes, test); };
+  const auto had_failure = [](const report::Process& process) {
+    return !process.failures.empty() && process.failures.front().failure.is_request;
+  };
+  if (report.at.moment == At::Moment::failure && !any_process(had_failure)) {
+    throw Error("--at failure: no request for memory failed in this trace. Try --at peak or --at end.");
+  }
+  const auto had_ended = [&](const report::Run& run) {
+    return run.info.ended && static_cast<double>(*run.info.ended - run.info.started) < report.at.seconds * 1e9;
+  };
+  if (std::ranges::all_of(report.runs, had_ended) && !any_process([](const auto& process) { return !process.balances.empty(); })) {
+    throw Error("--at {}: the program had ended by then. Try --at end.", report.at.seconds);
+  }
+}
+
+}  // namespace
+
+void report_command(const ReportOptions& options) {
+  const At at = parse_at(options.at);
+  symbols::Resolver resolver;
+  const report::Report report = analyse(trace::open_runs(options.folders), at, resolver);
+  check_moment(report);
+  const std::string text = options.format == "json"
+                               ? report::to_json(report)
+                               : report::to_text(report, options.all ? report::Length::everything : report::Length::one_screen);
+  std::ofstream file;
+  if (!options.output.empty()) file.open(options.output);
+  if (!((options.output.empty() ? std::cout : file) << text << std::flush)) {
+    throw Error("cannot write {}: {}.", options.output.empty() ? "the report" : options.output.string(), std::strerror(errno));
+  }
+}
+
+}  // namespace tallymem::cli

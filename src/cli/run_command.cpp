@@ -1,0 +1,38 @@
+#include <fmt/format.h>
+
+#include <cstdio>
+
+#include "cli/analyse.h"
+#include "cli/commands.h"
+#include "report/terminal.h"
+#include "report/text.h"
+#include "run/child.h"
+#include "run/session.h"
+
+namespace tallymem::cli {
+namespace {
+
+void summarise(const run::Recording& recording, symbols::Resolver& resolver) {
+  const report::Report report = analyse(trace::open_runs({&recording.run, 1}), {}, resolver);
+  // Under a launcher every rank has a `run`, and their summaries would bury the program's own output.
+  const bool is_rank = !report.processes.empty() && report.processes.front().image.header.rank >= 0;
+  std::string text = report::to_text(report, is_rank ? report::Length::headline : report::Length::one_screen);
+  const std::string folder = recording.trace;
+  text += report::printable(fmt::format("For more: tallymem report {}{}", is_rank ? "" : "--all ", report::shell_words({&folder, 1}))) + "\n";
+  std::fputs(text.c_str(), stderr);
+}
+
+}  // namespace
+
+void run_command(const RunOptions& options) {
+  symbols::Resolver resolver;
+  const run::Recording recording = run::record(options.command, options.output, run::Streams::handed_over, resolver, say);
+  try {
+    summarise(recording, resolver);
+  } catch (const std::exception& error) {
+    say(error.what());  // whatever went wrong here, the program's status stands
+  }
+  run::exit_like(recording.wait_status);
+}
+
+}  // namespace tallymem::cli

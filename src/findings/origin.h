@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <tuple>
+#include <unordered_map>
+#include <vector>
+
+#include "findings/known_code.h"
+#include "trace/symbol_table.h"
+
+namespace tallymem::findings {
+
+/// Who is behind a stack.
+struct Origin {
+  std::vector<trace::SourceFrame> stack;
+  /// The frames of the user's own code, innermost first. The first is the site.
+  std::vector<trace::SourceFrame> own;
+  /// The library that took the memory for itself, or empty.
+  std::string library;
+  bool by_allocator = false;
+  bool interpreted = false;
+
+  /// Equal for two stacks that have the same library and site, even in different processes.
+  using Identity = std::tuple<std::string, std::string, int, std::string, std::uint64_t>;
+  [[nodiscard]] Identity identity() const;
+};
+
+Origin origin_of(std::vector<trace::SourceFrame> stack);
+
+/// The origins of one image's stacks.
+class Origins {
+ public:
+  Origins(const trace::Dictionary& dictionary, const trace::SymbolTable& symbols) : dictionary_(dictionary), symbols_(symbols) {}
+
+  const Origin& operator[](trace::StackId stack);
+
+ private:
+  const trace::Dictionary& dictionary_;
+  const trace::SymbolTable& symbols_;
+  std::unordered_map<trace::StackId, Origin> known_;
+};
+
+}  // namespace tallymem::findings

@@ -1,0 +1,33 @@
+#include "findings/unfreed.h"
+
+#include "findings/leak.h"
+#include "findings/phrases.h"
+
+namespace tallymem::findings {
+
+std::vector<Finding> find_unfreed(const Subject& subject) {
+  std::vector<LeftOver> unfreed = find_left_over(subject);
+  std::erase_if(unfreed, [&](const LeftOver& left) { return is_leak(left, subject.state); });
+
+  std::vector<Finding> findings;
+  for (auto& [finding, largest] : group_by_site(unfreed)) {
+    const std::string& library = finding.origin.library;
+    finding.kind = "unfreed";
+    finding.severity = Severity::note;
+    finding.summary = fmt::format("{} in {}{} still held at the end", size_text(finding.amount.bytes),
+                                  counted(finding.amount.count, largest->noun), library.empty() ? "" : " by " + library);
+    if (!subject.state.complete) {
+      finding.evidence = {"The trace lacks events, so these may have been released, and no leak can be shown."};
+    } else if (finding.origin.by_allocator) {
+      finding.evidence = {fmt::format("{} keeps memory to hand out again; how much of it was in use is not recorded.", library)};
+    } else {
+      finding.evidence = {"Their number was not seen to keep rising as the program went on."};
+    }
+    finding.remedy = "None is needed: the driver takes it back when the process ends.";
+    if (library.empty()) finding.remedy += fmt::format(" To have it back sooner, call {}.", largest->release_call);
+    findings.push_back(std::move(finding));
+  }
+  return findings;
+}
+
+}  // namespace tallymem::findings

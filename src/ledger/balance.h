@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ledger/state.h"
+
+namespace tallymem::ledger {
+
+/// One book at one moment.
+struct Balance {
+  struct Line {
+    SiteId site;
+    Amount amount;
+  };
+
+  BookId book = 0;
+  trace::Nanoseconds time = 0;
+  std::optional<Bytes> figure;
+  Bytes total = 0;
+  /// The sites that have bytes or live holdings, largest first. Their bytes add up to the total.
+  std::vector<Line> lines;
+
+  /// Below zero if the driver shows less than the lines do.
+  [[nodiscard]] std::optional<Bytes> unexplained() const { return figure ? std::optional(*figure - total) : std::nullopt; }
+};
+
+/// Every book as it stands.
+std::vector<Balance> balances_now(const State& state);
+
+/// Each book at its own peak, at the last failed request, or at the end. A book is left out if it had no such moment,
+/// except that one that was not torn down is given as it stands.
+std::vector<Balance> balances_at(const State& state, Moment moment);
+
+}  // namespace tallymem::ledger

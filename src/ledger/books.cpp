@@ -1,0 +1,105 @@
+#include "ledger/books.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace tallymem::ledger {
+namespace {
+
+std::pair<std::uint64_t, std::uint64_t> site_key(BookId book, Kind kind, trace::StackId stack, trace::NameId call,
+                                                 trace::ContextId context) {
+  return {static_cast<std::uint64_t>(stack) << 32 | static_cast<std::uint64_t>(call) << 16 | static_cast<std::uint64_t>(context),
+          std::uint64_t{book} << 8 | static_cast<std::uint64_t>(kind)};
+}
+
+template <class BookOrSnapshot>
+Bytes height(const BookOrSnapshot& book) {
+  return book.figure.value_or(book.total);
+}
+
+}  // namespace
+
+Books::Books(State& state) : state_(state), fixed_(state.books.size()) {
+  for (SiteId id = 0; id < state_.sites.size(); ++id) index(id);
+}
+
+void Books::index(SiteId id) {
+  const Site& site = state_.sites[id];
+  sites_[site_key(site.book, site.kind, site.stack, site.call, site.context)] = id;
+  Fixed& fixed = fixed_[site.book];
+  if (site.kind == Kind::rounding && fixed.rounding == no_id) fixed.rounding = id;
+  if (site.kind == Kind::in_progress && fixed.in_progress == no_id) fixed.in_progress = id;
+  if (row_of(site.kind).role == Role::overhead && id != fixed.in_progress) fixed.overheads.push_back(id);
+}
+
+BookId Books::book(trace::Space space, trace::DeviceId device, Standing standing) {
+  BookId id = 0;
+  for (const Book& book : state_.books) {
+    if (book.space == space && book.device == device && book.standing == standing) return id;
+    ++id;
+  }
+  state_.books.push_back({.space = space, .device = device, .standing = standing});
+  fixed_.emplace_back();
+  site(id, Kind::rounding);
+  site(id, Kind::in_progress);
+  return id;
+}
+
+SiteId Books::site(BookId book, Kind kind, trace::StackId stack, trace::NameId call, trace::ContextId context) {
+  if (const auto found = sites_.find(site_key(book, kind, stack, call, context)); found != sites_.end()) return found->second;
+  const auto id = static_cast<SiteId>(state_.sites.size());
+  state_.sites.push_back({.book = book, .kind = kind, .stack = stack, .call = call, .context = context});
+  index(id);
+  return id;
+}
+
+void Books::charge(SiteId id, Bytes bytes, std::int64_t count) {
+  Site& site = state_.sites[id];
+  Book& book = state_.books[site.book];
+  for (std::size_t moment = 0; moment < moment_count; ++moment) {
+    if (site.then_serial[moment] == book.moments[moment].serial) continue;
+    site.then_serial[moment] = book.moments[moment].serial;
+    site.then[moment] = site.now;
+  }
+  site.now.bytes += bytes;
+  site.now.count += count;
+  book.total += bytes;
+  if (row_of(site.kind).role == Role::allocation) book.asked += bytes;
+}
+
+void Books::move(SiteId from, SiteId to, Bytes bytes) {
+  charge(from, -bytes);
+  charge(to, bytes);
+}
+
+void Books::keep(BookId id, Moment moment) {
+  Book& book = state_.books[id];
+  book.moments[static_cast<std::size_t>(moment)] = {++state_.serial, state_.progress.time, book.figure,
+                                                    book.total,      book.asked,           book.open_calls == 0};
+}
+
+void Books::keep_if_highest(BookId id) {
+  Book& book = state_.books[id];
+  const Snapshot& peak = book.moments[static_cast<std::size_t>(Moment::peak)];
+  const bool higher = peak.serial == 0 || std::tuple(height(book), book.open_calls == 0, book.asked) >
+                                              std::tuple(height(peak), peak.settled, peak.asked);
+  if (higher) keep(id, Moment::peak);
+  if (book.figure && (book.figure > book.observed || (higher && book.figure == book.observed))) {
+    book.observed = book.figure;
+    book.unexplained_at_observed = *book.figure - book.total;
+  }
+}
+
+void Books::watch_peak(BookId id) {
+  keep_if_highest(id);
+  const Book& book = state_.books[id];
+  if (book.standing == Standing::borrowed) return;
+  Bytes held = 0;
+  for (const Book& other : state_.books) {
+    if (other.space == book.space && other.standing != Standing::borrowed) held += height(other) - other.leaving;
+  }
+  Bytes& process_peak = state_.peaks[static_cast<std::size_t>(book.space)];
+  process_peak = std::max(process_peak, held);
+}
+
+}  // namespace tallymem::ledger

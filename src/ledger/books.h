@@ -1,0 +1,63 @@
+#pragma once
+
+#include <tsl/robin_map.h>
+
+#include "ledger/state.h"
+
+namespace tallymem::ledger {
+
+/// Keys are mostly aligned addresses, which a table with a power of two of slots needs well mixed.
+struct KeyHash {
+  std::size_t operator()(std::uint64_t key) const {
+    key *= 0x9e3779b97f4a7c15;
+    return key ^ key >> 32;
+  }
+  std::size_t operator()(const std::pair<std::uint64_t, std::uint64_t>& key) const {
+    return (*this)((*this)(key.first) + key.second);
+  }
+};
+
+/// Keeps the state's books and sites: finds them, moves bytes on them, and keeps their moments.
+class Books {
+ public:
+  explicit Books(State& state);
+
+  BookId book(trace::Space space, trace::DeviceId device, Standing standing);
+  SiteId site(BookId book, Kind kind, trace::StackId stack = {}, trace::NameId call = {}, trace::ContextId context = {});
+
+  // Every book has these two sites.
+  [[nodiscard]] SiteId rounding(BookId book) const { return fixed_[book].rounding; }
+  [[nodiscard]] SiteId in_progress(BookId book) const { return fixed_[book].in_progress; }
+
+  /// A book's sites whose role is overhead, oldest first.
+  [[nodiscard]] const std::vector<SiteId>& overheads(BookId book) const { return fixed_[book].overheads; }
+
+  [[nodiscard]] Bytes bytes(SiteId site) const { return state_.sites[site].now.bytes; }
+
+  void charge(SiteId id, Bytes bytes, std::int64_t count = 0);
+  void move(SiteId from, SiteId to, Bytes bytes);
+
+  /// Keeps the book as it stands.
+  void keep(BookId id, Moment moment);
+
+  /// Keeps the book if it stands higher than ever. At the same height, the better explained and fuller state wins.
+  void keep_if_highest(BookId id);
+
+  /// The same, and raises the process's peak in the book's space.
+  void watch_peak(BookId id);
+
+ private:
+  struct Fixed {
+    SiteId rounding = no_id;
+    SiteId in_progress = no_id;
+    std::vector<SiteId> overheads;
+  };
+
+  void index(SiteId id);
+
+  State& state_;
+  std::vector<Fixed> fixed_;
+  tsl::robin_map<std::pair<std::uint64_t, std::uint64_t>, SiteId, KeyHash> sites_;
+};
+
+}  // namespace tallymem::ledger

@@ -1,0 +1,193 @@
+#include "ledger/holdings.h"
+
+namespace tallymem::ledger {
+
+using trace::Layer;
+
+Holdings::Holdings(State& state, Books& books, Reconciler& reconciler) : state_(state), books_(books), reconciler_(reconciler) {
+  for (HoldingId id = 0; id < state_.holdings.size(); ++id) {
+    if (state_.holdings[id].keyed) add_key(id);
+  }
+}
+
+HoldingId Holdings::find(Layer layer, std::uint64_t key) const {
+  const auto& keys = keys_[static_cast<std::size_t>(layer)];
+  const auto found = keys.find(key);
+  return found == keys.end() ? no_id : found->second;
+}
+
+void Holdings::add_key(HoldingId id) {
+  Holding& holding = state_.holdings[id];
+  holding.keyed = true;
+  keys_[static_cast<std::size_t>(holding.layer)][holding.key] = id;
+  if (holding.layer == Layer::mapping) mappings_[holding.key] = id;
+}
+
+void Holdings::drop_key(Holding& holding) {
+  if (!holding.keyed) return;
+  holding.keyed = false;
+  keys_[static_cast<std::size_t>(holding.layer)].erase(holding.key);
+  if (holding.layer == Layer::mapping) mappings_.erase(holding.key);
+}
+
+HoldingId Holdings::store(const Holding& holding) {
+  if (state_.free_slots.empty()) {
+    state_.holdings.push_back(holding);
+    return static_cast<HoldingId>(state_.holdings.size() - 1);
+  }
+  const HoldingId id = state_.free_slots.back();
+  state_.free_slots.pop_back();
+  state_.holdings[id] = holding;
+  return id;
+}
+
+/// Makes the event's parent, if it has one, count the new child.
+HoldingId Holdings::adopt(const trace::Acquire& event) {
+  const bool is_link = row_of(event.kind).role == Role::link;
+  const HoldingId id = event.parent == 0 ? no_id : find(is_link ? Layer::handle : Layer::object, event.parent);
+  if (id == no_id || state_.holdings[id].parent != no_id) return no_id;
+  Holding& parent = state_.holdings[id];
+  if (!is_link && row_of(kind_of(parent)).role != Role::pool) return no_id;
+  ++(event.kind == Kind::descriptor ? parent.descriptors : parent.children);
+  // An imported handle's size shows only when it is mapped.
+  if (kind_of(parent) == Kind::imported && parent.bytes < static_cast<Bytes>(event.bytes)) {
+    books_.charge(parent.site, static_cast<Bytes>(event.bytes) - parent.bytes);
+    parent.bytes = static_cast<Bytes>(event.bytes);
+    books_.watch_peak(state_.sites[parent.site].book);
+  }
+  return id;
+}
+
+void Holdings::book_bytes(const Holding& holding, int sign, const Cause& cause) {
+  books_.charge(holding.site, sign * holding.bytes, sign);
+  if (holding.parent != no_id) {
+    books_.charge(state_.holdings[holding.parent].site, -sign * holding.bytes);
+  } else {
+    reconciler_.offset(state_.sites[holding.site].book, sign * holding.bytes, cause.lane, cause.before_reading);
+  }
+}
+
+void Holdings::acquire(const trace::Acquire& event, Lane& lane) {
+  if (state_.teardown) [[unlikely]] {  // it was not the end after all
+    state_.teardown.reset();
+    state_.swept.clear();
+    for (Book& book : state_.books) book.moments[static_cast<std::size_t>(Moment::teardown)] = {};
+  }
+  if (const HoldingId id = find(event.layer, event.key); id != no_id) {
+    Holding& earlier = state_.holdings[id];
+    // Two threads may each find that they made the primary context, and a process may import the same memory twice.
+    if (event.kind == Kind::context) return;
+    if (event.kind == Kind::imported && kind_of(earlier) == Kind::imported && event.layer == Layer::address) {
+      ++earlier.handles;
+      return;
+    }
+    drop_key(earlier);
+    drop_handles(id, {lane});
+  }
+
+  const KindRow& row = row_of(event.kind);
+  const BookId book = books_.book(event.space, event.device, row.standing);
+  const bool is_overhead = row.role == Role::overhead;
+  const SiteId site = books_.site(book, event.kind, event.stack, event.call, is_overhead ? event.context : trace::ContextId{});
+  const HoldingId id = store({.key = event.key,
+                              .bytes = row.role == Role::link ? 0 : static_cast<Bytes>(event.bytes),
+                              .site = site,
+                              .parent = adopt(event),
+                              .thread = lane.thread,
+                              .variable = event.variable,
+                              .handles = 1,
+                              .context = event.context,
+                              .layer = event.layer});
+  add_key(id);
+  book_bytes(state_.holdings[id], 1, {lane});
+  if (Site& made = state_.sites[site]; made.now.count > made.climb.top.count) made.climb.rise(state_.progress, made.now.count);
+  // Within a call, the reading at its end does this.
+  if (state_.books[book].open_calls == 0 || !state_.books[book].figure) books_.watch_peak(book);
+}
+
+void Holdings::release(const trace::Release& event, Lane& lane) {
+  const Cause cause{lane, (event.head.flags & trace::flag::measured) != 0};
+  if (event.layer == Layer::context) return end_context(static_cast<trace::ContextId>(event.key), cause);
+  if (event.layer == Layer::mapping) {
+    for (auto next = mappings_.lower_bound(event.key); next != mappings_.end() && next->first - event.key < event.extent;) {
+      drop_handles((next++)->second, cause);
+    }
+    return;
+  }
+  const HoldingId id = find(event.layer, event.key);
+  if (id == no_id || state_.holdings[id].handles == 0) return;
+  if (cause.before_reading) lane.released = state_.holdings[id].site;
+  --state_.holdings[id].handles;
+  settle(id, cause);
+}
+
+void Holdings::reference(const trace::Reference& event) {
+  if (const HoldingId id = find(event.layer, event.key); id != no_id) ++state_.holdings[id].handles;
+}
+
+void Holdings::resize_pool(const trace::Measure& event, Lane& lane) {
+  const HoldingId id = find(Layer::object, event.subject);
+  if (id == no_id || event.bytes < 0 || row_of(kind_of(state_.holdings[id])).role != Role::pool) return;
+  Holding& pool = state_.holdings[id];
+  const Bytes growth = event.bytes - pool.bytes;
+  if (growth == 0) return;
+  pool.bytes = event.bytes;
+  const BookId book = state_.sites[pool.site].book;
+  books_.charge(pool.site, growth);
+  reconciler_.offset(book, growth, lane, false);
+  if (!state_.books[book].figure) books_.watch_peak(book);
+}
+
+void Holdings::drop_handles(HoldingId id, const Cause& cause) {
+  state_.holdings[id].handles = 0;
+  settle(id, cause);
+}
+
+/// Lets a holding go if nothing keeps it any more.
+void Holdings::settle(HoldingId id, const Cause& cause) {
+  Holding& holding = state_.holdings[id];
+  if (holding.handles != 0 || holding.children != 0) return;
+  drop_key(holding);
+  book_bytes(holding, -1, cause);
+  if (holding.descriptors != 0) {
+    // It is still on the device, and no longer in the process's figure.
+    const Site site = state_.sites[holding.site];
+    const Book& was = state_.books[site.book];
+    const BookId book = books_.book(was.space, was.device, was.standing == Standing::borrowed ? was.standing : Standing::uncounted);
+    holding.site = books_.site(book, Kind::descriptor, site.stack, site.call);
+    book_bytes(holding, 1, cause);
+    return books_.keep_if_highest(book);
+  }
+  const HoldingId parent = holding.parent;
+  if (parent != no_id) --(kind_of(holding) == Kind::descriptor ? state_.holdings[parent].descriptors : state_.holdings[parent].children);
+  holding = {};
+  state_.free_slots.push_back(id);
+  if (parent != no_id) settle(parent, cause);
+}
+
+void Holdings::begin_teardown(BookId id) {
+  if (!state_.teardown) state_.teardown = state_.progress.time;
+  if (state_.books[id].moments[static_cast<std::size_t>(Moment::teardown)].serial == 0) books_.keep(id, Moment::teardown);
+}
+
+void Holdings::end_context(trace::ContextId context, const Cause& cause) {
+  if (context == trace::ContextId{}) return;
+  for (HoldingId id = 0; id < state_.holdings.size(); ++id) {
+    const Holding& holding = state_.holdings[id];
+    if (holding.site == no_id || holding.context != context) continue;
+    begin_teardown(state_.sites[holding.site].book);
+    state_.swept.push_back(holding);
+    drop_handles(id, cause);
+  }
+  for (BookId book = 0; book < state_.books.size(); ++book) {
+    for (const SiteId site : books_.overheads(book)) {
+      const Bytes bytes = books_.bytes(site);
+      if (state_.sites[site].context != context || bytes == 0) continue;
+      begin_teardown(book);
+      books_.charge(site, -bytes);
+      reconciler_.offset(book, -bytes, cause.lane, cause.before_reading);
+    }
+  }
+}
+
+}  // namespace tallymem::ledger

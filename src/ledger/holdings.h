@@ -1,0 +1,50 @@
+#pragma once
+
+#include <tsl/robin_map.h>
+
+#include <map>
+
+#include "ledger/books.h"
+#include "ledger/reconciler.h"
+
+namespace tallymem::ledger {
+
+/// Follows the life of each holding. Keys are reused, so a key means only the holding that has it now.
+class Holdings {
+ public:
+  Holdings(State& state, Books& books, Reconciler& reconciler);
+
+  void acquire(const trace::Acquire& event, Lane& lane);
+  void release(const trace::Release& event, Lane& lane);
+  void reference(const trace::Reference& event);
+  void resize_pool(const trace::Measure& event, Lane& lane);
+
+ private:
+  /// The call on whose account a holding changes.
+  struct Cause {
+    Lane& lane;
+    bool before_reading = false;
+  };
+
+  [[nodiscard]] HoldingId find(trace::Layer layer, std::uint64_t key) const;
+  [[nodiscard]] Kind kind_of(const Holding& holding) const { return state_.sites[holding.site].kind; }
+  void add_key(HoldingId id);
+  void drop_key(Holding& holding);
+  HoldingId store(const Holding& holding);
+  HoldingId adopt(const trace::Acquire& event);
+
+  /// Puts a holding's bytes on its site, or with a `sign` of -1 takes them off.
+  void book_bytes(const Holding& holding, int sign, const Cause& cause);
+  void drop_handles(HoldingId id, const Cause& cause);
+  void settle(HoldingId id, const Cause& cause);
+  void end_context(trace::ContextId context, const Cause& cause);
+  void begin_teardown(BookId id);
+
+  State& state_;
+  Books& books_;
+  Reconciler& reconciler_;
+  std::array<tsl::robin_map<std::uint64_t, HoldingId, KeyHash>, trace::layer_count> keys_;
+  std::map<std::uint64_t, HoldingId> mappings_;  // in order, because one release may take a range of them
+};
+
+}  // namespace tallymem::ledger

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <tuple>
+
+#include "ledger/books.h"
+#include "ledger/holdings.h"
+#include "ledger/reconciler.h"
+#include "ledger/state.h"
+#include "trace/event.h"
+
+namespace tallymem::ledger {
+
+/// A fold over one image's events. All that it knows is in `state()`: a ledger made from that state goes on exactly as
+/// this one would.
+class Ledger {
+ public:
+  explicit Ledger(State state = {});
+  Ledger(const Ledger&) = delete;
+  Ledger& operator=(const Ledger&) = delete;
+
+  /// Events must come in time order.
+  void apply(const trace::Event& event);
+
+  [[nodiscard]] const State& state() const { return state_; }
+
+ private:
+  void apply(const trace::Acquire& event, Lane& lane);
+  void apply(const trace::Release& event, Lane& lane) { holdings_.release(event, lane); }
+  void apply(const trace::Reference& event, Lane& /*lane*/) { holdings_.reference(event); }
+  void apply(const trace::Measure& event, Lane& lane);
+  void apply(const trace::Fail& event, Lane& lane);
+  void apply(const trace::Mark& event, Lane& lane);
+
+  State state_;
+  Books books_{state_};
+  Reconciler reconciler_{state_, books_};
+  Holdings holdings_{state_, books_, reconciler_};
+  std::map<std::tuple<trace::StackId, trace::NameId, std::int32_t>, std::size_t> failures_;
+};
+
+}  // namespace tallymem::ledger

@@ -1,0 +1,154 @@
+#include "ledger/reconciler.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tallymem::ledger {
+namespace {
+
+/// Enough to say which calls overlapped; a window among busy threads may see millions.
+constexpr std::size_t max_claims = 32;
+
+/// The order in which overhead is given back when the call does not tell whose it was. The last are the least likely.
+constexpr Kind give_back_order[] = {Kind::rounding, Kind::shared, Kind::other,  Kind::kernel_stack, Kind::limit,
+                                    Kind::graph,    Kind::module, Kind::stream, Kind::context};
+
+template <class T>
+void add_once(std::vector<T>& items, const T& item) {
+  if (items.size() < max_claims && std::ranges::find(items, item) == items.end()) items.push_back(item);
+}
+
+}  // namespace
+
+void Reconciler::offset(BookId id, Bytes bytes, Lane& lane, bool before_reading) {
+  Book& book = state_.books[id];
+  if (!book.figure || bytes == 0) return;
+  if (before_reading) {
+    books_.charge(books_.in_progress(id), -bytes);
+    book.leaving -= bytes;
+    if (lane.leaving.empty() || lane.leaving.back().first != id) lane.leaving.emplace_back(id, 0);
+    lane.leaving.back().second -= bytes;
+  } else if (book.open_calls != 0) {
+    // Rounding may go below zero here: the page may be one that another thread's call has just taken.
+    books_.charge(lane.open_calls != 0 ? books_.in_progress(id) : books_.rounding(id), -bytes);
+  } else {
+    books_.charge(books_.rounding(id), -std::min(bytes, books_.bytes(books_.rounding(id))));
+  }
+}
+
+void Reconciler::read(const trace::Measure& reading, Lane& lane) {
+  const BookId id = books_.book(trace::Space::device, reading.device, Standing::counted);
+  Book& book = state_.books[id];
+  if (reading.reading == trace::Reading::sample) {
+    // A sample that straddles one of the process's own readings may be from either side of it. And only the process
+    // can say that a figure has come or gone, since that happens with a call.
+    if (reading.subject <= book.read_at || reading.bytes == trace::no_figure || !book.figure) return;
+  } else {
+    book.read_at = reading.head.time;
+  }
+  set_figure(id, reading.bytes);
+  if (reading.reading == trace::Reading::before_call) {
+    if (book.open_calls == 0) books_.watch_peak(id);
+    return begin_call(id, lane);
+  }
+  if (reading.reading == trace::Reading::after_call && lane.open_calls != 0 && book.open_calls != 0) {
+    add_claim(id, reading, lane);
+    if (--lane.open_calls == 0) lane.released = no_id;
+    if (--book.open_calls == 0) close_window(id);
+  }
+  books_.watch_peak(id);
+}
+
+void Reconciler::begin_call(BookId id, Lane& lane) {
+  Book& book = state_.books[id];
+  ++book.open_calls;
+  ++lane.open_calls;
+  for (const auto& [from, bytes] : lane.leaving) book.leaving -= from == id ? bytes : 0;
+  std::erase_if(lane.leaving, [id](const auto& entry) { return entry.first == id; });
+}
+
+void Reconciler::set_figure(BookId id, Bytes reading) {
+  Book& book = state_.books[id];
+  if (reading == trace::no_figure) return book.figure.reset();
+  // The driver lists a process only while it has a context. Memory that it held without one is in the first figure.
+  if (book.open_calls != 0) books_.charge(books_.in_progress(id), reading - book.figure.value_or(book.total));
+  book.figure = reading;
+}
+
+void Reconciler::add_claim(BookId id, const trace::Measure& reading, const Lane& lane) {
+  const bool is_own_site = row_of(reading.cause).role == Role::overhead && reading.cause < Kind::rounding;
+  const SiteId site =
+      is_own_site ? books_.site(id, reading.cause, reading.stack, reading.call, reading.context) : books_.rounding(id);
+  const bool released_here = lane.released != no_id && state_.sites[lane.released].book == id;
+  const bool released_its_own = released_here && state_.sites[lane.released].kind == reading.cause;
+  add_once(state_.books[id].claims, {site, released_its_own ? lane.released : no_id, reading.on_device != 0 || released_here});
+}
+
+/// The site of the window's one call, or else the site that overlapping calls share.
+Claim Reconciler::choose_claim(BookId id) {
+  std::vector<Claim> claims = std::exchange(state_.books[id].claims, {});
+  // Each call reads every device, but one that was directed elsewhere has no claim beside one directed here.
+  if (std::ranges::any_of(claims, &Claim::on_device)) std::erase_if(claims, [](const Claim& claim) { return !claim.on_device; });
+  if (std::ranges::all_of(claims, [&](const Claim& claim) { return claim.site == claims[0].site; })) return claims[0];
+  if (books_.bytes(books_.in_progress(id)) > state_.books[id].leaving) {
+    for (const Claim& claim : claims) add_once(state_.books[id].sharers, claim.site);
+  }
+  return {books_.site(id, Kind::shared)};
+}
+
+void Reconciler::close_window(BookId id) {
+  const SiteId in_progress = books_.in_progress(id);
+  const SiteId rounding = books_.rounding(id);
+  Book& book = state_.books[id];
+  if (!book.figure) {
+    book.claims.clear();
+    books_.charge(in_progress, book.leaving - books_.bytes(in_progress));
+    const auto is_live_context = [this](SiteId site) {
+      return state_.sites[site].kind == Kind::context && state_.sites[site].now.count != 0;
+    };
+    if (std::ranges::any_of(books_.overheads(id), is_live_context)) return;
+    for (const SiteId site : books_.overheads(id)) books_.charge(site, -books_.bytes(site));
+    return;
+  }
+  books_.move(in_progress, rounding, std::max<Bytes>(0, -books_.bytes(rounding)));
+  const Claim claim = choose_claim(id);
+  const Bytes taken = books_.bytes(in_progress) - book.leaving;
+  books_.charge(in_progress, -taken);
+  if (taken >= 0) return books_.charge(claim.site, taken);
+  give_back(id, claim, -taken);
+}
+
+void Reconciler::give_back(BookId id, const Claim& claim, Bytes bytes) {
+  const auto take_from = [&](SiteId site) {
+    const Bytes part = std::clamp<Bytes>(books_.bytes(site), 0, bytes);
+    if (part != 0) books_.charge(site, -part);
+    bytes -= part;
+  };
+  const auto take_from_kind = [&](Kind kind) {
+    const std::vector<SiteId>& sites = books_.overheads(id);
+    for (auto site = sites.rbegin(); site != sites.rend() && bytes != 0; ++site) {
+      if (state_.sites[*site].kind == kind) take_from(*site);
+    }
+  };
+  if (claim.released != no_id) take_from(claim.released);
+  // One context's end takes nothing from another.
+  if (const Kind kind = state_.sites[claim.site].kind; kind != Kind::context) take_from_kind(kind);
+  // What was unexplained goes before any site that may have had no part in this. The total is still too high by `bytes`.
+  const Book& book = state_.books[id];
+  bytes -= std::clamp<Bytes>(book.figure.value_or(0) - (book.total - bytes), 0, bytes);
+  for (const Kind kind : give_back_order) take_from_kind(kind);
+}
+
+void Reconciler::abandon_calls() {
+  for (Lane& lane : state_.lanes) lane = {.thread = lane.thread};
+  for (BookId id = 0; id < state_.books.size(); ++id) {
+    Book& book = state_.books[id];
+    book.open_calls = 0;
+    book.leaving = 0;
+    book.claims.clear();
+    books_.charge(books_.in_progress(id), -books_.bytes(books_.in_progress(id)));
+    books_.charge(books_.rounding(id), std::max<Bytes>(0, -books_.bytes(books_.rounding(id))));
+  }
+}
+
+}  // namespace tallymem::ledger

@@ -1,0 +1,21 @@
+add_library(recorder SHARED
+  entry.cpp
+  core/dictionary.cpp core/image.cpp core/lane.cpp core/sys.cpp core/writer.cpp
+  route/loaded_module.cpp route/redirect.cpp
+  stack/code_cache.cpp stack/frame_rule.cpp stack/stacks.cpp
+  cuda/array_size.cpp cuda/call.cpp cuda/exports.cpp cuda/graphs.cpp cuda/hooks.cpp cuda/look_up.cpp cuda/meter.cpp
+  cuda/places.cpp cuda/pools.cpp)
+target_include_directories(recorder PRIVATE ..)
+target_link_libraries(recorder PRIVATE cuda_headers)
+target_compile_options(recorder PRIVATE
+  -fno-exceptions -fno-rtti -fno-threadsafe-statics -ftls-model=initial-exec -fvisibility=hidden -U_GLIBCXX_ASSERTIONS)
+# `-z defs` with the C linker makes any use of the C++ library a link error.
+target_link_options(recorder PRIVATE
+  LINKER:-z,defs,-z,now,-z,nodelete,--as-needed LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
+set_target_properties(recorder PROPERTIES
+  OUTPUT_NAME tallymem-record
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tallymem
+  LINKER_LANGUAGE C
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+install(TARGETS recorder LIBRARY DESTINATION lib/tallymem)

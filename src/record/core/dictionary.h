@@ -1,0 +1,48 @@
+// Names, modules, stacks, devices and notes: written once each, and known to events by id.
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <mutex>
+#include <span>
+#include <string_view>
+
+#include "record/core/sys.h"
+#include "trace/format.h"
+
+namespace tallymem::record {
+
+class Dictionary {
+ public:
+  /// `tail` is cut to what fits a record.
+  template <class Entry>
+  void add(const Entry& entry, std::string_view tail) {
+    const std::size_t length = std::min(tail.size(), sizeof buffer_ - sizeof entry);
+    const std::size_t size = (sizeof entry + length + 7) / 8 * 8;
+    const std::lock_guard lock(mutex_);
+    std::memset(buffer_ + size - 8, 0, 8);
+    auto& stored = *new (buffer_) Entry(entry);
+    std::memcpy(buffer_ + sizeof entry, tail.data(), length);
+    stored.length = static_cast<std::uint32_t>(length);
+    stored.head.time = now();
+    trace::seal(stored, size);
+    append(size);
+  }
+
+  trace::NameId name(std::string_view text);
+
+  /// Says, once, what the recorder cannot see.
+  void note(std::string_view sentence);
+
+  void forget_parent();
+
+ private:
+  void append(std::size_t size);
+
+  Mutex mutex_;
+  alignas(8) char buffer_[trace::max_record_bytes] = {};  // here and not on the stack, which may be small
+};
+
+extern Dictionary dictionary;
+
+}  // namespace tallymem::record

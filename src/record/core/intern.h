@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "record/core/sys.h"
+
+namespace tallymem::record {
+
+/// Gives each distinct 64-bit hash a small id, without a lock. Only the pages that are used take memory.
+template <std::size_t Slots>
+class InternTable {
+ public:
+  struct Result {
+    std::uint32_t id;  // from 1 to Slots - 1; 0 when the table is full
+    bool is_new;
+  };
+
+  Result intern(std::uint64_t hash) {
+    hash |= hash == 0;
+    for (std::size_t probe = 0; probe < max_probes; ++probe) {
+      const auto slot = static_cast<std::uint32_t>((hash + probe) % Slots);
+      if (slot == 0) continue;
+      std::uint64_t found = hashes_[slot].load(std::memory_order_relaxed);
+      if (found == 0 && hashes_[slot].compare_exchange_strong(found, hash, std::memory_order_relaxed)) {
+        used_.store(true, std::memory_order_relaxed);
+        return {slot, true};
+      }
+      if (found == hash) return {slot, false};
+    }
+    return {0, false};
+  }
+
+  /// For a forked child, which has a dictionary of its own.
+  void clear() {
+    if (used_.exchange(false)) sys(SYS_madvise, hashes_, sizeof hashes_, MADV_DONTNEED);
+  }
+
+ private:
+  static constexpr std::size_t max_probes = 128;
+  alignas(trace::page_bytes) std::atomic<std::uint64_t> hashes_[Slots] = {};
+  std::atomic<bool> used_{false};
+};
+
+}  // namespace tallymem::record

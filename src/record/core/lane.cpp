@@ -1,0 +1,84 @@
+#include "record/core/lane.h"
+
+#include "record/core/sys.h"
+
+namespace tallymem::record {
+
+constinit thread_local LaneClaim this_thread{.epoch = ~0U};
+
+namespace {
+
+static_assert(sizeof(Lane) <= 60 << 10, "with its chunk, a lane must stay within 128 KiB");
+
+// Each new thread looks at a few lanes, going round, so that starting one stays cheap among thousands.
+constexpr int lanes_examined = 8;
+
+std::atomic<Lane*> lanes;
+std::atomic<Lane*> next_examined;
+std::atomic<std::uint32_t> lane_count;
+
+Lane* take_over_lane(long thread) {
+  for (int examined = 0; examined < lanes_examined; ++examined) {
+    Lane* lane = next_examined;
+    if (lane == nullptr) lane = lanes;
+    if (lane == nullptr) break;
+    next_examined = lane->next;
+    long owner = lane->thread;
+    const bool gone = owner == thread || sys(SYS_tgkill, image.header->pid, owner, 0) == -ESRCH;
+    if (gone && lane->thread.compare_exchange_strong(owner, thread)) return lane;
+  }
+  return nullptr;
+}
+
+Lane* make_lane(long thread) {
+  Lane* lane = map_array<Lane>(1);
+  if (lane == nullptr) return nullptr;
+  lane->thread = thread;
+  lane->writer.start(lane_count++);
+  lane->next = lanes;
+  while (!lanes.compare_exchange_weak(lane->next, lane)) {
+  }
+  return lane;
+}
+
+Lane* find_lane() {
+  const long thread = sys(SYS_gettid);
+  Lane* lane = take_over_lane(thread);
+  if (lane == nullptr) lane = make_lane(thread);
+  if (lane == nullptr) {
+    stop_recording(ENOMEM);
+    return nullptr;
+  }
+  lane->busy = false;
+  lane->stacks.change_thread();
+  lane->writer.write(trace::Mark{{.time = now()}, trace::Milestone::thread, static_cast<std::uint64_t>(thread)});
+  return lane;
+}
+
+}  // namespace
+
+Lane* claim_lane() {
+  if (!start_image()) return nullptr;
+  if (this_thread.claiming) {
+    record_gap();
+    return nullptr;
+  }
+  this_thread.claiming = true;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  const std::uint32_t epoch = image.epoch;
+  this_thread.lane = epoch != 0 ? find_lane() : nullptr;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (this_thread.lane != nullptr) this_thread.epoch = epoch;
+  this_thread.claiming = false;
+  return this_thread.lane;
+}
+
+void forget_parent_lanes() {
+  // They stay mapped, because the fork may have come in the middle of a hooked call that has yet to return.
+  for (Lane* lane = lanes.exchange(nullptr); lane != nullptr; lane = lane->next) lane->writer.start(0);
+  next_examined = nullptr;
+  lane_count = 0;
+  Writer::forget_parent();
+}
+
+}  // namespace tallymem::record

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "record/core/image.h"
+#include "record/core/writer.h"
+#include "record/stack/stacks.h"
+
+namespace tallymem::record {
+
+/// All that a thread needs to record. Nothing is done when a thread ends, so its destructors may still record: a new
+/// thread takes over the lane of one that is gone.
+struct Lane {
+  Writer writer;
+  std::atomic<long> thread;
+  Lane* next;
+  /// The recorder's own code is running, so a hook that is entered now comes from a signal handler or from a library
+  /// that the recorder called.
+  bool busy;
+  StackReader stacks;
+};
+
+struct LaneClaim {
+  Lane* lane;
+  std::uint32_t epoch;
+  bool claiming;
+};
+extern constinit thread_local LaneClaim this_thread;
+
+Lane* claim_lane();
+
+/// This thread's lane, or null if it cannot record now.
+inline Lane* current_lane() {
+  const bool claimed = this_thread.epoch == image.epoch.load(std::memory_order_relaxed);
+  Lane* lane = claimed ? this_thread.lane : claim_lane();
+  if (lane == nullptr || !lane->busy) [[likely]] {
+    return lane;
+  }
+  record_gap();
+  return nullptr;
+}
+
+/// Sets `Lane::busy` for a scope.
+class Busy {
+ public:
+  explicit Busy(Lane& lane, bool busy = true) : lane_(lane), was_(lane.busy) { set(busy); }
+  Busy(const Busy&) = delete;
+  Busy& operator=(const Busy&) = delete;
+  ~Busy() { set(was_); }
+
+ private:
+  void set(bool busy) {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    lane_.busy = busy;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+
+  Lane& lane_;
+  bool was_;
+};
+
+void forget_parent_lanes();
+
+}  // namespace tallymem::record

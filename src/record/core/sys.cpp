@@ -1,0 +1,40 @@
+#include "record/core/sys.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+
+namespace tallymem::record {
+namespace {
+
+char zeros[256 << 10];  // never written, so it takes no memory
+
+}  // namespace
+
+int File::write(const void* data, std::size_t size, std::uint64_t offset) const {
+  if (descriptor_ < 0) return static_cast<int>(-descriptor_);
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  sys(SYS_getrlimit, RLIMIT_FSIZE, &limit);
+  if (offset + size > limit.rlim_cur) return EFBIG;
+  for (std::size_t done = 0; done < size;) {
+    const long written = sys(SYS_pwrite64, descriptor_, static_cast<const char*>(data) + done, size - done, offset + done);
+    if (written == -EINTR) continue;
+    if (written <= 0) return written < 0 ? static_cast<int>(-written) : EIO;
+    done += written;
+  }
+  return 0;
+}
+
+long File::map_new(std::uint64_t offset, std::size_t size) const {
+  for (std::size_t done = 0; done < size; done += sizeof zeros) {
+    if (const int error = write(zeros, std::min(sizeof zeros, size - done), offset + done)) return -error;
+  }
+  const long address = sys(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor_, offset);
+  if (address < 0) return address;
+  sys(SYS_madvise, address, size, MADV_DONTFORK);
+  // One call in place of a fault for each page. A kernel that does not know it takes the faults.
+  sys(SYS_madvise, address, size, MADV_POPULATE_WRITE);
+  return address;
+}
+
+}  // namespace tallymem::record

@@ -1,0 +1,106 @@
+// System calls made directly: they leave errno alone, are not cancellation points, and pass no other interposer.
+#pragma once
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdint>
+#include <ctime>
+#include <span>
+#include <string_view>
+
+#include "trace/format.h"
+
+namespace tallymem::record {
+
+/// Returns the negated errno on failure.
+template <class... Arguments>
+long sys(long number, Arguments... arguments) {
+  const long words[6] = {(long)arguments...};  // integers and pointers alike
+  register long fourth asm("r10") = words[3];
+  register long fifth asm("r8") = words[4];
+  register long sixth asm("r9") = words[5];
+  asm volatile("syscall"
+               : "+a"(number)
+               : "D"(words[0]), "S"(words[1]), "d"(words[2]), "r"(fourth), "r"(fifth), "r"(sixth)
+               : "rcx", "r11", "memory");
+  return number;
+}
+
+inline trace::Nanoseconds now() {
+  timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return static_cast<trace::Nanoseconds>(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
+}
+
+/// Zeroed memory that costs nothing until it is touched, or null.
+template <class T>
+T* map_array(std::size_t count) {
+  const long address =
+      sys(SYS_mmap, 0, count * sizeof(T), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return address < 0 ? nullptr : reinterpret_cast<T*>(address);
+}
+
+/// Held only for the length of one operation, so that the program never meets a descriptor of ours.
+class File {
+ public:
+  File(const char* path, int flags) : descriptor_(sys(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0600)) {}
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File() {
+    if (descriptor_ >= 0) sys(SYS_close, descriptor_);
+  }
+
+  /// Returns 0 or an errno. Refuses to pass the limit on file sizes, for which the kernel would kill the program.
+  [[nodiscard]] int write(const void* data, std::size_t size, std::uint64_t offset) const;
+
+  [[nodiscard]] std::string_view read(std::span<char> room) const {
+    const long size = sys(SYS_read, descriptor_, room.data(), room.size());
+    return {room.data(), size > 0 ? static_cast<std::size_t>(size) : 0};
+  }
+
+  /// Fills the range with zeros, so that a full disk is an error here and not a SIGBUS later, and maps it shared.
+  /// A forked child does not inherit the mapping. Returns its address or a negated errno.
+  [[nodiscard]] long map_new(std::uint64_t offset, std::size_t size) const;
+
+ private:
+  long descriptor_;
+};
+
+class Mutex {
+ public:
+  void lock() {
+    int expected = open;
+    if (state_.compare_exchange_strong(expected, held, std::memory_order_acquire)) return;
+    while (state_.exchange(awaited, std::memory_order_acquire) != open) {
+      sys(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, awaited, 0);
+    }
+  }
+  void unlock() {
+    if (state_.exchange(open, std::memory_order_release) == awaited) sys(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1);
+  }
+  /// For a forked child, in which the holder does not exist.
+  void reset() { state_ = open; }
+
+ private:
+  static constexpr int open = 0, held = 1, awaited = 2;
+  std::atomic<int> state_{open};
+};
+
+/// For code that calls into libraries on the program's thread.
+class KeepErrno {
+ public:
+  KeepErrno() = default;
+  KeepErrno(const KeepErrno&) = delete;
+  KeepErrno& operator=(const KeepErrno&) = delete;
+  ~KeepErrno() { errno = saved_; }
+
+ private:
+  int saved_ = errno;
+};
+
+}  // namespace tallymem::record

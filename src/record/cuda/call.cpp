@@ -1,0 +1,127 @@
+#include "record/cuda/call.h"
+
+#include <sys/ioctl.h>
+
+#include "record/core/dictionary.h"
+#include "record/cuda/pools.h"
+
+namespace tallymem::record::cuda {
+
+constinit thread_local Flight flight{};
+std::atomic<bool> Call::driver_enters_kernel;
+
+namespace {
+
+std::atomic<trace::NameId> names[function_count];
+
+void measure_before(Lane& lane) {
+  flight.watching = false;
+  flight.measured = meter::in_use.load(std::memory_order_acquire);
+  if (flight.measured == 0) return;
+  lane.writer.amend(flight.release, trace::flag::measured);
+  meter::write(lane.writer, flight.measured, {.device = trace::DeviceId::none, .reading = trace::Reading::before_call});
+}
+
+}  // namespace
+
+int on_kernel_entry(int descriptor, unsigned long request, void* argument) {
+  if (!Call::driver_enters_kernel.load(std::memory_order_relaxed)) Call::driver_enters_kernel = true;
+  if (flight.watching) {
+    if (Lane* lane = current_lane()) {
+      const Busy busy(*lane);
+      measure_before(*lane);
+    }
+  }
+  return ioctl(descriptor, request, argument);
+}
+
+void Call::measure_in_advance() {
+  if (meter::identified != 0) {
+    dictionary.note(
+        "This driver does not enter the kernel through ioctl, so every allocation is measured, which is slower, and "
+        "memory taken by launches and waits is unexplained.");
+  }
+  measure_before(lane_);
+}
+
+void Call::acquire(trace::Acquire event) {
+  if (event.call == trace::NameId{}) {
+    event.stack = stack();
+    event.call = name();
+  }
+  event.launches = std::atomic_ref(image.header->launches).load(std::memory_order_relaxed);
+  event.head.time = now();
+  lane_.writer.write(event);
+}
+
+Writer::Place Call::release(Layer layer, std::uint64_t key, std::uint64_t extent) {
+  trace::Release event{.key = key, .extent = extent, .stack = stack(), .call = name(), .layer = layer};
+  event.head.time = now();
+  return lane_.writer.write(event);
+}
+
+void Call::reference(Layer layer, std::uint64_t key) {
+  lane_.writer.write(trace::Reference{{.time = now()}, key, stack(), name(), layer});
+}
+
+void Call::fail(trace::Fail event) {
+  const char* error = nullptr;
+  if (driver::cuGetErrorName(result_, &error) == CUDA_SUCCESS && error != nullptr) event.error = dictionary.name(error);
+  event.code = result_;
+  event.stack = stack();
+  event.call = name();
+  event.head.time = now();
+  lane_.writer.write(event);
+  failure_recorded_ = true;
+}
+
+void Call::refuse(const trace::Acquire& wanted) {
+  // Libraries pass requests for nothing on to the driver, and ignore the error.
+  if (wanted.bytes == 0 && result_ != CUDA_ERROR_OUT_OF_MEMORY) return;
+  fail({.bytes = wanted.bytes, .device = wanted.device, .space = wanted.space, .is_request = 1});
+}
+
+trace::StackId Call::stack() {
+  if (!stack_) stack_ = lane_.stacks.read(frame_);
+  return *stack_;
+}
+
+trace::NameId Call::name() const {
+  std::atomic<trace::NameId>& known = names[static_cast<std::size_t>(function_)];
+  if (known.load(std::memory_order_relaxed) == trace::NameId{}) known = dictionary.name(row_of(function_).name);
+  return known.load(std::memory_order_relaxed);
+}
+
+Place Call::place() {
+  if (!place_) place_ = current_place();
+  return *place_;
+}
+
+bool Call::is_captured(CUstream stream) const {
+  if (stream == nullptr && row_of(function_).per_thread_stream) stream = CU_STREAM_PER_THREAD;
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return driver::cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS && status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+void Call::finish() {
+  const KeepErrno keep;
+  const RelaxedCapture relaxed;
+  if (result_ == CUDA_ERROR_OUT_OF_MEMORY && !failure_recorded_) fail({.device = place().device, .is_request = 1});
+  if (flight.measured == 0) return;
+  const bool may_load_kernel = cause_ == Kind::module || cause_ == Kind::graph || cause_ == Kind::kernel_stack;
+  if (may_load_kernel && stack_limit_changed(place().context)) cause_ = Kind::kernel_stack;
+  pools::write_sizes(lane_.writer);
+  meter::write(lane_.writer, flight.measured,
+               {.stack = stack(),
+                .call = name(),
+                .context = place().context,
+                .device = place().device,
+                .reading = trace::Reading::after_call,
+                .cause = cause_});
+}
+
+void Call::forget_parent() {
+  for (auto& name : names) name = trace::NameId{};
+}
+
+}  // namespace tallymem::record::cuda

@@ -1,0 +1,142 @@
+#pragma once
+
+#include <optional>
+
+#include "record/core/lane.h"
+#include "record/cuda/driver.h"
+#include "record/cuda/meter.h"
+#include "record/cuda/places.h"
+
+namespace tallymem::record::cuda {
+
+using trace::Kind;
+using trace::Layer;
+using trace::Space;
+
+/// What the driver's `ioctl` needs to know of the call that this thread is in.
+struct Flight {
+  bool watching;  // for the call's first entry into the kernel
+  meter::Devices measured;
+  Writer::Place release;
+};
+extern constinit thread_local Flight flight;
+
+/// Stands in for `ioctl` within the driver.
+int on_kernel_entry(int descriptor, unsigned long request, void* argument);
+
+/// One hooked call, and the events that it writes.
+///
+/// The driver cannot take or return device memory without entering the kernel, and most calls never do. So the
+/// driver's figure, which costs many times an ordinary call, is read at a call's first `ioctl` and again at its end.
+class Call {
+ public:
+  Call(Lane& lane, Function function, const HookFrame* frame)
+      : lane_(lane), busy_(lane), frame_(frame), outer_(flight), function_(function) {
+    flight = {};
+  }
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call() {
+    if (flight.measured != 0 || result_ == CUDA_ERROR_OUT_OF_MEMORY) [[unlikely]] {
+      finish();
+    }
+    flight = outer_;
+  }
+
+  /// Makes the real call. `cause` is what any memory that no event explains was taken for.
+  template <class Real>
+  CUresult run(Kind cause, const Real& real) {
+    if (!driver_enters_kernel.load(std::memory_order_relaxed)) [[unlikely]] {
+      measure_in_advance();
+    }
+    return run_frequent(cause, real);
+  }
+
+  /// The same, for calls too frequent to be measured unless they are seen to enter the kernel.
+  template <class Real>
+  CUresult run_frequent(Kind cause, const Real& real) {
+    cause_ = cause;
+    const Busy free(lane_, false);
+    flight.watching = flight.measured == 0;
+    result_ = real();
+    flight.watching = false;
+    return result_;
+  }
+
+  /// Makes a call that releases something.
+  template <class Real>
+  CUresult run_release(Kind cause, Layer layer, std::uint64_t key, const Real& real, std::uint64_t extent = 0) {
+    // Recorded before the real call: once it returns, another thread may be handed the same key.
+    flight.release = release(layer, key, extent);
+    if (run(cause, real) != CUDA_SUCCESS) {
+      cancel_release();
+      fail({.key = key, .bytes = extent, .device = place().device});
+    }
+    return result_;
+  }
+
+  /// Makes a call that asks for `wanted`. Records a failure, and leaves it to the caller to `acquire` on success.
+  template <class Real>
+  bool run_request(Kind cause, const trace::Acquire& wanted, const Real& real) {
+    if (run(cause, real) == CUDA_SUCCESS) return true;
+    refuse(wanted);
+    return false;
+  }
+
+  /// Records that the real call did not give `wanted`.
+  void refuse(const trace::Acquire& wanted);
+
+  /// Fills in the time and the launch count; the stack and the call too, unless the event names its call.
+  void acquire(trace::Acquire event);
+
+  /// For a key that the driver stored in the caller's variable.
+  template <class Key>
+  void acquire(trace::Acquire event, const Key* variable) {
+    if (variable == nullptr || key_of(*variable) == 0) return;
+    event.key = key_of(*variable);
+    event.variable = static_cast<std::uint32_t>(key_of(variable));
+    acquire(event);
+  }
+
+  Writer::Place release(Layer layer, std::uint64_t key, std::uint64_t extent = 0);
+  void cancel_release() { lane_.writer.amend(flight.release, trace::flag::cancelled); }
+  void reference(Layer layer, std::uint64_t key);
+
+  static void count_launch() {
+    // Not one atomic step: threads would queue for it, and a count that is a little short serves as well.
+    const std::atomic_ref launches(image.header->launches);
+    launches.store(launches.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  }
+
+  [[nodiscard]] CUresult result() const { return result_; }
+  trace::StackId stack();
+  [[nodiscard]] trace::NameId name() const;
+  Place place();
+  void set_place(Place place) { place_ = place; }
+
+  /// Whether work put on the stream goes into a graph and does not run.
+  [[nodiscard]] bool is_captured(CUstream stream) const;
+
+  static void forget_parent();
+
+ private:
+  friend int on_kernel_entry(int descriptor, unsigned long request, void* argument);
+  static std::atomic<bool> driver_enters_kernel;
+
+  void measure_in_advance();
+  void fail(trace::Fail event);
+  void finish();
+
+  Lane& lane_;
+  Busy busy_;
+  const HookFrame* frame_;
+  Flight outer_;
+  Function function_;
+  Kind cause_ = Kind::other;
+  bool failure_recorded_ = false;
+  CUresult result_ = CUDA_SUCCESS;
+  std::optional<trace::StackId> stack_;
+  std::optional<Place> place_;
+};
+
+}  // namespace tallymem::record::cuda

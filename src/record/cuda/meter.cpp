@@ -1,0 +1,163 @@
+#include "record/cuda/meter.h"
+
+#include <bit>
+#include <mutex>
+
+#include "nvml/figure.h"
+#include "record/core/dictionary.h"
+#include "record/core/text.h"
+#include "record/cuda/driver.h"
+
+namespace tallymem::record::cuda::meter {
+
+std::atomic<Devices> in_use;
+std::atomic<Devices> identified;
+
+namespace {
+
+using trace::FigureSource;
+
+struct Device {
+  trace::DeviceEntry entry;
+  nvml::Device handle;
+  bool pid_was_listed;  // before this process had a context, so that it may be another's
+  char name[96];
+};
+
+// A reading and its time are taken together under this lock, so that the readings' order is their times' order.
+Mutex reading_mutex;
+// Held around the driver calls that set a device up, which the other may not be.
+Mutex setup_mutex;
+nvml::Library library;
+bool library_is_open;
+Device devices[max_devices];
+nvml::Process listed[nvml::max_processes];
+
+Devices bit(trace::DeviceId device) { return Devices{1} << static_cast<int>(device); }
+
+/// NVML names a whole GPU "GPU-…" and a MIG partition "MIG-…".
+nvml::Device find_in_nvml(const CUuuid& uuid, trace::DeviceEntry& entry) {
+  for (const char* prefix : {"GPU", "MIG"}) {
+    Text<sizeof entry.uuid> name;
+    name << prefix;
+    for (std::size_t index = 0; index < sizeof uuid.bytes; ++index) {
+      const auto byte = static_cast<unsigned char>(uuid.bytes[index]);
+      const std::string_view digits = "0123456789abcdef";
+      if (index == 0 || index == 4 || index == 6 || index == 8 || index == 10) name << "-";
+      name << std::string_view(&digits[byte >> 4], 1) << std::string_view(&digits[byte & 15], 1);
+    }
+    std::memcpy(entry.uuid, name.c_str(), sizeof entry.uuid);
+    if (nvml::Device handle = library.device(entry.uuid)) return handle;
+  }
+  return nullptr;
+}
+
+/// In a container NVML may list the host's process ids. Ours is the one whose figure alone rises and falls by the size
+/// of a small allocation. The size varies, to tell apart ranks that are doing the same.
+unsigned find_pid_by_probe(const Device& device) {
+  constexpr int attempts = 4;
+  constexpr std::uint64_t granule = 2 << 20;
+  static nvml::Process lists[3][nvml::max_processes];
+  CUmemAllocationProp properties{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE, static_cast<int>(device.entry.id)}};
+  const RelaxedCapture relaxed;
+  for (int attempt = 0; attempt < attempts; ++attempt) {
+    const std::uint64_t size = granule * (1 + mix(now(), attempt) % 16);
+    const std::span before = library.processes(device.handle, lists[0]);
+    CUmemGenericAllocationHandle probe = 0;
+    if (before.empty()) return 0;
+    if (driver::cuMemCreate(&probe, size, &properties, 0) != CUDA_SUCCESS) continue;
+    const std::span during = library.processes(device.handle, lists[1]);
+    driver::cuMemRelease(probe);
+    const std::span after = library.processes(device.handle, lists[2]);
+
+    const auto moved = [&](const nvml::Process& process) {
+      return nvml::used_by(during, process.pid) == process.used + size && nvml::used_by(after, process.pid) == process.used;
+    };
+    if (std::ranges::count_if(before, moved) == 1) return std::ranges::find_if(before, moved)->pid;
+  }
+  return 0;
+}
+
+bool own_pid_is_listed(const Device& device) {
+  const std::lock_guard lock(reading_mutex);
+  return nvml::used_by(library.processes(device.handle, listed), static_cast<unsigned>(sys(SYS_getpid))).has_value();
+}
+
+}  // namespace
+
+trace::DeviceId use(int ordinal) {
+  if (ordinal < 0 || ordinal >= max_devices) return trace::DeviceId::none;
+  const auto id = static_cast<trace::DeviceId>(ordinal);
+  if ((in_use.load(std::memory_order_acquire) & bit(id)) != 0) return id;
+
+  const KeepErrno keep;
+  Device device{.entry = {.id = id}};
+  if (driver::cuDeviceGetName(device.name, sizeof device.name - 1, ordinal) != CUDA_SUCCESS) return trace::DeviceId::none;
+  // Outside our locks: a thread that holds the loader's lock may be on its way to them.
+  nvml::Library opened;
+  const bool is_open = opened.open() == nvml::success;
+
+  const std::lock_guard lock(setup_mutex);
+  if ((in_use & bit(id)) != 0) return id;
+  if (is_open && !library_is_open) library = opened;
+  library_is_open |= is_open;
+  CUuuid uuid{};
+  if (library_is_open && driver::cuDeviceGetUuid_v2(&uuid, ordinal) == CUDA_SUCCESS) {
+    device.handle = find_in_nvml(uuid, device.entry);
+  }
+  driver::cuDeviceTotalMem_v2(&device.entry.capacity, ordinal);
+  if (device.handle != nullptr) {
+    if (const auto memory = library.memory(device.handle)) {
+      device.entry.capacity = memory->total;
+      device.entry.baseline = memory->used;
+    }
+    device.pid_was_listed = own_pid_is_listed(device);
+  }
+  devices[ordinal] = device;
+  dictionary.add(device.entry, device.name);
+  in_use |= bit(id);
+  return id;
+}
+
+void identify(trace::DeviceId id) {
+  const KeepErrno keep;
+  const std::lock_guard lock(setup_mutex);
+  Device& device = devices[static_cast<int>(id)];
+  if ((identified & bit(id)) == 0 && device.handle != nullptr) {
+    const auto own = static_cast<unsigned>(sys(SYS_getpid));
+    const unsigned pid = !device.pid_was_listed && own_pid_is_listed(device) ? own : find_pid_by_probe(device);
+    const std::lock_guard reading(reading_mutex);
+    device.entry.listed_pid = pid;
+    device.entry.source = pid == own                       ? FigureSource::own_pid
+                          : pid != 0                       ? FigureSource::matched_pid
+                          : library.memory(device.handle) ? FigureSource::device_total
+                                                           : FigureSource::none;
+    dictionary.add(device.entry, device.name);
+  }
+  identified |= bit(id);
+}
+
+void write(Writer& writer, Devices wanted, trace::Measure reading) {
+  const KeepErrno keep;
+  const trace::DeviceId target = reading.device;
+  const trace::ContextId context = reading.context;
+  const std::lock_guard lock(reading_mutex);
+  for (; wanted != 0; wanted &= wanted - 1) {
+    const Device& device = devices[std::countr_zero(wanted)];
+    reading.device = device.entry.id;
+    reading.on_device = reading.device == target;
+    reading.context = reading.device == target ? context : trace::ContextId{};
+    reading.bytes = nvml::read_figure(library, device.handle, device.entry, listed);
+    reading.head.time = now();
+    writer.write(reading);
+  }
+}
+
+void forget_parent() {
+  reading_mutex.reset();
+  setup_mutex.reset();
+  in_use = identified = 0;
+}
+
+}  // namespace tallymem::record::cuda::meter

@@ -1,0 +1,122 @@
+#include "record/route/loaded_module.h"
+
+#include <dlfcn.h>
+#include <sys/auxv.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "record/core/sys.h"
+
+namespace tallymem::record {
+namespace {
+
+constexpr std::uintptr_t page_of(std::uintptr_t address) { return address & ~(trace::page_bytes - 1); }
+
+/// A GNU hash table does not state how many symbols there are: the last is at the end of its last chain.
+std::size_t count_symbols(const std::uint32_t* gnu_hash) {
+  const std::uint32_t bucket_count = gnu_hash[0];
+  const std::uint32_t first_hashed = gnu_hash[1];
+  const std::uint32_t* buckets = gnu_hash + 4 + 2 * std::size_t{gnu_hash[2]};
+  const std::uint32_t* chains = buckets + bucket_count;
+  std::uint32_t last = *std::max_element(buckets, buckets + bucket_count);
+  if (last < first_hashed) return first_hashed;
+  while ((chains[last - first_hashed] & 1) == 0) ++last;
+  return last + 1;
+}
+
+}  // namespace
+
+std::optional<LoadedModule> LoadedModule::at(std::uintptr_t address) {
+  dl_find_object found;
+  if (_dl_find_object(reinterpret_cast<void*>(address), &found) != 0) return std::nullopt;
+  return LoadedModule(*found.dlfo_link_map);
+}
+
+Elf64_Dyn* LoadedModule::dynamic_entry(Elf64_Sxword tag) const {
+  for (Elf64_Dyn* entry = map_->l_ld; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == tag) return entry;
+  }
+  return nullptr;
+}
+
+std::uintptr_t LoadedModule::table_bias() const {
+  const Elf64_Dyn* strings = dynamic_entry(DT_STRTAB);
+  return strings != nullptr && strings->d_un.d_ptr < base() ? base() : 0;
+}
+
+std::string_view LoadedModule::soname() const {
+  const Elf64_Dyn* entry = dynamic_entry(DT_SONAME);
+  return entry == nullptr ? "" : table<char>(DT_STRTAB) + entry->d_un.d_val;
+}
+
+std::span<const Elf64_Phdr> LoadedModule::segments() const {
+  // The program's mapping may have holes, and then the loader reports only the part around an address.
+  if (map_ == first_module()) return {reinterpret_cast<const Elf64_Phdr*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
+  dl_find_object found;
+  if (_dl_find_object(map_->l_ld, &found) != 0) return {};
+  const auto* start = static_cast<const char*>(found.dlfo_map_start);
+  const auto* header = reinterpret_cast<const Elf64_Ehdr*>(start);
+  if (std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0) return {};
+  if (header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) <= trace::page_bytes) {
+    return {reinterpret_cast<const Elf64_Phdr*>(start + header->e_phoff), header->e_phnum};
+  }
+  return {};
+}
+
+std::span<const std::uint8_t> LoadedModule::build_id() const {
+  for (const Elf64_Phdr& segment : segments()) {
+    if (segment.p_type != PT_NOTE || segment.p_align > 4) continue;
+    const auto* at = reinterpret_cast<const std::uint8_t*>(base() + segment.p_vaddr);
+    for (const std::uint8_t* end = at + segment.p_memsz; at + sizeof(Elf64_Nhdr) <= end;) {
+      const auto* note = reinterpret_cast<const Elf64_Nhdr*>(at);
+      const std::uint8_t* contents = at + sizeof *note + (note->n_namesz + 3UL) / 4 * 4;
+      at = contents + (note->n_descsz + 3UL) / 4 * 4;
+      if (at <= end && note->n_type == NT_GNU_BUILD_ID && std::memcmp(note + 1, "GNU", 4) == 0) {
+        return {contents, note->n_descsz};
+      }
+    }
+  }
+  return {};
+}
+
+std::span<Elf64_Sym> LoadedModule::symbols() const {
+  if (const auto* hash = table<std::uint32_t>(DT_HASH)) return {table<Elf64_Sym>(DT_SYMTAB), hash[1]};
+  if (const auto* hash = table<std::uint32_t>(DT_GNU_HASH)) return {table<Elf64_Sym>(DT_SYMTAB), count_symbols(hash)};
+  return {};
+}
+
+std::span<const Elf64_Rela> LoadedModule::relocation_table(Elf64_Sxword start, Elf64_Sxword size) const {
+  const Elf64_Dyn* bytes = dynamic_entry(size);
+  if (bytes == nullptr) return {};
+  return {table<const Elf64_Rela>(start), bytes->d_un.d_val / sizeof(Elf64_Rela)};
+}
+
+bool LoadedModule::store(std::uintptr_t* slot, std::uintptr_t value) const {
+  const auto address = reinterpret_cast<std::uintptr_t>(slot);
+  bool writable = false;
+  bool protected_after_loading = false;
+  for (const Elf64_Phdr& segment : segments()) {
+    const std::uintptr_t start = base() + segment.p_vaddr;
+    const std::uintptr_t end = start + segment.p_memsz;
+    if (segment.p_type == PT_LOAD && address >= start && address < end) writable = (segment.p_flags & PF_W) != 0;
+    // The loader protects whole pages only, rounding both ends down.
+    if (segment.p_type == PT_GNU_RELRO) protected_after_loading = address >= page_of(start) && address < page_of(end);
+  }
+  const auto protect = [&](int protection) {
+    return !protected_after_loading || sys(SYS_mprotect, page_of(address), trace::page_bytes, protection) == 0;
+  };
+  if (!writable || !protect(PROT_READ | PROT_WRITE)) return false;
+  *slot = value;
+  protect(PROT_READ);
+  return true;
+}
+
+const link_map* first_module() {
+  const auto own = LoadedModule::at(reinterpret_cast<std::uintptr_t>(&first_module));
+  const link_map* map = own ? &own->map() : nullptr;
+  while (map != nullptr && map->l_prev != nullptr) map = map->l_prev;
+  return map;
+}
+
+}  // namespace tallymem::record

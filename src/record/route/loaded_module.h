@@ -1,0 +1,66 @@
+#pragma once
+
+#include <link.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+namespace tallymem::record {
+
+/// An ELF object as the loader mapped it. Nothing here takes the loader's locks, which a fork can leave held.
+class LoadedModule {
+ public:
+  /// The module that holds an address.
+  static std::optional<LoadedModule> at(std::uintptr_t address);
+
+  explicit LoadedModule(const link_map& map) : map_(&map) {}
+
+  [[nodiscard]] const link_map& map() const { return *map_; }
+  [[nodiscard]] std::uintptr_t base() const { return map_->l_addr; }
+  [[nodiscard]] std::string_view soname() const;
+  [[nodiscard]] std::span<const Elf64_Phdr> segments() const;
+  [[nodiscard]] std::span<const std::uint8_t> build_id() const;
+  [[nodiscard]] std::span<Elf64_Sym> symbols() const;
+  [[nodiscard]] const char* name_of(const Elf64_Sym& symbol) const { return table<char>(DT_STRTAB) + symbol.st_name; }
+  [[nodiscard]] Elf64_Dyn* dynamic_entry(Elf64_Sxword tag) const;
+
+  /// The table that an entry of the dynamic section points to, or null.
+  template <class T>
+  [[nodiscard]] T* table(Elf64_Sxword tag) const {
+    const Elf64_Dyn* entry = dynamic_entry(tag);
+    return entry == nullptr ? nullptr : reinterpret_cast<T*>(entry->d_un.d_ptr + table_bias());
+  }
+
+  /// What to add to the dynamic section's pointers: the loader has already done so unless the section is read-only.
+  [[nodiscard]] std::uintptr_t table_bias() const;
+
+  /// Calls `visit(slot, symbol)` for each place in which the loader stores the address of a symbol.
+  template <class Visit>
+  void for_each_binding(Visit visit) const {
+    const auto* symbols = table<const Elf64_Sym>(DT_SYMTAB);
+    for (const auto& relocations : {relocation_table(DT_RELA, DT_RELASZ), relocation_table(DT_JMPREL, DT_PLTRELSZ)}) {
+      for (const Elf64_Rela& relocation : relocations) {
+        const auto type = ELF64_R_TYPE(relocation.r_info);
+        if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64) {
+          visit(reinterpret_cast<std::uintptr_t*>(base() + relocation.r_offset), symbols[ELF64_R_SYM(relocation.r_info)]);
+        }
+      }
+    }
+  }
+
+  /// Stores into the module's data, though the loader may have made it read-only.
+  [[nodiscard]] bool store(std::uintptr_t* slot, std::uintptr_t value) const;
+
+ private:
+  [[nodiscard]] std::span<const Elf64_Rela> relocation_table(Elf64_Sxword start, Elf64_Sxword size) const;
+
+  const link_map* map_;
+};
+
+/// The first module in the recorder's namespace, which is the program; `l_next` leads to the others. The list holds
+/// still while constructors run.
+const link_map* first_module();
+
+}  // namespace tallymem::record

@@ -1,0 +1,80 @@
+#include "record/route/redirect.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "record/core/sys.h"
+
+namespace tallymem::record {
+namespace {
+
+Redirection* find_by_name(std::span<Redirection> redirections, const char* name) {
+  const auto found = std::ranges::find_if(redirections, [name](auto& row) { return std::strcmp(row.symbol, name) == 0; });
+  return found == redirections.end() ? nullptr : &*found;
+}
+
+bool replace_symbol_table(const LoadedModule& library, std::span<Redirection> redirections) {
+  const std::span original = library.symbols();
+  auto* copy = map_array<Elf64_Sym>(original.size());
+  if (copy == nullptr) return false;
+  std::ranges::copy(original, copy);
+  for (Redirection& row : redirections) row.real = 0;
+  for (Elf64_Sym& symbol : std::span(copy, original.size())) {
+    if (symbol.st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
+    if (Redirection* row = find_by_name(redirections, library.name_of(symbol))) {
+      row->real = library.base() + symbol.st_value;
+      if (row->hook != 0) symbol.st_value = row->hook - library.base();
+    }
+  }
+  return library.store(&library.dynamic_entry(DT_SYMTAB)->d_un.d_ptr,
+                       reinterpret_cast<std::uintptr_t>(copy) - library.table_bias());
+}
+
+/// The library's calls of its own functions are no business of the program's, and a lazy binding would find the hook.
+bool bind_own_calls(const LoadedModule& library, std::span<Redirection> redirections) {
+  bool done = true;
+  library.for_each_binding([&](std::uintptr_t* slot, const Elf64_Sym& symbol) {
+    if (symbol.st_shndx == SHN_UNDEF) return;
+    const Redirection* row = find_by_name(redirections, library.name_of(symbol));
+    if (row != nullptr && row->hook != 0 && *slot != row->real) done &= library.store(slot, row->real);
+  });
+  return done;
+}
+
+bool rebind(const LoadedModule& module, std::span<const Redirection> redirections) {
+  std::uintptr_t lowest = ~std::uintptr_t{0};
+  std::uintptr_t highest = 0;
+  for (const Redirection& row : redirections) {
+    if (row.real != 0) lowest = std::min(lowest, row.real);
+    highest = std::max(highest, row.real);
+  }
+  bool done = true;
+  module.for_each_binding([&](std::uintptr_t* slot, const Elf64_Sym& symbol) {
+    if (*slot < lowest || *slot > highest) return;
+    // By name too, because two of the library's functions may share an address.
+    const auto row = std::ranges::find_if(redirections, [&](const Redirection& candidate) {
+      return candidate.real == *slot && std::strcmp(candidate.symbol, module.name_of(symbol)) == 0;
+    });
+    if (row != redirections.end() && row->hook != 0) done &= module.store(slot, row->hook);
+  });
+  return done;
+}
+
+}  // namespace
+
+bool redirect_exports(const LoadedModule& library, std::span<Redirection> redirections) {
+  bool done = replace_symbol_table(library, redirections);
+  done &= bind_own_calls(library, redirections);
+  for (const link_map* map = first_module(); map != nullptr; map = map->l_next) {
+    if (map != &library.map()) done &= rebind(LoadedModule(*map), redirections);
+  }
+  return done;
+}
+
+void redirect_import(const LoadedModule& module, std::string_view symbol, std::uintptr_t hook) {
+  module.for_each_binding([&](std::uintptr_t* slot, const Elf64_Sym& bound) {
+    if (module.name_of(bound) == symbol) static_cast<void>(module.store(slot, hook));
+  });
+}
+
+}  // namespace tallymem::record

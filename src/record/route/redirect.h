@@ -1,0 +1,29 @@
+// Leads every route to a library's function into a hook.
+//
+// The loader answers each look-up, whether for a linked call, a `-fno-plt` call, a function's address or `dlsym`, and
+// whatever the caller's scope, from the symbol table of the library that defines the function. So the library is given
+// a copy of its table in which the hooks' addresses stand, and the bindings made before that are rewritten. Another
+// interposer that forwards to the library reaches the hook as well, so each call is seen exactly once.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "record/route/loaded_module.h"
+
+namespace tallymem::record {
+
+struct Redirection {
+  const char* symbol;
+  std::uintptr_t hook;  // 0 to look the function up only
+  std::uintptr_t real;  // filled in; 0 if the library lacks it
+};
+
+/// Call when the library is relocated and the code that uses it has yet to run. False if some route stays open.
+[[nodiscard]] bool redirect_exports(const LoadedModule& library, std::span<Redirection> redirections);
+
+/// Leads one module's calls of a function from another library into a hook.
+void redirect_import(const LoadedModule& module, std::string_view symbol, std::uintptr_t hook);
+
+}  // namespace tallymem::record

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tallymem::record {
+
+/// How to get from a frame to its caller's on x86-64, reduced from `.eh_frame` to the forms that compilers emit.
+/// The caller's stack pointer is called the CFA, and the return address lies just below it.
+struct FrameRule {
+  enum class Cfa : std::uint8_t {
+    end,            // the outermost frame, or a form that is not followed
+    from_sp,        // sp + cfa_offset
+    from_bp,        // bp + cfa_offset
+    stored_at_bp,   // *(bp + cfa_offset), in a function that realigns its stack
+    signal_return,  // every register is in the context that the kernel saved at sp
+  };
+  enum class Bp : std::uint8_t {
+    kept,
+    stored_at_cfa,  // *(CFA + bp_offset)
+    stored_at_bp,   // *(bp + bp_offset)
+  };
+
+  std::int32_t cfa_offset;
+  std::int16_t bp_offset;
+  Cfa cfa;
+  Bp bp;
+};
+static_assert(sizeof(FrameRule) == 8);
+
+/// The rule in force at an instruction, from its module's `.eh_frame_hdr`.
+FrameRule find_frame_rule(const std::uint8_t* eh_frame_header, std::uintptr_t instruction);
+
+}  // namespace tallymem::record

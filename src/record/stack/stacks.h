@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+
+#include "trace/format.h"
+
+namespace tallymem::record {
+
+/// The frame of a hook, from `__builtin_frame_address(0)`. It holds the caller's registers.
+struct HookFrame {
+  std::uintptr_t caller_bp;
+  std::uintptr_t return_address;
+};
+
+/// Turns one thread's stack into an id in the dictionary. All zeros is a valid state.
+class StackReader {
+ public:
+  /// The stack from the hook's caller outwards.
+  trace::StackId read(const HookFrame* hook);
+
+  void change_thread();
+
+ private:
+  /// A walk is decided by where it starts and by the words it reads. If those words are unchanged, so is the stack,
+  /// and comparing them costs a fraction of walking again.
+  struct Memo {
+    static constexpr std::size_t capacity = 72;
+    const HookFrame* hook;
+    std::uint64_t generation;
+    trace::StackId stack;
+    std::uint32_t count;  // beyond the capacity if the walk cannot be remembered
+    std::uint32_t offsets[capacity];
+    std::uintptr_t words[capacity];
+
+    void remember(std::uintptr_t address, std::uintptr_t word);
+    [[nodiscard]] bool matches() const;
+  };
+  class Walk;
+
+  /// Whether a word can be read without a fault. Wrong unwind tables must cost frames and not the program.
+  bool is_readable(std::uintptr_t address);
+  trace::StackId walk(const HookFrame* hook, Memo& memo);
+
+  static constexpr std::size_t sets = 8;
+  static constexpr std::size_t ways = 6;
+
+  std::uintptr_t readable_start_;
+  std::uintptr_t readable_end_;
+  std::uint8_t next_way_[sets];
+  trace::Frame frames_[trace::max_frames];
+  Memo memos_[sets][ways];
+};
+
+void forget_parent_stacks();
+
+}  // namespace tallymem::record

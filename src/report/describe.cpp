@@ -1,0 +1,125 @@
+#include "report/describe.h"
+
+#include <algorithm>
+#include <map>
+
+namespace tallymem::report {
+namespace {
+
+constexpr std::size_t max_sites = 50;
+constexpr std::size_t max_failures = 50;
+
+double seconds_since(trace::Nanoseconds start, trace::Nanoseconds time) {
+  return time > start ? static_cast<double>(time - start) / 1e9 : 0;
+}
+
+void add(Amount& sum, const Amount& amount) {
+  sum.bytes += amount.bytes;
+  sum.count += amount.count;
+}
+
+template <class Item>
+void sort_by_size(std::vector<Item>& items) {
+  std::ranges::stable_sort(items, std::greater{}, [](const Item& item) { return item.amount.bytes; });
+}
+
+/// The ledger's sites that come to the same line of source, as one. It keeps the stack of the largest.
+struct Merged {
+  const ledger::Site* largest = nullptr;
+  Amount amount;
+};
+
+std::vector<Merged> merge_sites(const ledger::Balance& balance, const findings::Subject& subject) {
+  std::map<std::tuple<ledger::Kind, std::string, findings::Origin::Identity>, Merged> by_line;
+  for (const auto& [id, amount] : balance.lines) {
+    const ledger::Site& site = subject.state.sites[id];
+    Merged& merged = by_line[{site.kind, subject.dictionary.name(site.call), subject.origins[site.stack].identity()}];
+    if (merged.largest == nullptr) merged.largest = &site;
+    add(merged.amount, amount);
+  }
+  std::vector<Merged> sites;
+  for (const auto& [key, merged] : by_line) sites.push_back(merged);
+  sort_by_size(sites);
+  return sites;
+}
+
+Balance describe_balance(const ledger::Balance& from, const findings::Subject& subject, trace::Nanoseconds run_started) {
+  const ledger::Book& book = subject.state.books[from.book];
+  Balance balance{book.space, book.device, book.standing, seconds_since(run_started, from.time), from.figure, from.total};
+  std::map<ledger::Kind, Row> rows;
+  for (const auto& [site, amount] : merge_sites(from, subject)) {
+    Row& row = rows[site->kind];
+    row.kind = site->kind;
+    add(row.amount, amount);
+    if (site->call == trace::NameId{}) continue;  // rounding and the like belong to no one call
+    ++row.sites;
+    if (amount.bytes > 0 && balance.sites.size() < max_sites) {
+      balance.sites.push_back({site->kind, amount, subject.dictionary.name(site->call), subject.origins[site->stack]});
+    }
+  }
+  for (const auto& [kind, row] : rows) {
+    if (row.amount.bytes != 0) balance.rows.push_back(row);
+  }
+  sort_by_size(balance.rows);
+  if (rows.contains(ledger::Kind::shared)) {
+    std::set<std::string> calls;
+    for (const ledger::SiteId id : book.sharers) {
+      const trace::NameId call = subject.state.sites[id].call;
+      calls.insert(call == trace::NameId{} ? "allocations" : subject.dictionary.name(call));
+    }
+    balance.sharers.assign(calls.begin(), calls.end());
+  }
+  return balance;
+}
+
+Device describe_device(const trace::Device& identity, const ledger::State& state) {
+  Device device{identity};
+  for (const ledger::Book& book : state.books) {
+    if (book.device != identity.entry.id || book.space != trace::Space::device || book.standing != ledger::Standing::counted) continue;
+    const ledger::Snapshot& peak = book.moments[static_cast<std::size_t>(ledger::Moment::peak)];
+    device.peak = peak.figure.value_or(peak.total);
+    device.observed = book.observed;
+    if (book.observed) device.unexplained = book.unexplained_at_observed;
+  }
+  return device;
+}
+
+std::vector<Failure> describe_failures(const findings::Subject& subject, trace::Nanoseconds run_started) {
+  std::vector<ledger::Failure> latest = subject.state.failures;
+  std::ranges::stable_sort(latest, std::greater{}, [](const ledger::Failure& failure) { return std::pair(failure.is_request, failure.time); });
+  latest.resize(std::min(latest.size(), max_failures));
+  std::vector<Failure> failures;
+  failures.reserve(latest.size());
+  for (const ledger::Failure& failure : latest) {
+    failures.push_back({failure, subject.dictionary.name(failure.call), subject.dictionary.name(failure.error),
+                        seconds_since(run_started, failure.time), subject.origins[failure.stack]});
+  }
+  return failures;
+}
+
+}  // namespace
+
+Process describe_process(const trace::Image& image, const findings::Subject& subject,
+                         std::span<const ledger::Balance> balances, trace::Nanoseconds run_started) {
+  const ledger::State& state = subject.state;
+  Process process{.image = image, .complete = state.complete, .peaks = state.peaks};
+  Bytes& resident = process.peaks[static_cast<std::size_t>(trace::Space::host)];
+  resident = std::max(resident, static_cast<Bytes>(image.header.resident_peak));
+
+  // A damaged dictionary may have lost a device that the events still name.
+  std::map<trace::DeviceId, trace::Device> devices = subject.dictionary.devices;
+  for (const ledger::Book& book : state.books) {
+    if (book.device != trace::DeviceId::none) devices.try_emplace(book.device, trace::Device{.entry = {.id = book.device}});
+  }
+  for (const auto& [id, device] : devices) process.devices.push_back(describe_device(device, state));
+
+  for (const ledger::Balance& balance : balances) {
+    Balance described = describe_balance(balance, subject, run_started);
+    if (!described.rows.empty() || described.figure) process.balances.push_back(std::move(described));
+  }
+  std::ranges::sort(process.balances, {}, [](const Balance& balance) { return std::tuple(balance.space, balance.standing, balance.device); });
+  process.failures = describe_failures(subject, run_started);
+  return process;
+}
+
+}  // namespace tallymem::report

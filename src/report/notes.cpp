@@ -1,0 +1,80 @@
+#include "report/notes.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cstring>
+
+namespace tallymem::report {
+namespace {
+
+const char* figure_note(const Device& device) {
+  switch (device.identity.entry.source) {
+    case trace::FigureSource::matched_pid:
+      return "NVML lists other process ids than the processes' own, as in a container. Each process was matched to its "
+             "entry by a small test allocation.";
+    case trace::FigureSource::device_total:
+      return "NVML gives no figure for the process here, as under WSL or MIG, so the rise in the device's total is used. "
+             "What other processes take or free on the device counts in it too.";
+    case trace::FigureSource::none:
+      return device.peak == 0 ? nullptr
+                              : "The driver gave no figure for a device, so only allocation calls are counted there. "
+                                "`tallymem doctor` says why.";
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace
+
+void Notes::add_run(const trace::Run& run, const trace::SymbolTable& symbols) {
+  for (const std::string& damage : run.damage) notes_.emplace(Weight::missing_events, damage);
+  for (const std::string& note : run.info.notes) notes_.emplace(Weight::unseen, note);
+  for (const auto& [module, known] : symbols) {
+    if (known.problem.empty() || findings::is_foreign({.module = module.path})) continue;
+    notes_.emplace(Weight::names, fmt::format("Frames in {} have no names: {}.", module.path, known.problem));
+  }
+}
+
+void Notes::add_process(const Process& process, const trace::Dictionary& dictionary, bool events_damaged) {
+  const trace::ImageHeader& header = process.image.header;
+  const std::string folder = process.image.folder.string();
+  if (events_damaged) {
+    notes_.emplace(Weight::missing_events,
+                   fmt::format("The events in {} are truncated or corrupt. What is whole is shown, and no leak is reported.", folder));
+  }
+  if (dictionary.damaged) {
+    notes_.emplace(Weight::missing_events,
+                   fmt::format("{}/{} is truncated or corrupt, so some stacks and names are missing.", folder, trace::dictionary_file));
+  }
+  if (header.stop_error != 0) {
+    notes_.emplace(Weight::missing_events, fmt::format("Recording stopped early in process {}: {}.", header.pid, std::strerror(header.stop_error)));
+  }
+  if (header.gaps != 0) {
+    notes_.emplace(Weight::missing_events,
+                   fmt::format("Process {} called the driver from a signal handler or callback while the recorder was busy; {} such calls are missing.",
+                               header.pid, header.gaps));
+  }
+  for (const std::string& note : dictionary.notes) notes_.emplace(Weight::unseen, note);
+  for (const Device& device : process.devices) {
+    if (const char* note = figure_note(device)) notes_.emplace(Weight::figure, note);
+  }
+  for (const Balance& balance : process.balances) {
+    for (const Site& site : balance.sites) {
+      if (site.origin.own.empty() || site.origin.own.front().line != 0) continue;
+      modules_without_lines_.insert(std::filesystem::path(site.origin.own.front().module).filename());
+    }
+  }
+}
+
+std::vector<std::string> Notes::sentences() const {
+  std::vector<std::string> sentences;
+  for (const auto& [weight, sentence] : notes_) sentences.push_back(sentence);
+  if (!modules_without_lines_.empty()) {
+    sentences.push_back(fmt::format("No debug information was found for {}. Compile with -g, and do not strip, to see files and lines.",
+                                    fmt::join(modules_without_lines_, ", ")));
+  }
+  return sentences;
+}
+
+}  // namespace tallymem::report

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "report/report.h"
+
+namespace tallymem::report {
+
+/// Gathers what a report must say about its own blind spots, each thing once and the gravest first.
+class Notes {
+ public:
+  void add_run(const trace::Run& run, const trace::SymbolTable& symbols);
+  void add_process(const Process& process, const trace::Dictionary& dictionary, bool events_damaged);
+  [[nodiscard]] std::vector<std::string> sentences() const;
+
+ private:
+  enum class Weight { missing_events, unseen, figure, names };
+
+  std::set<std::pair<Weight, std::string>> notes_;
+  std::set<std::string> modules_without_lines_;
+};
+
+}  // namespace tallymem::report

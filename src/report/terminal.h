@@ -1,0 +1,22 @@
+// Putting users' text on a terminal.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace tallymem::report {
+
+/// With control characters written out, so that they cannot act on the terminal or forge a line.
+std::string printable(std::string_view text);
+
+/// Cut in the middle to about `width` bytes.
+std::string shortened(std::string_view text, std::size_t width);
+
+/// Quoted so that a shell reads the same words back.
+std::string shell_words(std::span<const std::string> words);
+
+/// Printable, broken at blanks into lines that fit the screen, of which all but the first are indented.
+std::string paragraph(std::string_view text, std::size_t indent);
+
+}  // namespace tallymem::report

@@ -1,0 +1,261 @@
+#include "report/text.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "findings/phrases.h"
+#include "report/names.h"
+#include "report/terminal.h"
+
+namespace tallymem::report {
+namespace {
+
+using findings::counted;
+using findings::Finding;
+using findings::seconds_text;
+using findings::size_text;
+
+/// How many of each thing are shown.
+struct Limits {
+  std::size_t problems, remarks, failures, tables, rows, sites, callers, notes;
+};
+constexpr std::size_t all = ~std::size_t{0};
+constexpr Limits one_screen{.problems = 2, .remarks = 0, .failures = 2, .tables = 1, .rows = 4, .sites = 5, .callers = 2, .notes = 4};
+constexpr Limits everything{all, all, all, all, all, all, 4, all};
+
+constexpr std::size_t command_width = 50;
+
+bool is_problem(const Finding& finding) { return finding.severity == findings::Severity::problem; }
+bool is_table(const Balance& balance) { return balance.space == trace::Space::device && balance.standing == ledger::Standing::counted; }
+Bytes height(const Balance& balance) { return balance.figure.value_or(balance.explained); }
+
+std::string outcome(const trace::RunInfo& info) {
+  if (!info.ended) return "has no recorded end";
+  const std::string after = seconds_text(static_cast<double>(*info.ended - info.started) / 1e9);
+  if (info.signal) return fmt::format("was killed by {} after {}", signal_name(*info.signal), after);
+  if (info.exit_status != 0) return fmt::format("failed with status {} after {}", info.exit_status.value_or(0), after);
+  return "ended after " + after;
+}
+
+class TextReport {
+ public:
+  TextReport(const Report& report, const Limits& limits) : report_(report), limits_(limits) {
+    for (const Process& process : report.processes) {
+      gpu_users_ += static_cast<int>(!process.devices.empty());
+      for (const Balance& balance : process.balances) {
+        if (is_table(balance)) tables_.emplace_back(&process, &balance);
+      }
+    }
+    std::ranges::stable_sort(tables_, std::greater{}, [](const auto& table) { return height(*table.second); });
+  }
+
+  std::string write_headline() {
+    headline();
+    return std::move(text_);
+  }
+
+  std::string write() {
+    headline();
+    runs();
+    numbered_findings();
+    failures();
+    each(tables_, limits_.tables, [this](const auto& entry) { table(*entry.first, *entry.second); });
+    other_tables();
+    other_spaces();
+    closing();
+    return std::move(text_);
+  }
+
+ private:
+  template <class... Arguments>
+  void line(std::size_t indent, fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+    text_ += paragraph(fmt::format(format, std::forward<Arguments>(arguments)...), indent);
+  }
+
+  void blank() { text_ += '\n'; }
+
+  template <class Items, class Show>
+  static void each(const Items& items, std::size_t limit, Show show) {
+    for (std::size_t index = 0; index < std::min(limit, items.size()); ++index) show(items[index]);
+  }
+
+  [[nodiscard]] std::string in_process(const Process& process) const {
+    return gpu_users_ > 1 ? " in " + process_name(report_, process) : "";
+  }
+
+  [[nodiscard]] std::string highest_peak() const {
+    const Process* process = nullptr;
+    const Device* device = nullptr;
+    Bytes host = 0;
+    for (const Process& candidate : report_.processes) {
+      host = std::max(host, candidate.peaks[static_cast<std::size_t>(trace::Space::host)]);
+      for (const Device& used : candidate.devices) {
+        if (device == nullptr || used.peak > device->peak) std::tie(process, device) = std::pair(&candidate, &used);
+      }
+    }
+    if (report_.processes.empty()) return "No process was recorded.";
+    if (device == nullptr) return fmt::format("No use of a GPU was seen; host memory peaked at {}.", size_text(host));
+    const trace::DeviceEntry& entry = device->identity.entry;
+    return fmt::format("GPU {} peaked at {} of {}{}.", static_cast<int>(entry.id), size_text(device->peak),
+                       size_text(static_cast<double>(entry.capacity)), in_process(*process));
+  }
+
+  void headline() {
+    const auto problems = std::ranges::count_if(report_.findings, is_problem);
+    const std::string verdict = problems != 0 ? counted(problems, "problem") + ". " : gpu_users_ != 0 ? "No leak found. " : "";
+    const trace::RunInfo& first = report_.runs.front().info;
+    const auto failed = std::ranges::count_if(report_.runs, [](const Run& run) { return run.info.exit_status != 0; });
+    const bool running = std::ranges::any_of(report_.processes, [](const Process& process) { return process.image.ending == trace::Ending::running; });
+    const std::string subject =
+        report_.runs.size() == 1
+            ? shortened(shell_words(first.command), command_width) + " " + (running && !first.ended ? "is running" : outcome(first))
+            : counted(report_.runs.size(), "run") + (failed != 0 ? fmt::format(", of which {} did not end well", failed) : "");
+    line(2, "tallymem: {}. {}{}", subject, verdict, highest_peak());
+  }
+
+  void runs() {
+    if (report_.runs.size() == 1 || (limits_.rows != all && !runs_need_names(report_))) return;
+    std::size_t number = 0;
+    each(report_.runs, limits_.rows, [&](const Run& run) {
+      line(4, "  run {}: {} on {}: {} {}", ++number, run.info.started_at, run.info.host,
+           shortened(shell_words(run.info.command), command_width), outcome(run.info));
+    });
+  }
+
+  void numbered_findings() {
+    const auto problems = static_cast<std::size_t>(std::ranges::count_if(report_.findings, is_problem));
+    std::size_t number = 0;
+    const auto show = [&](const Finding& finding) {
+      std::string kind = finding.kind;
+      kind[0] = static_cast<char>(std::toupper(kind[0]));
+      const std::size_t count = finding.processes.size();
+      blank();
+      line(3, "{}. {}: {}{}", ++number, kind, finding.summary,
+           count > 1 ? fmt::format(" in the worst of {} processes", count) : in_process(report_.processes[*finding.processes.begin()]));
+      line(6, "   at {}", origin_text(finding.origin, limits_.callers));
+      for (const std::string& sentence : std::span(finding.evidence).first(limits_.rows == all ? finding.evidence.size() : 1)) {
+        line(3, "   {}", sentence);
+      }
+      line(3, "   {}", finding.remedy);
+    };
+    each(std::span(report_.findings).first(problems), limits_.problems, show);
+    if (problems > limits_.problems) line(0, "   and {} more; --all shows them", problems - limits_.problems);
+    each(std::span(report_.findings).subspan(problems), limits_.remarks, show);
+  }
+
+  void failures() {
+    std::vector<std::pair<const Process*, const Failure*>> failed;
+    for (const Process& process : report_.processes) {
+      for (const Failure& failure : process.failures) failed.emplace_back(&process, &failure);
+    }
+    if (failed.empty()) return;
+    std::ranges::stable_partition(failed, [](const auto& entry) { return entry.second->failure.is_request; });
+    blank();
+    each(failed, limits_.failures, [this](const auto& entry) {
+      const auto& [failure, call, error, seconds, origin] = *entry.second;
+      const std::string what = !failure.is_request  ? fmt::format(" of {:#x}", failure.key)
+                               : failure.bytes != 0 ? " for " + size_text(static_cast<double>(failure.bytes))
+                                                    : "";
+      line(2, "Failed: {}{} returned {}{}{}, at {}", call, what, error.empty() ? std::to_string(failure.code) : error,
+           failure.count > 1 ? fmt::format(" ({} times)", failure.count) : "", in_process(*entry.first), origin_text(origin, 1));
+    });
+  }
+
+  [[nodiscard]] std::string moment(const Balance& balance) const {
+    constexpr const char* moments[] = {"its peak", "the end", "the failure"};
+    if (report_.at.moment == At::Moment::second) return "at " + seconds_text(report_.at.seconds);
+    return fmt::format("at {} ({})", moments[static_cast<int>(report_.at.moment)], seconds_text(balance.seconds));
+  }
+
+  void table_line(std::string_view label, const std::string& size, std::string_view remark) {
+    line(45, "{:<32}{:>10}{}{}", label, size, remark.empty() ? "" : "   ", remark);
+  }
+
+  static std::string source_of(const Process& process, const Balance& balance) {
+    const auto device = std::ranges::find(process.devices, balance.device, [](const Device& used) { return used.identity.entry.id; });
+    if (!balance.figure || device == process.devices.end()) return "as recorded: the driver gives no figure";
+    return device->identity.entry.source == trace::FigureSource::device_total ? "the rise in the device's total" : "as nvidia-smi shows it";
+  }
+
+  void table(const Process& process, const Balance& balance) {
+    blank();
+    if (gpu_users_ > 1) line(2, "In {}: {}", process_name(report_, process), shortened(shell_words(process.image.command), command_width));
+    table_line(book_name(balance) + " " + moment(balance), size_text(height(balance)), source_of(process, balance));
+    for (const Row& row : balance.rows) {
+      std::string remark = row.sites != 0 ? counted(row.sites, "site") : "";
+      if (row.amount.count != 0) remark = fmt::format("{} from {}", row.amount.count, remark);
+      if (row.kind == ledger::Kind::shared) remark = shortened(fmt::format("{}", fmt::join(balance.sharers, ", ")), 60);
+      table_line(fmt::format("  {}", row_of(row.kind).label), size_text(row.amount.bytes), remark);
+    }
+    if (const auto unexplained = balance.unexplained()) table_line("  unexplained", size_text(*unexplained), "");
+    sites("Largest sites", balance);
+  }
+
+  void sites(std::string_view title, const Balance& balance) {
+    if (balance.sites.empty()) return;
+    blank();
+    line(0, "{}", title);
+    each(balance.sites, limits_.sites, [this](const Site& site) {
+      const bool is_plain = row_of(site.kind).role == ledger::Role::allocation;
+      const std::string what = is_plain ? fmt::format("{} x {}", site.amount.count, site.call)
+                                        : fmt::format("{} ({})", row_of(site.kind).label, site.call);
+      line(14, "{:>10}  {} at {}", size_text(site.amount.bytes), what, origin_text(site.origin, 1));
+    });
+  }
+
+  void other_tables() {
+    if (tables_.size() <= limits_.tables) return;
+    blank();
+    const auto others = std::span(tables_).subspan(limits_.tables);
+    each(others, limits_.rows, [this](const auto& entry) {
+      const auto unexplained = entry.second->unexplained();
+      line(2, "{}{}: {}{}", book_name(*entry.second), in_process(*entry.first), size_text(height(*entry.second)),
+           unexplained ? fmt::format(", {} unexplained", size_text(*unexplained)) : "");
+    });
+    if (others.size() > limits_.rows) line(0, "and {} more; --all shows them", others.size() - limits_.rows);
+  }
+
+  void other_spaces() {
+    for (const Process& process : report_.processes) {
+      const bool is_first = !tables_.empty() && &process == tables_.front().first;
+      if (process.devices.empty() && process.balances.empty()) continue;
+      if (!is_first && limits_.tables != all) continue;
+      std::vector<std::string> parts;
+      for (const Balance& balance : process.balances) {
+        if (is_table(balance)) continue;
+        for (const Row& row : balance.rows) {
+          const std::string where = balance.space == trace::Space::pinned && row.kind != ledger::Kind::pinned ? " on the host" : "";
+          parts.push_back(fmt::format("{} {}{}", size_text(row.amount.bytes), row_of(row.kind).label, where));
+        }
+        if (limits_.tables == all) sites(fmt::format("{}{} {}, outside the driver's figure", book_name(balance), in_process(process), moment(balance)), balance);
+      }
+      parts.push_back(size_text(process.peaks[static_cast<std::size_t>(trace::Space::host)]) + " resident on the host at most");
+      blank();
+      line(2, "Outside the driver's figure{}: {}.", in_process(process), fmt::join(parts, "; "));
+    }
+  }
+
+  void closing() {
+    if (!report_.notes.empty()) blank();
+    each(report_.notes, limits_.notes, [this](const std::string& note) { line(2, "Note: {}", note); });
+    if (report_.notes.size() > limits_.notes) line(0, "and {} more; --all shows them", report_.notes.size() - limits_.notes);
+  }
+
+  const Report& report_;
+  const Limits& limits_;
+  std::vector<std::pair<const Process*, const Balance*>> tables_;
+  int gpu_users_ = 0;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string to_text(const Report& report, Length length) {
+  TextReport text(report, length == Length::everything ? everything : one_screen);
+  return length == Length::headline ? text.write_headline() : text.write();
+}
+
+}  // namespace tallymem::report

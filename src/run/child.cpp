@@ -1,0 +1,131 @@
+#include "run/child.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <utility>
+
+#include "run/program.h"
+
+namespace tallymem::run {
+namespace {
+
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  for (std::size_t index = 0; index < words.size(); ++index) pointers[index] = words[index].data();
+  return pointers;
+}
+
+sigset_t every_signal() {
+  sigset_t signals;
+  sigfillset(&signals);
+  return signals;
+}
+
+/// A pipe must close when the program closes it, not when `run` ends.
+void let_go_of_descriptors() {
+  const bool has_stderr = fcntl(STDERR_FILENO, F_GETFD) >= 0;
+  closefrom(STDERR_FILENO + 1);
+  const int null = open("/dev/null", O_RDWR);
+  dup2(null, STDIN_FILENO);
+  dup2(null, STDOUT_FILENO);
+  if (!has_stderr) dup2(null, STDERR_FILENO);
+  if (null > STDERR_FILENO) close(null);
+}
+
+bool is_stop(int signal) { return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU; }
+
+void raise_by_default(int signal) {
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, signal);
+  std::signal(signal, SIG_DFL);
+  raise(signal);
+  sigprocmask(SIG_UNBLOCK, &only, nullptr);
+  sigprocmask(SIG_BLOCK, &only, nullptr);
+}
+
+}  // namespace
+
+Child::Signals::Signals() {
+  const sigset_t signals = every_signal();
+  sigprocmask(SIG_SETMASK, &signals, &given_mask);
+  // Were SIGCHLD ignored, there would be no status to wait for.
+  const struct sigaction by_default {};
+  sigaction(SIGCHLD, &by_default, &given_child_action);
+}
+
+Child::Signals::~Signals() {
+  // What came for the program as it ended must not end `run` with another status. Nor must a closed or full stderr.
+  const sigset_t signals = every_signal();
+  for (const timespec at_once{}; sigtimedwait(&signals, nullptr, &at_once) > 0;) {
+  }
+  sigset_t mask = given_mask;
+  for (const int signal : {SIGPIPE, SIGXFSZ, SIGTTOU}) sigaddset(&mask, signal);
+  sigprocmask(SIG_SETMASK, &mask, nullptr);
+}
+
+Child::Child(const std::filesystem::path& path, std::vector<std::string> command, std::vector<std::string> environment, Streams streams) {
+  const std::vector<char*> arguments = pointers_to(command);
+  const std::vector<char*> variables = pointers_to(environment);
+  int failure[2];
+  if (pipe2(failure, O_CLOEXEC) != 0 || (pid_ = fork()) < 0) throw StartError(command[0], errno);
+  if (pid_ == 0) {
+    sigaction(SIGCHLD, &signals_.given_child_action, nullptr);
+    sigprocmask(SIG_SETMASK, &signals_.given_mask, nullptr);
+    execvpe(path.c_str(), arguments.data(), variables.data());
+    const int error = errno;
+    _exit(write(failure[1], &error, sizeof error) < 0 ? 126 : 127);
+  }
+  close(failure[1]);
+  if (int error = 0; read(failure[0], &error, sizeof error) == sizeof error) {
+    waitpid(pid_, nullptr, 0);
+    throw StartError(path, error);
+  }
+  close(failure[0]);
+  if (streams == Streams::handed_over) let_go_of_descriptors();
+  witness_.emplace();
+}
+
+void Child::pass_on(const siginfo_t& signal) {
+  if (is_stop(signal.si_signo)) stop_requested_ = true;
+  if (signal.si_signo == SIGCONT) stop_requested_ = false;
+  const bool sent_to_group = witness_ && witness_->also_got(signal.si_signo);
+  const bool caused_by_run = signal.si_code <= 0 && signal.si_pid == getpid();  // SIGPIPE and SIGXFSZ
+  const bool from_program = signal.si_code <= 0 && signal.si_pid == pid_;       // meant for its parent
+  if (caused_by_run || from_program || (sent_to_group && getpgid(pid_) == getpgrp())) return;
+  if (signal.si_code == SI_QUEUE) {
+    sigqueue(pid_, signal.si_signo, signal.si_value);
+  } else {
+    kill(pid_, signal.si_signo);
+  }
+}
+
+std::optional<int> Child::wait_for(std::chrono::nanoseconds time) {
+  const sigset_t signals = every_signal();
+  const timespec timeout{time.count() / 1'000'000'000, time.count() % 1'000'000'000};
+  siginfo_t signal{};
+  if (sigtimedwait(&signals, &signal, &timeout) > 0 && signal.si_signo != SIGCHLD) pass_on(signal);
+
+  // The shell waits for `run` to stop, so it does when the program has. A stop by a debugger is not mirrored, since
+  // nobody would wake `run` again.
+  int status = 0;
+  if (waitpid(pid_, &status, WNOHANG | (stop_requested_ ? WUNTRACED : 0)) != pid_) return std::nullopt;
+  if (!WIFSTOPPED(status)) return status;
+  stop_requested_ = false;
+  raise_by_default(WSTOPSIG(status));
+  return std::nullopt;
+}
+
+void exit_like(int wait_status) {
+  std::fflush(nullptr);
+  if (WIFEXITED(wait_status)) _exit(WEXITSTATUS(wait_status));
+  prctl(PR_SET_DUMPABLE, 0);  // a core of ours could replace the program's
+  raise_by_default(WTERMSIG(wait_status));
+  _exit(128 + WTERMSIG(wait_status));  // the first process of a container cannot signal itself
+}
+
+}  // namespace tallymem::run

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <csignal>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "run/signal_witness.h"
+
+namespace tallymem::run {
+
+/// Whether `run` closes its own copies of every descriptor but stderr once the program has them.
+enum class Streams { handed_over, shared };
+
+/// The program, started with the descriptors, signal mask and dispositions that `run` was given. From then on `run`
+/// stands in for it: signals sent to `run` reach the program once.
+class Child {
+ public:
+  /// Throws `StartError`.
+  Child(const std::filesystem::path& path, std::vector<std::string> command, std::vector<std::string> environment, Streams streams);
+
+  [[nodiscard]] pid_t pid() const { return pid_; }
+
+  /// Passes signals on for up to `time`. Gives the wait status once the program has ended.
+  std::optional<int> wait_for(std::chrono::nanoseconds time);
+
+ private:
+  /// Blocks every signal while it lives.
+  struct Signals {
+    Signals();
+    Signals(const Signals&) = delete;
+    Signals& operator=(const Signals&) = delete;
+    ~Signals();
+
+    sigset_t given_mask{};
+    struct sigaction given_child_action {};
+  };
+
+  void pass_on(const siginfo_t& signal);
+
+  Signals signals_;
+  std::optional<SignalWitness> witness_;
+  pid_t pid_ = -1;
+  bool stop_requested_ = false;
+};
+
+/// Ends `run` as the program ended, by the same signal if it was one.
+[[noreturn]] void exit_like(int wait_status);
+
+}  // namespace tallymem::run

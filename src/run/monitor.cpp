@@ -1,0 +1,134 @@
+#include "run/monitor.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <chrono>
+
+#include "nvml/figure.h"
+
+namespace tallymem::run {
+namespace {
+
+constexpr trace::Nanoseconds heartbeat = 5'000'000'000;
+constexpr trace::Nanoseconds search_interval = 500'000'000;
+
+std::string proc_text(std::uint64_t pid, const char* file) { return trace::InputFile(fmt::format("/proc/{}/{}", pid, file)).text(); }
+
+bool is_descendant(std::uint64_t pid) {
+  while (pid > 1 && pid != static_cast<std::uint64_t>(getpid())) pid = trace::parse_stat(proc_text(pid, "stat")).parent;
+  return pid == static_cast<std::uint64_t>(getpid());
+}
+
+/// Samples are extra to the recorder's own readings, so a failure to write one loses little.
+void append(const std::filesystem::path& path, std::vector<trace::Measure>& samples) {
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+  if (descriptor < 0) return;
+  for (trace::Measure& sample : samples) trace::seal(sample);
+  // After a short write, the next one covers the part.
+  const off_t end = lseek(descriptor, 0, SEEK_END);
+  [[maybe_unused]] const ssize_t written =
+      pwrite(descriptor, samples.data(), samples.size() * sizeof samples[0], end - end % static_cast<off_t>(sizeof samples[0]));
+  close(descriptor);
+}
+
+}  // namespace
+
+trace::Nanoseconds now() { return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+
+bool Monitor::Series::is_due(const trace::Measure& sample) {
+  // Twice after a change, because the ledger drops a sample that overlaps a call.
+  const bool changed = sample.bytes != value;
+  const bool due = changed || repeat || sample.head.time - written >= heartbeat;
+  repeat = changed;
+  value = sample.bytes;
+  if (due) written = sample.head.time;
+  return due;
+}
+
+const nvml::Library* Monitor::library() {
+  if (!nvml_status_) nvml_status_ = library_.open();
+  return nvml_status_ == nvml::success ? &library_ : nullptr;
+}
+
+void Monitor::find_images() {
+  for (const std::filesystem::path& folder : trace::list_folder(run_)) {
+    if (known_.contains(folder)) continue;
+    std::optional<trace::Image> image = trace::read_image(folder);
+    if (!image) continue;
+    known_.insert(folder);
+    if (trace::stat_of(image->header).threads == 0) continue;
+    // After an exec, the later image has the process.
+    Watched& watched = watched_[image->header.pid];
+    if (image->header.started > watched.image.header.started) watched = {std::move(*image)};
+  }
+}
+
+bool Monitor::sample(Watched& watched) {
+  const trace::Image& image = watched.image;
+  if (const auto current = trace::read_image(image.folder)) watched.dictionary.read(image.folder, current->header.dictionary_bytes);
+  watched.dictionary.stacks.clear();
+  for (const auto& [id, module] : watched.dictionary.modules) resolver_.hold(module);
+
+  std::vector<trace::Measure> samples;
+  const auto add = [&](Series& series, trace::Measure sample) {
+    sample.head.time = now();
+    if (sample.bytes != trace::no_figure && series.is_due(sample)) samples.push_back(sample);
+  };
+  for (const auto& [id, device] : watched.dictionary.devices) {
+    const nvml::Library* nvml = device.entry.source != trace::FigureSource::none ? library() : nullptr;
+    const nvml::Device handle = nvml != nullptr ? nvml->device(device.entry.uuid) : nullptr;
+    if (handle == nullptr) continue;
+    const trace::Nanoseconds began = now();
+    add(watched.figures[id], {.bytes = nvml::read_figure(*nvml, handle, device.entry, room_), .subject = began, .device = id, .reading = trace::Reading::sample});
+  }
+  const std::string status = proc_text(image.header.pid, "status");
+  const auto add_resident = [&](Series& series, const char* label, trace::Reading reading) {
+    add(series, {.bytes = static_cast<std::int64_t>(trace::status_bytes(status, label)), .device = trace::DeviceId::none, .reading = reading});
+  };
+  add_resident(watched.resident, "VmRSS:", trace::Reading::resident);
+  add_resident(watched.resident_peak, "VmHWM:", trace::Reading::resident_peak);
+
+  // Asked last: what is read while the kernel takes a process apart would pass for memory that vanished.
+  const trace::ProcessStat stat = trace::stat_of(image.header);
+  if (stat.threads != 0 && !stat.exiting && !samples.empty()) append(image.folder / trace::samples_file, samples);
+  return stat.threads != 0;
+}
+
+void Monitor::find_unseen_users() {
+  const nvml::Library* nvml = library();
+  std::set<unsigned> suspects;
+  for (unsigned index = 0; nvml != nullptr && nvml->device(index) != nullptr; ++index) {
+    for (const nvml::Process& process : nvml->processes(nvml->device(index), room_)) {
+      const auto watched = watched_.find(static_cast<int>(process.pid));
+      if ((watched != watched_.end() && !watched->second.dictionary.devices.empty()) || !is_descendant(process.pid)) continue;
+      if (const std::string name = proc_text(process.pid, "comm"); suspects_.contains(process.pid) && !name.empty()) {
+        unseen_.insert(name.substr(0, name.size() - 1));
+      }
+      // It must be so twice, since a process may have begun after this poll's look at the folder.
+      if (!trace::parse_stat(proc_text(process.pid, "stat")).exiting) suspects.insert(process.pid);
+    }
+  }
+  suspects_ = std::move(suspects);
+}
+
+void Monitor::poll() {
+  find_images();
+  for (auto entry = watched_.begin(); entry != watched_.end();) entry = sample(entry->second) ? std::next(entry) : watched_.erase(entry);
+  if (now() - last_search_ < search_interval) return;
+  find_unseen_users();
+  last_search_ = now();
+}
+
+std::vector<std::string> Monitor::notes() const {
+  std::vector<std::string> notes;
+  for (const std::string& name : unseen_) {
+    notes.push_back(fmt::format(
+        "{} used a GPU, but its calls were not seen. It may have been started without LD_PRELOAD, be setuid, have opened the "
+        "driver with dlmopen, use another API than CUDA, or be under a tallymem of its own.", name));
+  }
+  return notes;
+}
+
+}  // namespace tallymem::run

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "nvml/nvml.h"
+#include "symbols/resolver.h"
+#include "trace/dictionary.h"
+#include "trace/folder.h"
+
+namespace tallymem::run {
+
+trace::Nanoseconds now();
+
+/// Watches a run's processes from outside, and adds the driver's figure and the resident size to their folders.
+class Monitor {
+ public:
+  Monitor(std::filesystem::path run, symbols::Resolver& resolver) : run_(std::move(run)), resolver_(resolver) {}
+
+  void poll();
+
+  /// On processes of the run that used a GPU without the recorder seeing it.
+  [[nodiscard]] std::vector<std::string> notes() const;
+
+ private:
+  /// A series is written when it changes, and now and then to show that the process lives.
+  struct Series {
+    std::int64_t value = trace::no_figure;
+    trace::Nanoseconds written = 0;
+    bool repeat = false;
+    bool is_due(const trace::Measure& sample);
+  };
+
+  struct Watched {
+    trace::Image image;
+    trace::Dictionary dictionary;
+    std::map<trace::DeviceId, Series> figures;
+    Series resident;
+    Series resident_peak;
+  };
+
+  void find_images();
+  /// False once the process has ended.
+  bool sample(Watched& watched);
+  void find_unseen_users();
+  const nvml::Library* library();
+
+  std::filesystem::path run_;
+  symbols::Resolver& resolver_;
+  std::set<std::filesystem::path> known_;
+  std::map<int, Watched> watched_;  // by process id
+  std::optional<int> nvml_status_;
+  nvml::Library library_;
+  std::vector<nvml::Process> room_{nvml::max_processes};
+  trace::Nanoseconds last_search_ = now();
+  std::set<unsigned> suspects_;
+  std::set<std::string> unseen_;
+};
+
+}  // namespace tallymem::run

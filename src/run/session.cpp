@@ -1,0 +1,116 @@
+#include "run/session.h"
+
+#include <fmt/chrono.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <cstring>
+
+#include "run/environment.h"
+#include "run/monitor.h"
+#include "run/program.h"
+
+namespace tallymem::run {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The recorder keeps paths in buffers of a fixed size.
+constexpr std::size_t max_path_bytes = 1024;
+
+constexpr trace::Nanoseconds poll_interval = 100'000'000;
+
+/// With many processes to watch, polls are spaced so as to take at most this share of a core.
+constexpr int idle_to_busy = 20;
+
+std::string host_name() {
+  char name[HOST_NAME_MAX + 1] = {};
+  gethostname(name, sizeof name - 1);
+  return name;
+}
+
+fs::path default_trace_folder() {
+  const std::string stem = fmt::format("tallymem-{:%Y%m%d-%H%M%S}", fmt::localtime(std::time(nullptr)));
+  // Made here, so that two runs in one second do not share it. If that fails, making the run's folder will too, and say why.
+  for (int number = 1;; ++number) {
+    fs::path name = number == 1 ? stem : fmt::format("{}-{}", stem, number);
+    std::error_code error;
+    if (fs::create_directory(name, error) || (error && error != std::errc::file_exists)) return name;
+  }
+}
+
+fs::path make_run_folder(const fs::path& trace, std::time_t time) {
+  std::string host = host_name();
+  std::ranges::replace(host, '/', '-');
+  std::error_code error;
+  const fs::path absolute = fs::absolute(trace, error);
+  if (absolute.string().size() > max_path_bytes) {
+    throw Error("cannot write {}: its full path is over {} bytes long. Choose another folder with -o.", trace.string(), max_path_bytes);
+  }
+  if (!error) fs::create_directories(trace, error);
+  std::string run = absolute / fmt::format("run-{:%Y%m%dT%H%M%SZ}-{}-XXXXXX", fmt::gmtime(time), host);
+  if (!error && mkdtemp(run.data()) == nullptr) error.assign(errno, std::generic_category());
+  if (error) throw Error("cannot write {}: {}. Choose another folder with -o.", trace.string(), error.message());
+  return run;
+}
+
+int watch(Child& child, Monitor& monitor) {
+  for (trace::Nanoseconds due = now() + poll_interval / 4;;) {
+    const trace::Nanoseconds began = now();
+    if (began >= due) {
+      monitor.poll();
+      due = now() + std::clamp((now() - began) * idle_to_busy, poll_interval, 20 * poll_interval);
+    } else if (const auto status = child.wait_for(std::chrono::nanoseconds(due - began))) {
+      return *status;
+    }
+  }
+}
+
+}  // namespace
+
+Recording record(const std::vector<std::string>& command, fs::path trace, Streams streams, symbols::Resolver& resolver,
+                 const std::function<void(const std::string&)>& say) {
+  const Program program = find_program(command, installation());
+  const fs::path recorder = find_recorder();
+  const std::time_t time = std::time(nullptr);
+  const bool is_named = !trace.empty();
+  if (!is_named) trace = default_trace_folder();
+  const fs::path run = make_run_folder(trace, time);
+  trace::RunInfo info{.command = command,
+                      .host = host_name(),
+                      .boot_id = trace::this_boot_id(),
+                      .started_at = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(time)),
+                      .started = now(),
+                      .notes = program.notes};
+  std::optional<Child> child;
+  try {
+    std::vector<std::string> environment = own_environment();
+    if (program.takes_recorder) add_recorder(environment, recorder, run);
+    trace::write_run_info(run, info);
+    if (!is_named) say("recording into " + trace.string());
+    for (const std::string& note : program.notes) say(note);
+    child.emplace(program.path, command, std::move(environment), streams);
+  } catch (const Error&) {
+    std::error_code ignored;
+    fs::remove_all(run, ignored);
+    if (!is_named) fs::remove(trace, ignored);
+    throw;
+  }
+
+  Monitor monitor(run, resolver);
+  const int status = watch(*child, monitor);
+  info.ended = now();
+  info.program_pid = child->pid();
+  (WIFEXITED(status) ? info.exit_status : info.signal) = WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status);
+  for (std::string& note : monitor.notes()) info.notes.push_back(std::move(note));
+  try {
+    trace::write_run_info(run, info);
+  } catch (const Error& error) {
+    say(error.what());
+  }
+  return {trace, run, status};
+}
+
+}  // namespace tallymem::run

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <elfutils/libdwfl.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "trace/file.h"
+#include "trace/symbol_table.h"
+
+namespace tallymem::symbols {
+
+/// Looks up addresses in one module's file, and in its separate debug file if this machine has one.
+class ElfFile {
+ public:
+  ElfFile(const std::string& path, const trace::InputFile& file);
+
+  [[nodiscard]] bool is_open() const { return module_ != nullptr; }
+
+  /// In hexadecimal; empty if it has none.
+  [[nodiscard]] std::string build_id() const;
+
+  /// The inlined calls at an instruction, innermost first, and then the real function.
+  std::vector<trace::Symbol> symbols_at(std::uint64_t address);
+
+ private:
+  // elfutils searches symbols one by one, and finds units only through a table that Clang does not write.
+  template <class T>
+  struct Range {
+    std::uint64_t start;
+    std::uint64_t end;
+    T value;
+  };
+
+  void index_functions();
+  void index_units();
+
+  std::unique_ptr<Dwfl, decltype(&dwfl_end)> session_;
+  Dwfl_Module* module_ = nullptr;
+  Dwarf_Addr bias_ = 0;
+  bool indexed_ = false;
+  std::vector<Range<const char*>> functions_;
+  std::vector<Range<Dwarf_Die>> units_;
+};
+
+/// Demangled, without its parameters and return type.
+std::string readable_name(const char* symbol);
+
+}  // namespace tallymem::symbols

@@ -1,0 +1,71 @@
+#include "symbols/resolver.h"
+
+#include <cstring>
+#include <set>
+
+#include "symbols/elf_file.h"
+#include "trace/error.h"
+
+namespace tallymem::symbols {
+namespace {
+
+constexpr std::size_t max_held_files = 256;
+
+using Wanted = std::map<trace::Module, std::set<std::uint64_t>>;
+
+Wanted missing_frames(const trace::Run& run, trace::SymbolTable& table) {
+  Wanted wanted;
+  for (const trace::Image& image : run.images) {
+    trace::Dictionary dictionary;
+    dictionary.read(image.folder, image.header.dictionary_bytes);
+    std::set<trace::Frame> frames;
+    for (const auto& [id, stack] : dictionary.stacks) frames.insert(stack.begin(), stack.end());
+    for (const trace::Frame frame : frames) {
+      const auto module = dictionary.modules.find(trace::module_of(frame));
+      if (module != dictionary.modules.end() && !table[module->second].frames.contains(trace::offset_of(frame))) {
+        wanted[module->second].insert(trace::offset_of(frame));
+      }
+    }
+  }
+  return wanted;
+}
+
+/// Returns why it could not, or nothing.
+std::string resolve(const trace::Module& module, const trace::InputFile& file, const std::set<std::uint64_t>& offsets,
+                    trace::ModuleSymbols& symbols) {
+  if (file.error() != 0) return std::strerror(file.error());
+  ElfFile elf(module.path, file);
+  if (!elf.is_open()) return "it is not an ELF file";
+  if (elf.build_id() != module.build_id) return "it has been rebuilt since the run";
+  // A return address belongs to the line after the call.
+  for (const std::uint64_t offset : offsets) symbols.frames[offset] = elf.symbols_at(offset - 1);
+  return "";
+}
+
+}  // namespace
+
+void Resolver::hold(const trace::Module& module) {
+  if (held_.size() < max_held_files && !held_.contains(module)) held_.emplace(module, trace::InputFile(module.path));
+}
+
+trace::SymbolTable Resolver::complete(const trace::Run& run) {
+  trace::SymbolTable table = trace::read_symbol_table(run.folder);
+  // With this set, as it is by default on some systems, elfutils asks a server about every library.
+  unsetenv("DEBUGINFOD_URLS");
+  bool added = false;
+  for (const auto& [module, offsets] : missing_frames(run, table)) {
+    const auto held = held_.find(module);
+    const trace::InputFile reopened(module.path);
+    trace::ModuleSymbols& symbols = table[module];
+    symbols.problem = resolve(module, held != held_.end() ? held->second : reopened, offsets, symbols);
+    added |= symbols.problem.empty();
+  }
+  try {
+    if (added) trace::write_symbol_table(run.folder, table);
+  } catch (const Error&) {
+    // A folder that cannot be written still gives a report.
+  }
+  return table;
+}
+
+}  // namespace tallymem::symbols

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <map>
+
+#include "trace/file.h"
+#include "trace/folder.h"
+#include "trace/symbol_table.h"
+
+namespace tallymem::symbols {
+
+/// Names the frames of a run, from the files on this machine.
+class Resolver {
+ public:
+  /// Keeps the module's file open, so that it can still be read after a rebuild has replaced it.
+  void hold(const trace::Module& module);
+
+  /// The run's stored table, with any frames that it lacks added, and stored again if the folder can be written.
+  trace::SymbolTable complete(const trace::Run& run);
+
+ private:
+  std::map<trace::Module, trace::InputFile> held_;
+};
+
+}  // namespace tallymem::symbols

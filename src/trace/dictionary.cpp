@@ -1,0 +1,78 @@
+#include "trace/dictionary.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "trace/file.h"
+#include "trace/records.h"
+
+namespace tallymem::trace {
+namespace {
+
+template <class Entry>
+std::pair<Entry, std::string_view> split(std::string_view record) {
+  const auto entry = decode<Entry>(record);
+  return {entry, record.substr(std::min(sizeof entry, record.size()), entry.length)};
+}
+
+void add(Dictionary& dictionary, std::string_view record) {
+  switch (decode<Head>(record).type) {
+    case Type::name: {
+      const auto [entry, text] = split<NameEntry>(record);
+      dictionary.names[entry.id] = text;
+      break;
+    }
+    case Type::module: {
+      const auto [entry, path] = split<ModuleEntry>(record);
+      const std::span build_id(entry.build_id, std::min<std::size_t>(entry.build_id_length, sizeof entry.build_id));
+      dictionary.modules[entry.id] = {std::string(path), fmt::format("{:02x}", fmt::join(build_id, ""))};
+      break;
+    }
+    case Type::stack: {
+      const auto [entry, bytes] = split<StackEntry>(record);
+      std::vector<Frame> frames(bytes.size() / sizeof(Frame));
+      std::copy_n(bytes.data(), frames.size() * sizeof(Frame), reinterpret_cast<char*>(frames.data()));
+      dictionary.stacks[entry.id] = std::move(frames);
+      break;
+    }
+    case Type::device: {
+      auto [entry, name] = split<DeviceEntry>(record);
+      entry.uuid[sizeof entry.uuid - 1] = '\0';
+      dictionary.devices[entry.id] = {entry, std::string(name)};
+      break;
+    }
+    case Type::note:
+      dictionary.notes.emplace_back(split<NoteEntry>(record).second);
+      break;
+    default:
+      break;
+  }
+}
+
+}  // namespace
+
+void Dictionary::read(const std::filesystem::path& image, std::uint64_t published) {
+  if (published <= bytes_read) return;
+  const std::string added = InputFile(image / dictionary_file).text(bytes_read);
+  std::string_view rest = std::string_view(added).substr(0, published - bytes_read);
+  damaged |= rest.size() < published - bytes_read;
+  bytes_read += rest.size();
+  while (!rest.empty()) {
+    const std::size_t size = whole_record_size(rest);
+    if (size != 0) add(*this, rest.substr(0, size));
+    damaged |= size == 0;
+    rest.remove_prefix(size != 0 ? size : std::min<std::size_t>(8, rest.size()));
+  }
+}
+
+std::string Dictionary::name(NameId id) const {
+  const auto found = names.find(id);
+  return found == names.end() ? "" : found->second;
+}
+
+std::span<const Frame> Dictionary::stack(StackId id) const {
+  const auto found = stacks.find(id);
+  return found == stacks.end() ? std::span<const Frame>{} : found->second;
+}
+
+}  // namespace tallymem::trace

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <compare>
+#include <filesystem>
+#include <map>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "trace/format.h"
+
+namespace tallymem::trace {
+
+struct Module {
+  std::string path;
+  std::string build_id;  // in hexadecimal; empty if it has none
+  friend bool operator<(const Module& a, const Module& b) {
+    return std::tie(a.path, a.build_id) < std::tie(b.path, b.build_id);
+  }
+};
+
+struct Device {
+  DeviceEntry entry;
+  std::string name;
+};
+
+/// What an image's events refer to by id.
+struct Dictionary {
+  std::unordered_map<NameId, std::string> names;
+  std::unordered_map<ModuleId, Module> modules;
+  std::unordered_map<StackId, std::vector<Frame>> stacks;
+  std::map<DeviceId, Device> devices;
+  std::vector<std::string> notes;
+  std::uint64_t bytes_read = 0;
+  bool damaged = false;
+
+  /// Reads what has been added to the image's dictionary since the last call, up to the length that it has published.
+  void read(const std::filesystem::path& image, std::uint64_t published);
+
+  [[nodiscard]] std::string name(NameId id) const;
+  [[nodiscard]] std::span<const Frame> stack(StackId id) const;
+};
+
+}  // namespace tallymem::trace

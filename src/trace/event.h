@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <variant>
+
+#include "trace/format.h"
+
+namespace tallymem::trace {
+
+struct Event {
+  /// Numbers the image's lanes from 0. A lane belongs to one thread at a time.
+  std::uint32_t lane = 0;
+  std::variant<Acquire, Release, Reference, Measure, Fail, Mark> record;
+
+  [[nodiscard]] Nanoseconds time() const {
+    return std::visit([](const auto& any) { return any.head.time; }, record);
+  }
+};
+
+}  // namespace tallymem::trace

@@ -1,0 +1,149 @@
+#include "trace/event_reader.h"
+
+#include "trace/proc_text.h"
+#include "trace/records.h"
+
+namespace tallymem::trace {
+namespace {
+
+/// Far above any memory or address space, and low enough that sums do not overflow.
+constexpr std::int64_t max_bytes = std::int64_t{1} << 52;
+
+using Lanes = std::map<std::uint32_t, std::vector<Stretch>>;
+
+bool is_chunk(const ChunkHeader& chunk) {
+  return chunk.magic == chunk_magic && chunk.capacity % page_bytes == 0 && chunk.capacity <= max_chunk_bytes &&
+         chunk.length >= sizeof chunk && chunk.length <= chunk.capacity;
+}
+
+/// Returns the number of chunks. A thread that is killed while it makes one leaves pages that are none.
+std::uint64_t find_chunks(const InputFile& file, std::uint32_t segment, Lanes& lanes) {
+  std::uint64_t count = 0;
+  ChunkHeader chunk{};
+  for (std::uint64_t at = 0; at < segment_bytes && file.read(at, {reinterpret_cast<char*>(&chunk), sizeof chunk}) == sizeof chunk;) {
+    if (!is_chunk(chunk)) {
+      at += page_bytes;
+      continue;
+    }
+    lanes[chunk.lane].push_back({segment, chunk.sequence, at + sizeof chunk, at + chunk.length});
+    at += chunk.capacity;
+    ++count;
+  }
+  return count;
+}
+
+template <class Enum>
+bool below(Enum value, std::size_t count) {
+  return static_cast<std::size_t>(value) < count;
+}
+
+bool is_known(const Acquire& event) {
+  return below(event.kind, kind_count) && below(event.layer, layer_count) && below(event.space, space_count) &&
+         event.bytes <= max_bytes && event.device >= DeviceId::none;
+}
+bool is_known(const Release& event) { return below(event.layer, layer_count) && (event.head.flags & flag::cancelled) == 0; }
+bool is_known(const Reference& event) { return below(event.layer, layer_count); }
+bool is_known(const Measure& event) {
+  return event.reading <= Reading::resident_peak && below(event.cause, kind_count) && event.bytes >= no_figure &&
+         event.bytes <= max_bytes && event.device >= DeviceId::none;
+}
+bool is_known(const Fail& event) { return below(event.space, space_count); }
+bool is_known(const Mark& event) { return event.what < Milestone::end; }
+
+template <class Record>
+bool decode_into(Event& event, std::string_view bytes) {
+  return is_known(event.record.emplace<Record>(decode<Record>(bytes)));
+}
+
+bool decode_event(Event& event, std::string_view bytes) {
+  switch (static_cast<Type>(bytes[0])) {
+    case Type::acquire:
+      return decode_into<Acquire>(event, bytes);
+    case Type::release:
+      return decode_into<Release>(event, bytes);
+    case Type::reference:
+      return decode_into<Reference>(event, bytes);
+    case Type::measure:
+      return decode_into<Measure>(event, bytes);
+    case Type::fail:
+      return decode_into<Fail>(event, bytes);
+    case Type::mark:
+      return decode_into<Mark>(event, bytes);
+    default:
+      return false;
+  }
+}
+
+}  // namespace
+
+EventReader::EventReader(const Image& image)
+    : files_(image.folder),
+      end_{{.time = image.header.exited}, Milestone::end, image.header.launches},
+      time_(image.header.started) {
+  Lanes lanes;
+  std::uint64_t chunks = 0;
+  for (const auto& path : list_folder(image.folder)) {
+    const std::string name = path.filename();
+    if (!name.starts_with(segment_prefix)) continue;
+    const auto segment = static_cast<std::uint32_t>(leading_number(name.substr(std::strlen(segment_prefix))));
+    if (name == segment_prefix + std::to_string(segment)) chunks += find_chunks(files_.open(segment), segment, lanes);
+  }
+  damaged_ = chunks < image.header.chunks;
+  for (auto& [number, stretches] : lanes) {
+    std::ranges::stable_sort(stretches, {}, &Stretch::sequence);
+    damaged_ |= stretches.back().sequence + 1 != stretches.size();
+    add_lane(std::move(stretches));
+  }
+  gap_ |= damaged_ || image.header.gaps != 0 || image.header.stop_error != 0;
+
+  // `run` may be in the middle of appending, so a part of a sample at the end is no damage.
+  const std::uint64_t sampled = files_.open(Stretch::samples).size();
+  add_lane({{Stretch::samples, 0, 0, sampled - sampled % sizeof(Measure)}});
+}
+
+void EventReader::add_lane(std::vector<Stretch> stretches) {
+  LaneReader& lane = lanes_.emplace_back(std::move(stretches));
+  if (lane.advance(files_)) waiting_.push({lane.time(), static_cast<std::uint32_t>(lanes_.size() - 1)});
+  note_damage(lane);
+}
+
+void EventReader::note_damage(LaneReader& lane) {
+  if (lane.take_damage()) [[unlikely]] {
+    gap_ = damaged_ = true;
+  }
+}
+
+/// Makes the lane with the earliest record the current one.
+bool EventReader::advance() {
+  if (current_ != no_lane) {
+    LaneReader& lane = lanes_[current_];
+    const bool more = lane.advance(files_);
+    note_damage(lane);
+    if (more && (waiting_.empty() || lane.time() <= waiting_.top().time)) return true;
+    if (more) waiting_.push({lane.time(), current_});
+    current_ = no_lane;
+  }
+  if (waiting_.empty()) return false;
+  current_ = waiting_.top().lane;
+  waiting_.pop();
+  return true;
+}
+
+bool EventReader::next(Event& event) {
+  for (;;) {
+    unread_ = unread_ || advance();
+    if (std::exchange(gap_, false)) {
+      event = {0, Mark{{.time = time_}, Milestone::gap, 0}};
+      return true;
+    }
+    if (!std::exchange(unread_, false)) break;
+    time_ = lanes_[current_].time();
+    event.lane = current_;
+    if (decode_event(event, lanes_[current_].record())) return true;
+  }
+  end_.head.time = std::max(end_.head.time, time_);
+  event = {0, end_};
+  return !std::exchange(ended_, true);
+}
+
+}  // namespace tallymem::trace

@@ -1,0 +1,156 @@
+#include "trace/folder.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <sstream>
+#include <utility>
+
+#include "trace/error.h"
+#include "trace/file.h"
+#include "trace/records.h"
+
+namespace tallymem::trace {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Trace folders may have been copied together into another, and that into a third.
+constexpr int max_depth = 3;
+
+/// `run` adds a sample at least every five seconds, which is how another host tells that a process lives.
+constexpr std::chrono::seconds longest_silence{20};
+
+bool is_image_folder(const fs::path& path) {
+  const std::string name = path.filename();
+  std::error_code ignored;
+  return name.find_first_not_of("0123456789-") == std::string::npos && fs::exists(path / header_file, ignored);
+}
+
+void find_runs(const fs::path& folder, int depth, std::vector<fs::path>& runs) {
+  const std::vector<fs::path> entries = list_folder(folder);
+  const bool has_run_file = folder.filename().string().starts_with("run-") && std::ranges::count(entries, folder / run_file) != 0;
+  if (has_run_file || std::ranges::any_of(entries, is_image_folder)) return runs.push_back(folder);
+  for (const fs::path& entry : entries) {
+    if (depth < max_depth) find_runs(entry, depth + 1, runs);
+  }
+}
+
+bool is_running(const Run& run, const Image& image) {
+  if (run.info.boot_id == this_boot_id()) {
+    const ProcessStat stat = stat_of(image.header);
+    return stat.threads > (stat.exiting ? 1 : 0);
+  }
+  std::error_code error;
+  const auto sampled = fs::last_write_time(image.folder / samples_file, error);
+  return !run.info.ended && !error && fs::file_time_type::clock::now() - sampled < longest_silence;
+}
+
+void decide_endings(Run& run) {
+  std::map<std::tuple<int, std::uint64_t, std::uint64_t>, Image*> latest;
+  for (Image& image : run.images) {
+    const ImageHeader& header = image.header;
+    Image*& earlier = latest[{header.pid, header.start_ticks, header.pid_namespace}];
+    if (earlier != nullptr) earlier->replaced = true;
+    earlier = &image;
+  }
+  bool status_given = false;  // a later process may have the same id
+  for (Image& image : run.images) {
+    if (run.info.ended && !image.replaced && image.header.pid == run.info.program_pid && !std::exchange(status_given, true)) {
+      image.ending = run.info.signal ? Ending::signal : Ending::exit;
+      image.status = run.info.signal ? run.info.signal : run.info.exit_status;
+    } else if (image.replaced || image.header.exited != 0) {
+      image.ending = Ending::exit;
+    } else if (is_running(run, image)) {
+      image.ending = Ending::running;
+    }
+  }
+}
+
+/// Gives nothing if no part of it is whole.
+std::optional<Run> open_run(const fs::path& folder) {
+  Run run{.folder = folder};
+  const std::optional<RunInfo> info = read_run_info(folder);
+  if (!info) run.damage.push_back(fmt::format("{} is missing or damaged.", (folder / run_file).string()));
+  for (const fs::path& entry : list_folder(folder)) {
+    if (std::optional<Image> image = read_image(entry)) {
+      run.images.push_back(std::move(*image));
+    } else if (list_folder(entry).size() > 1) {  // a process killed as it started leaves at most a blank header
+      run.damage.push_back(fmt::format("{} is missing or damaged, so that process is left out.", (entry / header_file).string()));
+    }
+  }
+  if (!info && run.images.empty()) return std::nullopt;
+  std::ranges::stable_sort(run.images, {}, [](const Image& image) { return image.header.started; });
+  run.info = info ? *info : RunInfo{.command = run.images[0].command, .started = run.images[0].header.started};
+  decide_endings(run);
+  return run;
+}
+
+}  // namespace
+
+std::vector<Run> open_runs(std::span<const fs::path> folders) {
+  std::set<fs::path> seen;
+  std::vector<Run> runs;
+  std::vector<std::string> lost;
+  for (const fs::path& given : folders) {
+    std::error_code error;
+    if (const fs::directory_iterator readable(given, error); error) {
+      throw Error("cannot open the trace folder {}: {}.", given.string(), error.message());
+    }
+    std::vector<fs::path> found;
+    find_runs((given / "").parent_path(), 0, found);
+    if (found.empty()) {
+      throw Error("{} {}. Give the folder that `tallymem run` named when it started.", given.string(),
+                  list_folder(given).empty() ? "is empty" : "holds no trace that can be read");
+    }
+    for (const fs::path& folder : found) {
+      if (!seen.insert(fs::weakly_canonical(folder)).second) continue;
+      if (std::optional<Run> run = open_run(folder)) {
+        runs.push_back(std::move(*run));
+      } else {
+        lost.push_back(fmt::format("{} is damaged: it has no whole {} and no whole process.", folder.string(), run_file));
+      }
+    }
+  }
+  if (runs.empty()) throw Error("{}", lost.at(0));
+  std::ranges::stable_sort(runs, {}, [](const Run& run) { return std::pair(run.info.started_at, run.info.started); });
+  runs[0].damage.insert(runs[0].damage.end(), lost.begin(), lost.end());
+  return runs;
+}
+
+std::optional<Image> read_image(const fs::path& folder) {
+  char page[page_bytes];
+  const std::string_view bytes(page, InputFile(folder / header_file).read(0, page));
+  Image image{.folder = folder, .header = decode<ImageHeader>(bytes)};
+  if (bytes.size() < sizeof image.header || image.header.magic != header_magic) return std::nullopt;
+  check_version(folder, image.header.version);
+  std::istringstream words{std::string(bytes.substr(sizeof image.header, image.header.command_length))};
+  for (std::string word; std::getline(words, word, '\0');) image.command.push_back(word);
+  return image;
+}
+
+std::vector<fs::path> list_folder(const fs::path& folder) {
+  std::vector<fs::path> entries;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); entry != fs::directory_iterator(); entry.increment(error)) {
+    entries.push_back(entry->path());
+  }
+  std::sort(entries.begin(), entries.end());
+  return entries;
+}
+
+std::string this_boot_id() {
+  static const std::string line = InputFile("/proc/sys/kernel/random/boot_id").text();
+  return line.substr(0, line.find('\n'));
+}
+
+ProcessStat stat_of(const ImageHeader& header) {
+  struct stat name_space {};
+  stat("/proc/self/ns/pid", &name_space);
+  const ProcessStat found = parse_stat(InputFile(fmt::format("/proc/{}/stat", header.pid)).text());
+  return name_space.st_ino == header.pid_namespace && found.start_ticks == header.start_ticks ? found : ProcessStat{};
+}
+
+}  // namespace tallymem::trace

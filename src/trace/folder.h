@@ -1,0 +1,50 @@
+// Finding the runs and process images in trace folders.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "trace/format.h"
+#include "trace/proc_text.h"
+#include "trace/run_file.h"
+
+namespace tallymem::trace {
+
+enum class Ending { exit, signal, cut_off, running };
+
+/// A process from its start, fork or exec until its end or next exec.
+struct Image {
+  std::filesystem::path folder;
+  ImageHeader header{};
+  std::vector<std::string> command;
+  Ending ending = Ending::cut_off;
+  bool replaced = false;  // by an exec
+  /// The exit status or signal, which is known for the process that `run` started.
+  std::optional<int> status;
+};
+
+struct Run {
+  std::filesystem::path folder;
+  RunInfo info;
+  std::vector<Image> images;  // in the order in which they started
+  std::vector<std::string> damage;
+};
+
+/// The runs in or under the folders, in the order in which they started. Throws `Error` for a folder that has none.
+std::vector<Run> open_runs(std::span<const std::filesystem::path> folders);
+
+/// Gives nothing if the header is damaged, or not yet written.
+std::optional<Image> read_image(const std::filesystem::path& folder);
+
+/// Sorted, and empty if the folder cannot be read.
+std::vector<std::filesystem::path> list_folder(const std::filesystem::path& folder);
+
+std::string this_boot_id();
+
+/// What /proc says now of an image's process on this host; no threads if it has ended.
+ProcessStat stat_of(const ImageHeader& header);
+
+}  // namespace tallymem::trace

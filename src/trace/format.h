@@ -1,0 +1,312 @@
+// The bytes of a trace, as docs/trace-format.md describes them. The recorder includes this file, so it needs no
+// library. Values and fields are only ever appended: readers skip types they do not know, and fill a record that is
+// shorter than they expect with zeros.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+namespace tallymem::trace {
+
+inline constexpr std::uint32_t format_version = 1;
+
+/// Names the run's folder to the recorder.
+inline constexpr const char* run_variable = "TALLYMEM_RUN";
+
+inline constexpr const char* header_file = "header";
+inline constexpr const char* dictionary_file = "dictionary";
+inline constexpr const char* samples_file = "samples";
+inline constexpr const char* segment_prefix = "events-";
+
+inline constexpr std::size_t page_bytes = 4096;
+inline constexpr std::size_t segment_bytes = 16 << 20;
+inline constexpr std::size_t max_chunk_bytes = 1 << 20;
+inline constexpr std::size_t max_record_bytes = 8192;
+inline constexpr std::size_t max_frames = 256;
+
+using Nanoseconds = std::uint64_t;  // of CLOCK_MONOTONIC
+
+// Zero is "none" for each of these.
+enum class StackId : std::uint32_t {};
+enum class NameId : std::uint16_t {};
+enum class ContextId : std::uint16_t {};
+enum class ModuleId : std::uint16_t {};
+
+/// The ordinal by which the process knows a device.
+enum class DeviceId : std::int8_t { none = -1 };
+
+enum class Space : std::uint8_t { device, pinned, host, address_space };
+inline constexpr std::size_t space_count = 4;
+
+/// A set of keys. The same value in two layers is two different things.
+enum class Layer : std::uint8_t { address, registration, reservation, mapping, handle, descriptor, object, context };
+inline constexpr std::size_t layer_count = 8;
+
+/// What a holding is, or what memory measured around a call was taken for.
+enum class Kind : std::uint8_t {
+  plain,
+  managed,
+  pinned,
+  registered,
+  array,
+  pool,
+  pool_block,
+  graph_pool,
+  graph_block,
+  reservation,
+  physical,
+  mapping,
+  descriptor,
+  imported,
+  context,
+  module,
+  kernel_stack,
+  limit,
+  stream,
+  graph,
+  other,
+  rounding,
+  shared,
+  in_progress,
+};
+inline constexpr std::size_t kind_count = 24;
+
+enum class Type : std::uint8_t {
+  acquire = 1,
+  release,
+  reference,
+  measure,
+  fail,
+  mark,
+  name = 64,
+  module,
+  stack,
+  device,
+  note,
+};
+
+namespace flag {
+/// The call failed after its release was written.
+inline constexpr std::uint8_t cancelled = 1;
+/// The driver's figure was read around the call, after its release was written.
+inline constexpr std::uint8_t measured = 2;
+}  // namespace flag
+
+struct Head {
+  Type type;
+  std::uint8_t flags;  // outside the check, because it is amended in place
+  std::uint16_t size;  // of the whole record, a multiple of 8
+  std::uint32_t check;
+  Nanoseconds time;
+};
+
+struct Acquire {
+  static constexpr Type type = Type::acquire;
+  Head head;
+  std::uint64_t key;
+  std::uint64_t bytes;
+  std::uint64_t parent;    // the key of a block's pool, or of the handle behind a mapping or descriptor
+  std::uint64_t launches;  // by the whole process so far
+  StackId stack;
+  std::uint32_t variable;  // low half of the address at which the caller received the key
+  NameId call;
+  ContextId context;
+  DeviceId device;
+  Space space;
+  Layer layer;
+  Kind kind;
+};
+
+struct Release {
+  static constexpr Type type = Type::release;
+  Head head;
+  std::uint64_t key;
+  std::uint64_t extent;  // mappings only: every one that starts in [key, key + extent) goes
+  StackId stack;
+  NameId call;
+  Layer layer;
+  std::uint8_t unused;
+};
+
+/// One more release is needed before the holding goes.
+struct Reference {
+  static constexpr Type type = Type::reference;
+  Head head;
+  std::uint64_t key;
+  StackId stack;
+  NameId call;
+  Layer layer;
+  std::uint8_t unused;
+};
+
+enum class Reading : std::uint8_t { before_call, after_call, sample, pool_size, resident, resident_peak };
+
+/// The driver gave no figure: there is no NVML, or the process has no context on the device.
+inline constexpr std::int64_t no_figure = -1;
+
+struct Measure {
+  static constexpr Type type = Type::measure;
+  Head head;
+  std::int64_t bytes;
+  std::uint64_t subject;  // pool_size: the pool's key. sample: when the reading began
+  StackId stack;
+  NameId call;
+  ContextId context;
+  DeviceId device;
+  Reading reading;
+  Kind cause;
+  std::uint8_t on_device;  // whether the call was directed at this device
+  std::uint32_t unused;
+};
+
+struct Fail {
+  static constexpr Type type = Type::fail;
+  Head head;
+  std::uint64_t key;    // what a release was given
+  std::uint64_t bytes;  // what a request asked for
+  StackId stack;
+  std::int32_t code;
+  NameId call;
+  NameId error;
+  DeviceId device;
+  Space space;
+  std::uint8_t is_request;
+  std::uint8_t unused;
+};
+
+enum class Milestone : std::uint64_t { thread, gap, end };
+
+struct Mark {
+  static constexpr Type type = Type::mark;
+  Head head;
+  Milestone what;
+  std::uint64_t value;  // thread: its id. end: the number of launches
+};
+
+// Dictionary entries are followed by `length` bytes of text or frames, padded with zeros.
+
+struct NameEntry {
+  static constexpr Type type = Type::name;
+  Head head;
+  std::uint32_t length;
+  NameId id;
+  std::uint16_t unused;
+};
+
+/// Followed by the path.
+struct ModuleEntry {
+  static constexpr Type type = Type::module;
+  Head head;
+  std::uint32_t length;
+  ModuleId id;
+  std::uint16_t build_id_length;
+  std::uint8_t build_id[32];
+};
+
+/// Followed by frames, innermost first.
+struct StackEntry {
+  static constexpr Type type = Type::stack;
+  Head head;
+  std::uint32_t length;
+  StackId id;
+};
+
+/// A return address: its module above bit 48, its address in that module's file below.
+enum class Frame : std::uint64_t {};
+inline constexpr int frame_module_shift = 48;
+
+constexpr Frame make_frame(ModuleId module, std::uint64_t offset) {
+  return Frame{static_cast<std::uint64_t>(module) << frame_module_shift | offset};
+}
+constexpr ModuleId module_of(Frame frame) {
+  return static_cast<ModuleId>(static_cast<std::uint64_t>(frame) >> frame_module_shift);
+}
+constexpr std::uint64_t offset_of(Frame frame) {
+  return static_cast<std::uint64_t>(frame) & ((std::uint64_t{1} << frame_module_shift) - 1);
+}
+
+/// Where the driver's figure for a process comes from.
+enum class FigureSource : std::uint8_t { none, own_pid, matched_pid, device_total };
+
+/// Followed by the device's name. A later entry for the same device replaces an earlier one.
+struct DeviceEntry {
+  static constexpr Type type = Type::device;
+  Head head;
+  std::uint32_t length;
+  std::uint32_t listed_pid;
+  std::uint64_t capacity;
+  std::uint64_t baseline;  // device_total: what was in use before the process came
+  char uuid[46];
+  DeviceId id;
+  FigureSource source;
+};
+
+/// Followed by a sentence on something that the recorder could not see.
+struct NoteEntry {
+  static constexpr Type type = Type::note;
+  Head head;
+  std::uint32_t length;
+  std::uint32_t unused;
+};
+
+inline constexpr std::uint64_t chunk_magic = 0x4b4e55'4843'4d54;   // "TMCHUNK"
+inline constexpr std::uint64_t header_magic = 0x454741'4d49'4d54;  // "TMIMAGE"
+
+/// Starts a chunk: a whole number of pages, written by one thread at a time. The chunks of a lane are in time order.
+struct ChunkHeader {
+  std::uint64_t magic;
+  std::uint32_t lane;
+  std::uint32_t sequence;  // within the lane
+  std::uint32_t capacity;  // this header included
+  std::uint32_t length;    // likewise; stored after the record that it covers
+  std::uint64_t unused;
+};
+
+/// The first page of an image's `header` file, which the recorder keeps mapped. The command line follows it.
+struct ImageHeader {
+  std::uint64_t magic;
+  std::uint32_t version;
+  std::int32_t pid;
+  std::int32_t parent_pid;
+  std::int32_t stop_error;  // the errno for which recording stopped
+  std::uint64_t start_ticks;
+  std::uint64_t pid_namespace;
+  Nanoseconds started;
+  Nanoseconds exited;
+  std::uint64_t resident_peak;
+  std::uint64_t chunks;
+  std::uint64_t gaps;
+  std::uint64_t dictionary_bytes;
+  std::int32_t rank;  // -1 for none
+  std::uint32_t command_length;
+  alignas(64) std::uint64_t launches;
+};
+inline constexpr std::size_t max_command_bytes = page_bytes - sizeof(ImageHeader);
+
+/// Covers a record's type, size and everything after its first word.
+inline std::uint32_t checksum(Type type, std::size_t size, const void* record) {
+  constexpr std::uint64_t odd = 0x9e3779b97f4a7c15;
+  std::uint64_t sum = (size << 8 | static_cast<std::uint8_t>(type)) * odd;
+  for (std::size_t at = 8; at < size; at += 8) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, static_cast<const char*>(record) + at, sizeof word);
+    sum = ((sum << 23 | sum >> 41) ^ word) * odd;
+  }
+  return static_cast<std::uint32_t>(sum >> 32);
+}
+
+/// Fills in all of a record's head but its time and flags. `size` counts what follows the record in memory.
+template <class Record>
+void seal(Record& record, std::size_t size = sizeof(Record)) {
+  static_assert(sizeof(Record) % 8 == 0);
+  record.head.type = Record::type;
+  record.head.size = static_cast<std::uint16_t>(size);
+  record.head.check = checksum(Record::type, size, &record);
+}
+
+static_assert(sizeof(Acquire) == 64 && sizeof(Release) == 40 && sizeof(Reference) == 32 && sizeof(Measure) == 48 &&
+              sizeof(Fail) == 48 && sizeof(Mark) == 32 && sizeof(ChunkHeader) == 32 && sizeof(DeviceEntry) == 88 &&
+              sizeof(ImageHeader) == 192);
+
+}  // namespace tallymem::trace

@@ -1,0 +1,58 @@
+#include "trace/lane_reader.h"
+
+#include "trace/records.h"
+
+namespace tallymem::trace {
+namespace {
+
+constexpr std::size_t buffer_bytes = 64 << 10;
+constexpr std::size_t max_open_files = 16;
+
+}  // namespace
+
+const InputFile& ImageFiles::open(std::uint32_t segment) {
+  if (const auto found = open_.find(segment); found != open_.end()) return found->second;
+  if (open_.size() == max_open_files) open_.erase(open_.begin());
+  const std::string name = segment == Stretch::samples ? samples_file : segment_prefix + std::to_string(segment);
+  return open_.emplace(segment, InputFile(folder_ / name)).first->second;
+}
+
+/// Reads more of the current stretch. False when it has no more.
+bool LaneReader::refill(ImageFiles& files) {
+  Stretch& stretch = stretches_[stretch_];
+  if (stretch.start == stretch.end) return false;
+  buffer_.erase(0, std::exchange(at_, 0));
+  const std::size_t kept = buffer_.size();
+  const std::size_t wanted = std::min<std::uint64_t>(buffer_bytes - kept, stretch.end - stretch.start);
+  buffer_.resize(kept + wanted);
+  const std::size_t got = files.open(stretch.segment).read(stretch.start, {buffer_.data() + kept, wanted});
+  buffer_.resize(kept + got);
+  stretch.start = got == wanted ? stretch.start + got : stretch.end;
+  skipped_ |= got != wanted;
+  return true;
+}
+
+bool LaneReader::advance(ImageFiles& files) {
+  at_ += std::exchange(size_, 0);
+  while (stretch_ < stretches_.size()) {
+    const std::string_view rest(buffer_.data() + at_, buffer_.size() - at_);
+    size_ = whole_record_size(rest);
+    if (size_ != 0) [[likely]] {
+      time_ = decode<Head>(rest).time;
+      return true;
+    }
+    if (rest.size() < max_record_bytes && refill(files)) continue;
+    if (rest.empty()) {
+      ++stretch_;
+    } else {
+      // Records start on multiples of 8, so the next whole one is found again.
+      at_ += std::min<std::size_t>(8, rest.size());
+      skipped_ = true;
+    }
+  }
+  buffer_ = std::string();
+  at_ = 0;
+  return false;
+}
+
+}  // namespace tallymem::trace

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "trace/file.h"
+#include "trace/format.h"
+
+namespace tallymem::trace {
+
+/// A stretch of records: a chunk's contents, or the whole file of samples.
+struct Stretch {
+  static constexpr std::uint32_t samples = ~0U;
+  std::uint32_t segment;
+  std::uint32_t sequence;
+  std::uint64_t start;
+  std::uint64_t end;
+};
+
+/// An image's files, of which only a few are open at a time.
+class ImageFiles {
+ public:
+  explicit ImageFiles(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  const InputFile& open(std::uint32_t segment);
+
+ private:
+  std::filesystem::path folder_;
+  std::map<std::uint32_t, InputFile> open_;
+};
+
+/// Reads one lane's records in order, through a buffer of fixed size.
+class LaneReader {
+ public:
+  explicit LaneReader(std::vector<Stretch> stretches) : stretches_(std::move(stretches)) {}
+
+  /// Moves to the next whole record. False at the end.
+  bool advance(ImageFiles& files);
+
+  [[nodiscard]] std::string_view record() const { return {buffer_.data() + at_, size_}; }
+  [[nodiscard]] Nanoseconds time() const { return time_; }
+
+  /// Whether bytes were skipped since this was last asked.
+  bool take_damage() { return std::exchange(skipped_, false); }
+
+ private:
+  bool refill(ImageFiles& files);
+
+  std::vector<Stretch> stretches_;
+  std::size_t stretch_ = 0;
+  std::string buffer_;
+  std::size_t at_ = 0;
+  std::size_t size_ = 0;
+  Nanoseconds time_ = 0;
+  bool skipped_ = false;
+};
+
+}  // namespace tallymem::trace

@@ -1,0 +1,50 @@
+// What a trace takes from the text of /proc/PID/stat and status. The recorder and `run` must read it alike.
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <cstdint>
+#include <string_view>
+
+namespace tallymem::trace {
+
+/// The number after any blanks, or 0.
+inline std::uint64_t leading_number(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+  std::uint64_t number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
+}
+
+/// The value of a line such as "VmHWM:  12 kB", or 0.
+inline std::uint64_t status_bytes(std::string_view status, std::string_view label) {
+  const std::size_t at = status.find(label);
+  if (at == std::string_view::npos) return 0;
+  status.remove_prefix(at + label.size());
+  return leading_number(status) << 10;
+}
+
+struct ProcessStat {
+  std::uint64_t parent = 0;
+  std::uint64_t start_ticks = 0;  // with the id, tells a process from all others since boot
+  bool exiting = false;           // its first thread is
+  std::uint64_t threads = 0;      // 0 when there is no such process
+};
+
+inline ProcessStat parse_stat(std::string_view text) {
+  constexpr std::uint64_t exiting_flag = 4;  // PF_EXITING
+  ProcessStat stat;
+  const std::size_t name_end = text.rfind(") ");  // the name may hold anything
+  if (name_end == std::string_view::npos) return stat;
+  text.remove_prefix(name_end + 2);
+  for (int field = 3; field <= 22; ++field) {  // numbered as in proc(5)
+    if (field == 4) stat.parent = leading_number(text);
+    if (field == 9) stat.exiting = (leading_number(text) & exiting_flag) != 0;
+    if (field == 20) stat.threads = leading_number(text);
+    if (field == 22) stat.start_ticks = leading_number(text);
+    text.remove_prefix(text.find(' ') + 1);
+  }
+  return stat;
+}
+
+}  // namespace tallymem::trace

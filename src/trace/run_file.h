@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "trace/format.h"
+
+namespace tallymem::trace {
+
+inline constexpr const char* run_file = "run.json";
+
+/// What `tallymem run` knows of the program that it started.
+struct RunInfo {
+  std::vector<std::string> command;
+  std::string host;
+  std::string boot_id;
+  std::string started_at;  // in UTC, as ISO 8601
+  Nanoseconds started = 0;
+  int program_pid = 0;
+  std::optional<Nanoseconds> ended;
+  std::optional<int> exit_status;
+  std::optional<int> signal;
+  /// On what could not be seen.
+  std::vector<std::string> notes;
+};
+
+void write_run_info(const std::filesystem::path& run, const RunInfo& info);
+
+/// Gives nothing if the file is missing or damaged. Throws `Error` if it is of a newer format or may not be read.
+std::optional<RunInfo> read_run_info(const std::filesystem::path& run);
+
+/// Throws `Error` if `what` is of a format that this release cannot read.
+void check_version(const std::filesystem::path& what, std::uint64_t version);
+
+}  // namespace tallymem::trace

@@ -1,0 +1,48 @@
+#include "trace/symbol_table.h"
+
+#include "trace/json_file.h"
+
+namespace tallymem::trace {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Symbol, function, file, line)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Module, path, build_id)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModuleSymbols, problem, frames)
+
+namespace {
+
+constexpr const char* symbols_file = "symbols.json";
+
+const std::vector<Symbol>* find_symbols(const SymbolTable& table, const Module& module, std::uint64_t offset) {
+  const auto symbols = table.find(module);
+  if (symbols == table.end()) return nullptr;
+  const auto found = symbols->second.frames.find(offset);
+  return found == symbols->second.frames.end() || found->second.empty() ? nullptr : &found->second;
+}
+
+}  // namespace
+
+SymbolTable read_symbol_table(const std::filesystem::path& run) {
+  try {
+    return nlohmann::json::parse(InputFile(run / symbols_file).text()).get<SymbolTable>();
+  } catch (const nlohmann::json::exception&) {
+    return {};
+  }
+}
+
+void write_symbol_table(const std::filesystem::path& run, const SymbolTable& table) {
+  replace_file(run / symbols_file, json_text(nlohmann::json(table), -1));
+}
+
+std::vector<SourceFrame> source_frames(StackId stack, const Dictionary& dictionary, const SymbolTable& table) {
+  static const std::vector<Symbol> unknown(1);
+  std::vector<SourceFrame> frames;
+  for (const Frame frame : dictionary.stack(stack)) {
+    const auto found = dictionary.modules.find(module_of(frame));
+    const Module module = found == dictionary.modules.end() ? Module{} : found->second;
+    const std::vector<Symbol>* symbols = find_symbols(table, module, offset_of(frame));
+    for (const Symbol& symbol : symbols != nullptr ? *symbols : unknown) frames.push_back({symbol, module.path, offset_of(frame)});
+  }
+  return frames;
+}
+
+}  // namespace tallymem::trace

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "trace/dictionary.h"
+
+namespace tallymem::trace {
+
+/// A place in source code. What is not known is empty or 0.
+struct Symbol {
+  std::string function;
+  std::string file;
+  int line = 0;
+};
+
+struct ModuleSymbols {
+  /// Why the module's file could not be read, if it could not.
+  std::string problem;
+  /// For each return address, the inlined calls at it and then the real function.
+  std::map<std::uint64_t, std::vector<Symbol>> frames;
+};
+
+/// Kept in a run's folder, so that the trace opens on any machine.
+using SymbolTable = std::map<Module, ModuleSymbols>;
+
+/// Empty if the file is missing or damaged: it can be made again.
+SymbolTable read_symbol_table(const std::filesystem::path& run);
+
+void write_symbol_table(const std::filesystem::path& run, const SymbolTable& table);
+
+/// A symbol with the module that it is in.
+struct SourceFrame : Symbol {
+  std::string module;
+  std::uint64_t offset = 0;
+};
+
+/// Innermost first, with inlined calls as frames of their own.
+std::vector<SourceFrame> source_frames(StackId stack, const Dictionary& dictionary, const SymbolTable& table);
+
+}  // namespace tallymem::trace

@@ -1,0 +1,48 @@
+// Prints the events of a trace as JSON, one a line, for tests of what the recorder writes.
+#include <iostream>
+
+#include "ledger/kinds.h"
+#include "trace/dictionary.h"
+#include "trace/event_reader.h"
+#include "trace/json_file.h"
+
+namespace {
+
+using namespace tallymem;
+using nlohmann::json;
+
+json fields(const trace::Acquire& event) {
+  return {{"type", "acquire"},    {"kind", ledger::row_of(event.kind).name}, {"key", event.key}, {"bytes", event.bytes},
+          {"device", event.device}, {"launches", event.launches}};
+}
+json fields(const trace::Release& event) { return {{"type", "release"}, {"key", event.key}}; }
+json fields(const trace::Reference& event) { return {{"type", "reference"}, {"key", event.key}}; }
+json fields(const trace::Measure& event) { return {{"type", "measure"}, {"reading", event.reading}, {"bytes", event.bytes}}; }
+json fields(const trace::Fail& event) { return {{"type", "fail"}, {"bytes", event.bytes}, {"code", event.code}}; }
+json fields(const trace::Mark& event) { return {{"type", "mark"}, {"what", event.what}, {"value", event.value}}; }
+
+void dump(const trace::Image& image) {
+  trace::Dictionary dictionary;
+  dictionary.read(image.folder, image.header.dictionary_bytes);
+  trace::EventReader reader(image);
+  const auto print = [&](const auto& record) {
+    json line = fields(record);
+    line["pid"] = image.header.pid;
+    if constexpr (requires { record.call; }) line["call"] = dictionary.name(record.call);
+    std::cout << line << '\n';
+  };
+  for (trace::Event event; reader.next(event);) std::visit(print, event.record);
+}
+
+}  // namespace
+
+int main(int count, char** words) try {
+  const std::vector<std::filesystem::path> folders(words + 1, words + count);
+  for (const trace::Run& run : trace::open_runs(folders)) {
+    for (const trace::Image& image : run.images) dump(image);
+  }
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
