@@ -26,3 +26,18 @@ foreach(name dw elf z zstd lzma bz2)
   find_library(STATIC_${name} lib${name}.a REQUIRED)
   target_link_libraries(elfutils INTERFACE ${STATIC_${name}})
 endforeach()
+
+# The programs that test and time a real GPU are built where nvcc is that of those headers.
+if(NVCC AND cuda_headers STREQUAL "${nvcc_folder}/../include")
+  set(cuda_compiler ${NVCC})
+  cmake_path(GET nvcc_folder PARENT_PATH cuda_folder)
+endif()
+
+# add_cuda_program(NAME SOURCE [FLAG...]), with the static runtime, and PTX that the driver compiles for any GPU.
+function(add_cuda_program name source)
+  add_custom_command(OUTPUT ${name}
+    COMMAND ${cuda_compiler} -std=c++20 -O2 -g -Wno-deprecated-declarations -Wno-deprecated-gpu-targets
+            -L${cuda_folder}/lib64/stubs -MD -MF ${name}.d ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${name} ${ARGN}
+    DEPENDS ${source} DEPFILE ${name}.d VERBATIM)
+  add_custom_target(${name}_program ALL DEPENDS ${name})
+endfunction()

@@ -13,7 +13,8 @@ namespace {
 using report::At;
 
 /// Returns the balances at the moment asked for.
-std::vector<ledger::Balance> replay(trace::EventReader& reader, ledger::Ledger& ledger, const At& at, trace::Nanoseconds run_started) {
+std::vector<ledger::Balance> replay(trace::EventReader& reader, ledger::Ledger& ledger, const At& at,
+                                    trace::Nanoseconds run_started) {
   std::vector<ledger::Balance> balances;
   trace::Event event;
   if (at.moment == At::Moment::second) {

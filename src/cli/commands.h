@@ -27,7 +27,8 @@ void report_command(const ReportOptions& options);
 /// Returns the exit status: 0 unless tallymem itself cannot record here.
 int doctor_command();
 
-/// The program that `doctor` records: makes a context and one allocation. Writes what stopped it, if anything, to a file.
+/// The program that `doctor` records: makes a context and one allocation. Writes what stopped it, if anything, to a
+/// file.
 void probe_command(const std::filesystem::path& obstacle);
 inline constexpr std::size_t probe_bytes = 8 << 20;
 

@@ -27,7 +27,8 @@ class ScratchFolder {
  public:
   ScratchFolder() {
     std::string name = fs::temp_directory_path() / "tallymem-doctor-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr) throw Error("cannot write {}: {}. Set TMPDIR to another folder.", name, std::strerror(errno));
+    if (mkdtemp(name.data()) == nullptr)
+      throw Error("cannot write {}: {}. Set TMPDIR to another folder.", name, std::strerror(errno));
     path = name;
   }
   ScratchFolder(const ScratchFolder&) = delete;
@@ -45,24 +46,30 @@ std::string why_no_figure() {
     case nvml::success:
       return "NVML does not know this device";
     case nvml::library_not_found:
-      return fmt::format("{} is missing. It comes with the driver; a container needs NVIDIA_DRIVER_CAPABILITIES=compute,utility",
-                         nvml::library_name);
+      return fmt::format(
+          "{} is missing. It comes with the driver; a container needs NVIDIA_DRIVER_CAPABILITIES=compute,utility",
+          nvml::library_name);
     default:
       return fmt::format("NVML did not start (error {}); see whether nvidia-smi works", status);
   }
 }
 
 void tell_of_figure(const report::Device& device) {
-  const std::string balance = fmt::format("; the test held {} with {} unexplained", size_text(device.observed.value_or(0)),
-                                          size_text(device.unexplained.value_or(0)));
+  const std::string balance =
+      fmt::format("; the test held {} with {} unexplained", size_text(device.observed.value_or(0)),
+                  size_text(device.unexplained.value_or(0)));
   switch (device.identity.entry.source) {
     case trace::FigureSource::own_pid:
       return answer(true, "the driver's figure", "NVML lists each process by its own id" + balance);
     case trace::FigureSource::matched_pid:
-      return answer(true, "the driver's figure", "NVML lists other ids, as in a container, and processes are matched by a test allocation" + balance);
+      return answer(
+          true, "the driver's figure",
+          "NVML lists other ids, as in a container, and processes are matched by a test allocation" + balance);
     case trace::FigureSource::device_total:
       return answer(true, "the driver's figure",
-                    "only as the device's total, in which other processes count too: NVML lists no processes, as under WSL or MIG" + balance);
+                    "only as the device's total, in which other processes count too: NVML lists no processes, as under "
+                    "WSL or MIG" +
+                        balance);
     default:
       return answer(false, "the driver's figure", why_no_figure());
   }
@@ -82,11 +89,12 @@ int doctor_command() {
   const ScratchFolder scratch;
   const fs::path obstacle_file = scratch.path / "obstacle";
   symbols::Resolver resolver;
-  const run::Recording recording = run::record({fs::read_symlink("/proc/self/exe"), "probe", obstacle_file}, scratch.path,
-                                               run::Streams::shared, resolver, say);
+  const run::Recording recording = run::record({fs::read_symlink("/proc/self/exe"), "probe", obstacle_file},
+                                               scratch.path, run::Streams::shared, resolver, say);
   const report::Report report = analyse(trace::open_runs({&recording.run, 1}), {}, resolver);
   if (report.processes.empty()) {
-    answer(false, "processes", fmt::format("a test program did not load {}; the loader says why above", run::find_recorder().string()));
+    answer(false, "processes",
+           fmt::format("a test program did not load {}; the loader says why above", run::find_recorder().string()));
     return 1;
   }
   const report::Process& process = report.processes.front();
@@ -98,12 +106,16 @@ int doctor_command() {
   const bool seen = saw_probe(process);
   if (seen) {
     const trace::Device& device = process.devices.front().identity;
-    answer(true, "CUDA calls", fmt::format("a test allocation was recorded on GPU 0, {} with {}", device.name, size_text(static_cast<double>(device.entry.capacity))));
+    answer(true, "CUDA calls",
+           fmt::format("a test allocation was recorded on GPU 0, {} with {}", device.name,
+                       size_text(static_cast<double>(device.entry.capacity))));
     tell_of_figure(process.devices.front());
   } else {
-    answer(false, "CUDA calls", !obstacle.empty()             ? obstacle
-                                : recording.wait_status != 0 ? "the test program crashed"
-                                                             : "a test allocation succeeded and was not recorded: this driver cannot be hooked");
+    answer(false, "CUDA calls",
+           !obstacle.empty() ? obstacle
+           : recording.wait_status != 0
+               ? "the test program crashed"
+               : "a test allocation succeeded and was not recorded: this driver cannot be hooked");
     answer(false, "the driver's figure", "it is read only for recorded CUDA programs");
   }
   trace::Dictionary dictionary;

@@ -34,15 +34,21 @@ int dispatch(std::vector<std::string> words) {
 
   RunOptions run_options;
   CLI::App* run = app.add_subcommand("run", "Run a program, record it and print a summary");
-  run->add_option("-o,--output", run_options.output, "Add the run to this folder (default: a new one here)")->type_name("DIR");
+  run->add_option("-o,--output", run_options.output, "Add the run to this folder (default: a new one here)")
+      ->type_name("DIR");
   run->footer("The program follows the options: tallymem run [-o DIR] [--] PROGRAM [ARG...]");
 
   ReportOptions report_options;
   CLI::App* report = app.add_subcommand("report", "Report on recorded runs");
   report->add_option("DIR", report_options.folders, "Trace folders")->required()->type_name("");
-  report->add_option("--format", report_options.format, "Default: text")->check(CLI::IsMember({"text", "json"}))->type_name("");
+  report->add_option("--format", report_options.format, "Default: text")
+      ->check(CLI::IsMember({"text", "json"}))
+      ->type_name("");
   report->add_option("-o,--output", report_options.output, "Write to this file")->type_name("FILE");
-  report->add_option("--at", report_options.at, "The moment of the balance: peak (default), end, failure, or seconds from the start")->type_name("WHEN");
+  report
+      ->add_option("--at", report_options.at,
+                   "The moment of the balance: peak (default), end, failure, or seconds from the start")
+      ->type_name("WHEN");
   report->add_flag("--all", report_options.all, "Show every finding, process and site, not one screen");
 
   const CLI::App* doctor = app.add_subcommand("doctor", "Say what can be seen on this machine, and why not");
@@ -63,7 +69,8 @@ int dispatch(std::vector<std::string> words) {
   }
 
   try {
-    if (*run && run_options.command.empty()) throw Error("name the program to run: tallymem run [-o DIR] [--] PROGRAM [ARG...]");
+    if (*run && run_options.command.empty())
+      throw Error("name the program to run: tallymem run [-o DIR] [--] PROGRAM [ARG...]");
     if (*run) run_command(run_options);
     if (*doctor) return doctor_command();
     if (*report) report_command(report_options);

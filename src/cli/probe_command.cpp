@@ -17,7 +17,8 @@ void call(void* driver, const char* name, Arguments... arguments) {
   const CUresult result = function(arguments...);
   if (result == CUDA_SUCCESS) return;
   const char* error = nullptr;
-  if (const auto name_of = reinterpret_cast<decltype(&cuGetErrorName)>(dlsym(driver, "cuGetErrorName"))) name_of(result, &error);
+  if (const auto name_of = reinterpret_cast<decltype(&cuGetErrorName)>(dlsym(driver, "cuGetErrorName")))
+    name_of(result, &error);
   throw Error("{} returned {}", name, error != nullptr ? error : std::to_string(result));
 }
 

@@ -24,7 +24,8 @@ At parse_at(const std::string& text) {
   double seconds = -1;
   const char* end = std::from_chars(text.data(), text.data() + text.size(), seconds).ptr;
   const std::string_view unit(end);
-  if ((unit.empty() || unit == "s" || unit == " s") && seconds >= 0 && seconds <= max_seconds) return {At::Moment::second, seconds};
+  if ((unit.empty() || unit == "s" || unit == " s") && seconds >= 0 && seconds <= max_seconds)
+    return {At::Moment::second, seconds};
   throw Error("--at {}: give peak, end, failure, or the seconds since the start, such as 2.5.", text);
 }
 
@@ -39,7 +40,8 @@ void check_moment(const report::Report& report) {
   const auto had_ended = [&](const report::Run& run) {
     return run.info.ended && static_cast<double>(*run.info.ended - run.info.started) < report.at.seconds * 1e9;
   };
-  if (std::ranges::all_of(report.runs, had_ended) && !any_process([](const auto& process) { return !process.balances.empty(); })) {
+  if (std::ranges::all_of(report.runs, had_ended) &&
+      !any_process([](const auto& process) { return !process.balances.empty(); })) {
     throw Error("--at {}: the program had ended by then. Try --at end.", report.at.seconds);
   }
 }
@@ -51,13 +53,14 @@ void report_command(const ReportOptions& options) {
   symbols::Resolver resolver;
   const report::Report report = analyse(trace::open_runs(options.folders), at, resolver);
   check_moment(report);
-  const std::string text = options.format == "json"
-                               ? report::to_json(report)
-                               : report::to_text(report, options.all ? report::Length::everything : report::Length::one_screen);
+  const std::string text = options.format == "json" ? report::to_json(report)
+                                                    : report::to_text(report, options.all ? report::Length::everything
+                                                                                          : report::Length::one_screen);
   std::ofstream file;
   if (!options.output.empty()) file.open(options.output);
   if (!((options.output.empty() ? std::cout : file) << text << std::flush)) {
-    throw Error("cannot write {}: {}.", options.output.empty() ? "the report" : options.output.string(), std::strerror(errno));
+    throw Error("cannot write {}: {}.", options.output.empty() ? "the report" : options.output.string(),
+                std::strerror(errno));
   }
 }
 

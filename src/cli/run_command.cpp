@@ -18,7 +18,9 @@ void summarise(const run::Recording& recording, symbols::Resolver& resolver) {
   const bool is_rank = !report.processes.empty() && report.processes.front().image.header.rank >= 0;
   std::string text = report::to_text(report, is_rank ? report::Length::headline : report::Length::one_screen);
   const std::string folder = recording.trace;
-  text += report::printable(fmt::format("For more: tallymem report {}{}", is_rank ? "" : "--all ", report::shell_words({&folder, 1}))) + "\n";
+  text += report::printable(fmt::format("For more: tallymem report {}{}", is_rank ? "" : "--all ",
+                                        report::shell_words({&folder, 1}))) +
+          "\n";
   std::fputs(text.c_str(), stderr);
 }
 
@@ -26,7 +28,8 @@ void summarise(const run::Recording& recording, symbols::Resolver& resolver) {
 
 void run_command(const RunOptions& options) {
   symbols::Resolver resolver;
-  const run::Recording recording = run::record(options.command, options.output, run::Streams::handed_over, resolver, say);
+  const run::Recording recording =
+      run::record(options.command, options.output, run::Streams::handed_over, resolver, say);
   try {
     summarise(recording, resolver);
   } catch (const std::exception& error) {

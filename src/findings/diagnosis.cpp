@@ -24,7 +24,8 @@ std::vector<Finding> Diagnosis::findings() const {
   std::vector<Finding> all;
   all.reserve(merged_.size());
   for (const auto& [key, finding] : merged_) all.push_back(finding);
-  std::ranges::stable_sort(all, {}, [](const Finding& finding) { return std::pair(finding.severity, -finding.amount.bytes); });
+  std::ranges::stable_sort(all, {},
+                           [](const Finding& finding) { return std::pair(finding.severity, -finding.amount.bytes); });
   return all;
 }
 

@@ -10,9 +10,8 @@ using enum Library::Is;
 
 // The first row that matches counts.
 constexpr Library libraries[] = {
-    {"/libc10_cuda.so", "PyTorch's caching allocator", allocator},
     {"/libtorch_", "PyTorch", allocator},
-    {"/libc10.so", "PyTorch", allocator},
+    {"/libc10", "PyTorch", allocator},
     {"/cupy/cuda/memory.", "CuPy's memory pool", allocator},
     {"/cupy/cuda/pinned_memory.", "CuPy's pinned pool", allocator},
     {"/xla_cuda_plugin.so", "XLA", allocator},
@@ -46,16 +45,18 @@ constexpr Library libraries[] = {
     {"/libffi", "", plumbing},
 };
 
-constexpr std::string_view system_folders[] = {"/usr/lib", "/lib/", "/lib64/", "/usr/include/", "/usr/local/include/",
-                                               "/usr/local/cuda", "/usr/local/nvidia/", "/opt/nvidia/"};
+constexpr std::string_view system_folders[] = {
+    "/usr/lib",           "/lib/",       "/lib64/", "/usr/include/", "/usr/local/include/", "/usr/local/cuda",
+    "/usr/local/nvidia/", "/opt/nvidia/"};
 
 constexpr std::string_view foreign_path_parts[] = {
     "/site-packages/", "/dist-packages/", "/lib-dynload/", "/include/c++/", "/include/thrust/",       "/include/cub/",
     "/include/cuda/",  "/include/cccl/",  "/include/crt/", "/tmpxft_",      "/include/cuda_runtime.h"};
 
 // For code that is linked into the program and has no source file.
-constexpr std::string_view foreign_function_starts[] = {"libcudart_static", "__cuda", "cudart::", "std::",  "__gnu_cxx::",
-                                                        "thrust::",         "cub::",  "cuda::",   "_start", "__libc_"};
+constexpr std::string_view foreign_function_starts[] = {
+    "libcudart_static", "__cuda", "cudart::", "std::",  "__gnu_cxx::",
+    "thrust::",         "cub::",  "cuda::",   "_start", "__libc_"};
 
 bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
@@ -65,14 +66,17 @@ bool is_foreign_path(std::string_view path) {
 }
 
 bool is_foreign_function(std::string_view name) {
-  const bool is_runtime_call = name.size() > 4 && name.starts_with("cuda") && std::isupper(static_cast<unsigned char>(name[4])) != 0;
-  return is_runtime_call || std::ranges::any_of(foreign_function_starts, [name](auto start) { return name.starts_with(start); });
+  const bool is_runtime_call =
+      name.size() > 4 && name.starts_with("cuda") && std::isupper(static_cast<unsigned char>(name[4])) != 0;
+  return is_runtime_call ||
+         std::ranges::any_of(foreign_function_starts, [name](auto start) { return name.starts_with(start); });
 }
 
 }  // namespace
 
 const Library* library_of(const trace::SourceFrame& frame) {
-  const auto* found = std::ranges::find_if(libraries, [&](const Library& row) { return contains(frame.module, row.module); });
+  const auto* found =
+      std::ranges::find_if(libraries, [&](const Library& row) { return contains(frame.module, row.module); });
   return found == std::end(libraries) ? nullptr : found;
 }
 

@@ -66,18 +66,22 @@ std::int64_t steps_needed(const LeftOver& left, const Course& course) {
   const bool fills_a_table = 2 * left.variables > left.amount.count;
   const bool may_be_a_library_cache = !left.origin->library.empty();
   const bool is_short = course.end - course.start < (course.by_launches() ? closing_part * course.end : brief);
-  return fills_a_table || may_be_a_library_cache || left.origin->interpreted || is_short ? least_doubtful_steps : least_steps;
+  return fills_a_table || may_be_a_library_cache || left.origin->interpreted || is_short ? least_doubtful_steps
+                                                                                         : least_steps;
 }
 
 bool is_per_worker(const LeftOver& left) {
-  return left.threads > 1 && left.threads <= most_workers && left.amount.count <= most_buffers_per_worker * left.threads;
+  return left.threads > 1 && left.threads <= most_workers &&
+         left.amount.count <= most_buffers_per_worker * left.threads;
 }
 
 std::string describe_climb(const Climb& climb, const ledger::State& state) {
   const Progress& first = climb.points.front().when;
   const std::string seconds = seconds_text(static_cast<double>(climb.top.when.time - first.time) / 1e9);
-  const std::string launches = state.progress.launches == 0 ? "" : " and " + counted(climb.top.when.launches - first.launches, "launch");
-  return fmt::format("Their number rose to {} over {}{}, and was still rising at the end.", climb.top.count, seconds, launches);
+  const std::string launches =
+      state.progress.launches == 0 ? "" : " and " + counted(climb.top.when.launches - first.launches, "launch");
+  return fmt::format("Their number rose to {} over {}{}, and was still rising at the end.", climb.top.count, seconds,
+                     launches);
 }
 
 }  // namespace
@@ -106,13 +110,16 @@ std::vector<Finding> find_leaks(const Subject& subject) {
     const std::string& library = finding.origin.library;
     finding.kind = "leak";
     finding.severity = Severity::problem;
-    finding.summary = fmt::format("{} in {}{} piled up and never released", size_text(finding.amount.bytes),
-                                  counted(finding.amount.count, largest->noun), library.empty() ? "" : " by " + library);
-    finding.evidence = {describe_climb(largest->site->climb, subject.state),
-                        fmt::format("Each came from {} and holds {} on average.", subject.dictionary.name(largest->site->call),
-                                    size_text(finding.amount.bytes / finding.amount.count))};
+    finding.summary =
+        fmt::format("{} in {}{}, piling up and never released", size_text(finding.amount.bytes),
+                    counted(finding.amount.count, largest->noun), library.empty() ? "" : " by " + library);
+    finding.evidence = {
+        describe_climb(largest->site->climb, subject.state),
+        fmt::format("Each came from {} and holds {} on average.", subject.dictionary.name(largest->site->call),
+                    size_text(finding.amount.bytes / finding.amount.count))};
     finding.remedy = library.empty()
-                         ? fmt::format("Release each with {} when it is done with, or allocate once and reuse it.", largest->release_call)
+                         ? fmt::format("Release each with {} when it is done with, or allocate once and reuse it.",
+                                       largest->release_call)
                          : fmt::format("Destroy the {} objects that are made here, or make one and reuse it.", library);
     findings.push_back(std::move(finding));
   }

@@ -47,8 +47,9 @@ std::vector<LeftOver> find_left_over(const Subject& subject) {
     if (by_site[id].empty() || plain == std::end(plain_kinds)) continue;
     ledger::Amount amount{.count = std::ssize(by_site[id])};
     for (const ledger::Holding* holding : by_site[id]) amount.bytes += holding->bytes;
-    all.push_back({&site, &subject.origins[site.stack], state.books[site.book].space, plain->noun, plain->release_call, amount,
-                   count_distinct(by_site[id], &ledger::Holding::thread), count_distinct(by_site[id], &ledger::Holding::variable)});
+    all.push_back({&site, &subject.origins[site.stack], state.books[site.book].space, plain->noun, plain->release_call,
+                   amount, count_distinct(by_site[id], &ledger::Holding::thread),
+                   count_distinct(by_site[id], &ledger::Holding::variable)});
   }
   return all;
 }

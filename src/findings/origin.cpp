@@ -23,7 +23,8 @@ std::vector<bool> find_own_frames(const std::vector<trace::SourceFrame>& stack) 
       return other.module == frame.module && !other.function.empty();
     };
     // In a program that has symbols, code with none is that of a library linked into it.
-    const bool is_linked_in = frame.function.empty() && frame.file.empty() && std::ranges::any_of(stack, is_named_in_module);
+    const bool is_linked_in =
+        frame.function.empty() && frame.file.empty() && std::ranges::any_of(stack, is_named_in_module);
     const bool is_stub = is_launch_stub(frame) || (index > 0 && is_kernel_of(stack[index - 1], frame));
     own[index] = !is_foreign(frame) && !is_linked_in && !is_stub;
   }
@@ -59,7 +60,8 @@ Origin origin_of(std::vector<trace::SourceFrame> stack) {
 
 const Origin& Origins::operator[](trace::StackId stack) {
   auto found = known_.find(stack);
-  if (found == known_.end()) found = known_.emplace(stack, origin_of(trace::source_frames(stack, dictionary_, symbols_))).first;
+  if (found == known_.end())
+    found = known_.emplace(stack, origin_of(trace::source_frames(stack, dictionary_, symbols_))).first;
   return found->second;
 }
 

@@ -31,7 +31,8 @@ Origin origin_of(std::vector<trace::SourceFrame> stack);
 /// The origins of one image's stacks.
 class Origins {
  public:
-  Origins(const trace::Dictionary& dictionary, const trace::SymbolTable& symbols) : dictionary_(dictionary), symbols_(symbols) {}
+  Origins(const trace::Dictionary& dictionary, const trace::SymbolTable& symbols)
+      : dictionary_(dictionary), symbols_(symbols) {}
 
   const Origin& operator[](trace::StackId stack);
 

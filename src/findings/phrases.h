@@ -27,7 +27,10 @@ inline std::string seconds_text(double seconds) {
 /// "1 site", "2 sites".
 template <class Count>
 std::string counted(Count count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : noun.ends_with('s') || noun.ends_with("ch") ? "es" : "s");
+  return fmt::format("{} {}{}", count, noun,
+                     count == 1                                    ? ""
+                     : noun.ends_with('s') || noun.ends_with("ch") ? "es"
+                                                                   : "s");
 }
 
 }  // namespace tallymem::findings

@@ -14,12 +14,14 @@ std::vector<Finding> find_unfreed(const Subject& subject) {
     const std::string& library = finding.origin.library;
     finding.kind = "unfreed";
     finding.severity = Severity::note;
-    finding.summary = fmt::format("{} in {}{} still held at the end", size_text(finding.amount.bytes),
-                                  counted(finding.amount.count, largest->noun), library.empty() ? "" : " by " + library);
+    finding.summary =
+        fmt::format("{} in {}{}, still held at the end", size_text(finding.amount.bytes),
+                    counted(finding.amount.count, largest->noun), library.empty() ? "" : " by " + library);
     if (!subject.state.complete) {
       finding.evidence = {"The trace lacks events, so these may have been released, and no leak can be shown."};
     } else if (finding.origin.by_allocator) {
-      finding.evidence = {fmt::format("{} keeps memory to hand out again; how much of it was in use is not recorded.", library)};
+      finding.evidence = {
+          fmt::format("{} keeps memory to hand out again; how much of it was in use is not recorded.", library)};
     } else {
       finding.evidence = {"Their number was not seen to keep rising as the program went on."};
     }

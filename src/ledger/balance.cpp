@@ -22,9 +22,11 @@ std::vector<Balance> balances(const State& state, std::optional<Moment> moment) 
     const Amount amount = changed_since ? site.then[index] : site.now;
     if (amount != Amount{}) all[site.book].lines.push_back({id, amount});
   }
-  if (moment && moment != Moment::teardown) std::erase_if(all, [&](const Balance& balance) { return serial_of(balance.book) == 0; });
+  if (moment && moment != Moment::teardown)
+    std::erase_if(all, [&](const Balance& balance) { return serial_of(balance.book) == 0; });
   for (Balance& balance : all) {
-    std::ranges::stable_sort(balance.lines, std::greater{}, [](const Balance::Line& line) { return line.amount.bytes; });
+    std::ranges::stable_sort(balance.lines, std::greater{},
+                             [](const Balance::Line& line) { return line.amount.bytes; });
   }
   return all;
 }

@@ -22,7 +22,9 @@ struct Balance {
   std::vector<Line> lines;
 
   /// Below zero if the driver shows less than the lines do.
-  [[nodiscard]] std::optional<Bytes> unexplained() const { return figure ? std::optional(*figure - total) : std::nullopt; }
+  [[nodiscard]] std::optional<Bytes> unexplained() const {
+    return figure ? std::optional(*figure - total) : std::nullopt;
+  }
 };
 
 /// Every book as it stands.

@@ -8,7 +8,8 @@ namespace {
 
 std::pair<std::uint64_t, std::uint64_t> site_key(BookId book, Kind kind, trace::StackId stack, trace::NameId call,
                                                  trace::ContextId context) {
-  return {static_cast<std::uint64_t>(stack) << 32 | static_cast<std::uint64_t>(call) << 16 | static_cast<std::uint64_t>(context),
+  return {static_cast<std::uint64_t>(stack) << 32 | static_cast<std::uint64_t>(call) << 16 |
+              static_cast<std::uint64_t>(context),
           std::uint64_t{book} << 8 | static_cast<std::uint64_t>(kind)};
 }
 
@@ -46,7 +47,8 @@ BookId Books::book(trace::Space space, trace::DeviceId device, Standing standing
 }
 
 SiteId Books::site(BookId book, Kind kind, trace::StackId stack, trace::NameId call, trace::ContextId context) {
-  if (const auto found = sites_.find(site_key(book, kind, stack, call, context)); found != sites_.end()) return found->second;
+  if (const auto found = sites_.find(site_key(book, kind, stack, call, context)); found != sites_.end())
+    return found->second;
   const auto id = static_cast<SiteId>(state_.sites.size());
   state_.sites.push_back({.book = book, .kind = kind, .stack = stack, .call = call, .context = context});
   index(id);

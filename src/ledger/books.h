@@ -23,7 +23,8 @@ class Books {
   explicit Books(State& state);
 
   BookId book(trace::Space space, trace::DeviceId device, Standing standing);
-  SiteId site(BookId book, Kind kind, trace::StackId stack = {}, trace::NameId call = {}, trace::ContextId context = {});
+  SiteId site(BookId book, Kind kind, trace::StackId stack = {}, trace::NameId call = {},
+              trace::ContextId context = {});
 
   // Every book has these two sites.
   [[nodiscard]] SiteId rounding(BookId book) const { return fixed_[book].rounding; }

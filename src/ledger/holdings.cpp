@@ -4,7 +4,8 @@ namespace tallymem::ledger {
 
 using trace::Layer;
 
-Holdings::Holdings(State& state, Books& books, Reconciler& reconciler) : state_(state), books_(books), reconciler_(reconciler) {
+Holdings::Holdings(State& state, Books& books, Reconciler& reconciler)
+    : state_(state), books_(books), reconciler_(reconciler) {
   for (HoldingId id = 0; id < state_.holdings.size(); ++id) {
     if (state_.holdings[id].keyed) add_key(id);
   }
@@ -88,7 +89,8 @@ void Holdings::acquire(const trace::Acquire& event, Lane& lane) {
   const KindRow& row = row_of(event.kind);
   const BookId book = books_.book(event.space, event.device, row.standing);
   const bool is_overhead = row.role == Role::overhead;
-  const SiteId site = books_.site(book, event.kind, event.stack, event.call, is_overhead ? event.context : trace::ContextId{});
+  const SiteId site =
+      books_.site(book, event.kind, event.stack, event.call, is_overhead ? event.context : trace::ContextId{});
   const HoldingId id = store({.key = event.key,
                               .bytes = row.role == Role::link ? 0 : static_cast<Bytes>(event.bytes),
                               .site = site,
@@ -100,7 +102,8 @@ void Holdings::acquire(const trace::Acquire& event, Lane& lane) {
                               .layer = event.layer});
   add_key(id);
   book_bytes(state_.holdings[id], 1, {lane});
-  if (Site& made = state_.sites[site]; made.now.count > made.climb.top.count) made.climb.rise(state_.progress, made.now.count);
+  if (Site& made = state_.sites[site]; made.now.count > made.climb.top.count)
+    made.climb.rise(state_.progress, made.now.count);
   // Within a call, the reading at its end does this.
   if (state_.books[book].open_calls == 0 || !state_.books[book].figure) books_.watch_peak(book);
 }
@@ -109,7 +112,8 @@ void Holdings::release(const trace::Release& event, Lane& lane) {
   const Cause cause{lane, (event.head.flags & trace::flag::measured) != 0};
   if (event.layer == Layer::context) return end_context(static_cast<trace::ContextId>(event.key), cause);
   if (event.layer == Layer::mapping) {
-    for (auto next = mappings_.lower_bound(event.key); next != mappings_.end() && next->first - event.key < event.extent;) {
+    for (auto next = mappings_.lower_bound(event.key);
+         next != mappings_.end() && next->first - event.key < event.extent;) {
       drop_handles((next++)->second, cause);
     }
     return;
@@ -153,13 +157,15 @@ void Holdings::settle(HoldingId id, const Cause& cause) {
     // It is still on the device, and no longer in the process's figure.
     const Site site = state_.sites[holding.site];
     const Book& was = state_.books[site.book];
-    const BookId book = books_.book(was.space, was.device, was.standing == Standing::borrowed ? was.standing : Standing::uncounted);
+    const BookId book =
+        books_.book(was.space, was.device, was.standing == Standing::borrowed ? was.standing : Standing::uncounted);
     holding.site = books_.site(book, Kind::descriptor, site.stack, site.call);
     book_bytes(holding, 1, cause);
     return books_.keep_if_highest(book);
   }
   const HoldingId parent = holding.parent;
-  if (parent != no_id) --(kind_of(holding) == Kind::descriptor ? state_.holdings[parent].descriptors : state_.holdings[parent].children);
+  if (parent != no_id)
+    --(kind_of(holding) == Kind::descriptor ? state_.holdings[parent].descriptors : state_.holdings[parent].children);
   holding = {};
   state_.free_slots.push_back(id);
   if (parent != no_id) settle(parent, cause);
@@ -167,7 +173,8 @@ void Holdings::settle(HoldingId id, const Cause& cause) {
 
 void Holdings::begin_teardown(BookId id) {
   if (!state_.teardown) state_.teardown = state_.progress.time;
-  if (state_.books[id].moments[static_cast<std::size_t>(Moment::teardown)].serial == 0) books_.keep(id, Moment::teardown);
+  if (state_.books[id].moments[static_cast<std::size_t>(Moment::teardown)].serial == 0)
+    books_.keep(id, Moment::teardown);
 }
 
 void Holdings::end_context(trace::ContextId context, const Cause& cause) {

@@ -5,7 +5,8 @@
 namespace tallymem::ledger {
 
 Ledger::Ledger(State state) : state_(std::move(state)) {
-  for (const Failure& failure : state_.failures) failures_.emplace(std::tuple(failure.stack, failure.call, failure.code), failures_.size());
+  for (const Failure& failure : state_.failures)
+    failures_.emplace(std::tuple(failure.stack, failure.call, failure.code), failures_.size());
 }
 
 void Ledger::apply(const trace::Event& event) {
@@ -42,8 +43,9 @@ void Ledger::apply(const trace::Fail& event, Lane& /*lane*/) {
   const auto [found, is_new] = failures_.try_emplace({event.stack, event.call, event.code}, state_.failures.size());
   if (is_new) state_.failures.emplace_back();
   Failure& failure = state_.failures[found->second];
-  failure = {event.stack,     event.call, event.error, event.code,   event.is_request != 0, failure.count + 1,
-             event.head.time, event.key,  event.bytes, event.device, event.space};
+  failure = {event.stack,           event.call,        event.error,     event.code,
+             event.is_request != 0, failure.count + 1, event.head.time, event.key,
+             event.bytes,           event.device,      event.space};
   if (!failure.is_request) return;
   for (BookId book = 0; book < state_.books.size(); ++book) books_.keep(book, Moment::failure);
 }

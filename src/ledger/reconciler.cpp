@@ -32,7 +32,12 @@ void Reconciler::offset(BookId id, Bytes bytes, Lane& lane, bool before_reading)
     // Rounding may go below zero here: the page may be one that another thread's call has just taken.
     books_.charge(lane.open_calls != 0 ? books_.in_progress(id) : books_.rounding(id), -bytes);
   } else {
-    books_.charge(books_.rounding(id), -std::min(bytes, books_.bytes(books_.rounding(id))));
+    const Bytes from_rounding = std::min(bytes, books_.bytes(books_.rounding(id)));
+    books_.charge(books_.rounding(id), -from_rounding);
+    if (from_rounding == bytes || book.sharers.empty()) return;
+    // The page may have been taken by a call that overlapped another.
+    const SiteId shared = books_.site(id, Kind::shared);
+    books_.charge(shared, -std::min(bytes - from_rounding, books_.bytes(shared)));
   }
 }
 
@@ -81,14 +86,16 @@ void Reconciler::add_claim(BookId id, const trace::Measure& reading, const Lane&
       is_own_site ? books_.site(id, reading.cause, reading.stack, reading.call, reading.context) : books_.rounding(id);
   const bool released_here = lane.released != no_id && state_.sites[lane.released].book == id;
   const bool released_its_own = released_here && state_.sites[lane.released].kind == reading.cause;
-  add_once(state_.books[id].claims, {site, released_its_own ? lane.released : no_id, reading.on_device != 0 || released_here});
+  add_once(state_.books[id].claims,
+           {site, released_its_own ? lane.released : no_id, reading.on_device != 0 || released_here});
 }
 
 /// The site of the window's one call, or else the site that overlapping calls share.
 Claim Reconciler::choose_claim(BookId id) {
   std::vector<Claim> claims = std::exchange(state_.books[id].claims, {});
   // Each call reads every device, but one that was directed elsewhere has no claim beside one directed here.
-  if (std::ranges::any_of(claims, &Claim::on_device)) std::erase_if(claims, [](const Claim& claim) { return !claim.on_device; });
+  if (std::ranges::any_of(claims, &Claim::on_device))
+    std::erase_if(claims, [](const Claim& claim) { return !claim.on_device; });
   if (std::ranges::all_of(claims, [&](const Claim& claim) { return claim.site == claims[0].site; })) return claims[0];
   if (books_.bytes(books_.in_progress(id)) > state_.books[id].leaving) {
     for (const Claim& claim : claims) add_once(state_.books[id].sharers, claim.site);
@@ -131,9 +138,12 @@ void Reconciler::give_back(BookId id, const Claim& claim, Bytes bytes) {
     }
   };
   if (claim.released != no_id) take_from(claim.released);
-  // One context's end takes nothing from another.
-  if (const Kind kind = state_.sites[claim.site].kind; kind != Kind::context) take_from_kind(kind);
-  // What was unexplained goes before any site that may have had no part in this. The total is still too high by `bytes`.
+  // One context's end takes nothing from another. Overlapping calls that give back are mostly frees.
+  const Kind cause = state_.sites[claim.site].kind;
+  if (cause == Kind::shared) take_from_kind(Kind::rounding);
+  if (cause != Kind::context) take_from_kind(cause);
+  // What was unexplained goes before any site that may have had no part in this. The total is still too high by
+  // `bytes`.
   const Book& book = state_.books[id];
   bytes -= std::clamp<Bytes>(book.figure.value_or(0) - (book.total - bytes), 0, bytes);
   for (const Kind kind : give_back_order) take_from_kind(kind);

@@ -17,7 +17,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Book, space, device, standing, total, asked, 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Holding, key, bytes, site, parent, thread, variable, handles, children, descriptors,
                                    context, layer, keyed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Lane, thread, open_calls, released, leaving)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, stack, call, error, code, is_request, count, time, key, bytes, device, space)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, stack, call, error, code, is_request, count, time, key, bytes, device,
+                                   space)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(State, books, sites, holdings, free_slots, swept, lanes, failures, peaks, progress,
                                    teardown, serial, complete)
 

@@ -31,7 +31,8 @@ void take_load_signal() {
   if (!definer || &definer->map() == &LoadedModule::at(hook)->map()) return;
   Redirection redirection{load_signal, hook, 0};
   if (!redirect_exports(*definer, {&redirection, 1})) {
-    dictionary.note("A driver that the program opens with dlopen is not seen, because the program defines __gmon_start__.");
+    dictionary.note(
+        "A driver that the program opens with dlopen is not seen, because the program defines __gmon_start__.");
   }
 }
 

@@ -43,9 +43,11 @@ std::vector<Merged> merge_sites(const ledger::Balance& balance, const findings::
   return sites;
 }
 
-Balance describe_balance(const ledger::Balance& from, const findings::Subject& subject, trace::Nanoseconds run_started) {
+Balance describe_balance(const ledger::Balance& from, const findings::Subject& subject,
+                         trace::Nanoseconds run_started) {
   const ledger::Book& book = subject.state.books[from.book];
-  Balance balance{book.space, book.device, book.standing, seconds_since(run_started, from.time), from.figure, from.total};
+  Balance balance{book.space,  book.device, book.standing, seconds_since(run_started, from.time),
+                  from.figure, from.total};
   std::map<ledger::Kind, Row> rows;
   for (const auto& [site, amount] : merge_sites(from, subject)) {
     Row& row = rows[site->kind];
@@ -75,7 +77,9 @@ Balance describe_balance(const ledger::Balance& from, const findings::Subject& s
 Device describe_device(const trace::Device& identity, const ledger::State& state) {
   Device device{identity};
   for (const ledger::Book& book : state.books) {
-    if (book.device != identity.entry.id || book.space != trace::Space::device || book.standing != ledger::Standing::counted) continue;
+    if (book.device != identity.entry.id || book.space != trace::Space::device ||
+        book.standing != ledger::Standing::counted)
+      continue;
     const ledger::Snapshot& peak = book.moments[static_cast<std::size_t>(ledger::Moment::peak)];
     device.peak = peak.figure.value_or(peak.total);
     device.observed = book.observed;
@@ -86,7 +90,8 @@ Device describe_device(const trace::Device& identity, const ledger::State& state
 
 std::vector<Failure> describe_failures(const findings::Subject& subject, trace::Nanoseconds run_started) {
   std::vector<ledger::Failure> latest = subject.state.failures;
-  std::ranges::stable_sort(latest, std::greater{}, [](const ledger::Failure& failure) { return std::pair(failure.is_request, failure.time); });
+  std::ranges::stable_sort(latest, std::greater{},
+                           [](const ledger::Failure& failure) { return std::pair(failure.is_request, failure.time); });
   latest.resize(std::min(latest.size(), max_failures));
   std::vector<Failure> failures;
   failures.reserve(latest.size());
@@ -109,7 +114,8 @@ Process describe_process(const trace::Image& image, const findings::Subject& sub
   // A damaged dictionary may have lost a device that the events still name.
   std::map<trace::DeviceId, trace::Device> devices = subject.dictionary.devices;
   for (const ledger::Book& book : state.books) {
-    if (book.device != trace::DeviceId::none) devices.try_emplace(book.device, trace::Device{.entry = {.id = book.device}});
+    if (book.device != trace::DeviceId::none)
+      devices.try_emplace(book.device, trace::Device{.entry = {.id = book.device}});
   }
   for (const auto& [id, device] : devices) process.devices.push_back(describe_device(device, state));
 
@@ -117,7 +123,8 @@ Process describe_process(const trace::Image& image, const findings::Subject& sub
     Balance described = describe_balance(balance, subject, run_started);
     if (!described.rows.empty() || described.figure) process.balances.push_back(std::move(described));
   }
-  std::ranges::sort(process.balances, {}, [](const Balance& balance) { return std::tuple(balance.space, balance.standing, balance.device); });
+  std::ranges::sort(process.balances, {},
+                    [](const Balance& balance) { return std::tuple(balance.space, balance.standing, balance.device); });
   process.failures = describe_failures(subject, run_started);
   return process;
 }

@@ -31,10 +31,16 @@ Json list(const Items& items, Convert convert) {
   return array;
 }
 
-Json ordinal(trace::DeviceId device) { return device == trace::DeviceId::none ? Json() : Json(static_cast<int>(device)); }
+Json ordinal(trace::DeviceId device) {
+  return device == trace::DeviceId::none ? Json() : Json(static_cast<int>(device));
+}
 
 Json frame_json(const trace::SourceFrame& frame) {
-  return {{"file", frame.file}, {"line", frame.line}, {"function", frame.function}, {"module", frame.module}, {"offset", frame.offset}};
+  return {{"file", frame.file},
+          {"line", frame.line},
+          {"function", frame.function},
+          {"module", frame.module},
+          {"offset", frame.offset}};
 }
 
 Json with_origin(Json json, const findings::Origin& origin) {
@@ -45,12 +51,18 @@ Json with_origin(Json json, const findings::Origin& origin) {
 }
 
 Json row_json(const Row& row) {
-  return {{"kind", row_of(row.kind).name}, {"label", row_of(row.kind).label}, {"bytes", row.amount.bytes},
-          {"count", row.amount.count},     {"sites", row.sites}};
+  return {{"kind", row_of(row.kind).name},
+          {"label", row_of(row.kind).label},
+          {"bytes", row.amount.bytes},
+          {"count", row.amount.count},
+          {"sites", row.sites}};
 }
 
 Json site_json(const Site& site) {
-  return with_origin({{"kind", row_of(site.kind).name}, {"bytes", site.amount.bytes}, {"count", site.amount.count}, {"call", site.call}},
+  return with_origin({{"kind", row_of(site.kind).name},
+                      {"bytes", site.amount.bytes},
+                      {"count", site.amount.count},
+                      {"call", site.call}},
                      site.origin);
 }
 
@@ -144,12 +156,14 @@ Json finding_json(const findings::Finding& finding, const Report& report) {
 }  // namespace
 
 std::string to_json(const Report& report) {
-  const Json json{{"schema", 1},
-                  {"at", report.at.moment == At::Moment::second ? Json(report.at.seconds) : Json(name_of(report.at.moment, moments))},
-                  {"runs", list(report.runs, run_json)},
-                  {"processes", list(report.processes, process_json)},
-                  {"findings", list(report.findings, [&](const auto& finding) { return finding_json(finding, report); })},
-                  {"notes", report.notes}};
+  const Json json{
+      {"schema", 1},
+      {"at",
+       report.at.moment == At::Moment::second ? Json(report.at.seconds) : Json(name_of(report.at.moment, moments))},
+      {"runs", list(report.runs, run_json)},
+      {"processes", list(report.processes, process_json)},
+      {"findings", list(report.findings, [&](const auto& finding) { return finding_json(finding, report); })},
+      {"notes", report.notes}};
   return trace::json_text(json, 1);
 }
 

@@ -10,7 +10,7 @@ namespace tallymem::report {
 /// "solver.cu:88 in refine()", or what is known of that.
 std::string frame_text(const trace::SourceFrame& frame);
 
-/// The user's own frames, up to `depth` of them, or else whose code it was.
+/// "at" the user's own frames, up to `depth` of them, or else "in" whose code it was.
 std::string origin_text(const findings::Origin& origin, std::size_t depth);
 
 /// "rank 2", "process 4711", with its run where two would have the same name.

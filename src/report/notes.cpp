@@ -14,7 +14,8 @@ const char* figure_note(const Device& device) {
       return "NVML lists other process ids than the processes' own, as in a container. Each process was matched to its "
              "entry by a small test allocation.";
     case trace::FigureSource::device_total:
-      return "NVML gives no figure for the process here, as under WSL or MIG, so the rise in the device's total is used. "
+      return "NVML gives no figure for the process here, as under WSL or MIG, so the rise in the device's total is "
+             "used. "
              "What other processes take or free on the device counts in it too.";
     case trace::FigureSource::none:
       return device.peak == 0 ? nullptr
@@ -40,20 +41,24 @@ void Notes::add_process(const Process& process, const trace::Dictionary& diction
   const trace::ImageHeader& header = process.image.header;
   const std::string folder = process.image.folder.string();
   if (events_damaged) {
-    notes_.emplace(Weight::missing_events,
-                   fmt::format("The events in {} are truncated or corrupt. What is whole is shown, and no leak is reported.", folder));
+    notes_.emplace(
+        Weight::missing_events,
+        fmt::format("The events in {} are truncated or corrupt. What is whole is shown, and no leak is reported.",
+                    folder));
   }
   if (dictionary.damaged) {
     notes_.emplace(Weight::missing_events,
-                   fmt::format("{}/{} is truncated or corrupt, so some stacks and names are missing.", folder, trace::dictionary_file));
+                   fmt::format("{}/{} is truncated or corrupt, so some stacks and names are missing.", folder,
+                               trace::dictionary_file));
   }
   if (header.stop_error != 0) {
-    notes_.emplace(Weight::missing_events, fmt::format("Recording stopped early in process {}: {}.", header.pid, std::strerror(header.stop_error)));
+    notes_.emplace(Weight::missing_events, fmt::format("Recording stopped early in process {}: {}.", header.pid,
+                                                       std::strerror(header.stop_error)));
   }
   if (header.gaps != 0) {
-    notes_.emplace(Weight::missing_events,
-                   fmt::format("Process {} called the driver from a signal handler or callback while the recorder was busy; {} such calls are missing.",
-                               header.pid, header.gaps));
+    notes_.emplace(Weight::missing_events, fmt::format("Process {} called the driver from a signal handler or callback "
+                                                       "while the recorder was busy; {} such calls are missing.",
+                                                       header.pid, header.gaps));
   }
   for (const std::string& note : dictionary.notes) notes_.emplace(Weight::unseen, note);
   for (const Device& device : process.devices) {
@@ -71,8 +76,9 @@ std::vector<std::string> Notes::sentences() const {
   std::vector<std::string> sentences;
   for (const auto& [weight, sentence] : notes_) sentences.push_back(sentence);
   if (!modules_without_lines_.empty()) {
-    sentences.push_back(fmt::format("No debug information was found for {}. Compile with -g, and do not strip, to see files and lines.",
-                                    fmt::join(modules_without_lines_, ", ")));
+    sentences.push_back(
+        fmt::format("No debug information was found for {}. Compile with -g, and do not strip, to see files and lines.",
+                    fmt::join(modules_without_lines_, ", ")));
   }
   return sentences;
 }

@@ -52,7 +52,9 @@ struct Balance {
   /// The calls between which the row of shared bytes is shared.
   std::vector<std::string> sharers;
 
-  [[nodiscard]] std::optional<Bytes> unexplained() const { return figure ? std::optional(*figure - explained) : std::nullopt; }
+  [[nodiscard]] std::optional<Bytes> unexplained() const {
+    return figure ? std::optional(*figure - explained) : std::nullopt;
+  }
 };
 
 struct Device {

@@ -40,7 +40,8 @@ std::string shortened(std::string_view text, std::size_t width) {
 
 std::string shell_words(std::span<const std::string> words) {
   const auto is_plain = [](unsigned char byte) {
-    return std::isalnum(byte) != 0 || std::string_view("-_./=:,+@%").find(static_cast<char>(byte)) != std::string_view::npos;
+    return std::isalnum(byte) != 0 ||
+           std::string_view("-_./=:,+@%").find(static_cast<char>(byte)) != std::string_view::npos;
   };
   std::string line;
   for (const std::string& word : words) {

@@ -23,13 +23,16 @@ struct Limits {
   std::size_t problems, remarks, failures, tables, rows, sites, callers, notes;
 };
 constexpr std::size_t all = ~std::size_t{0};
-constexpr Limits one_screen{.problems = 2, .remarks = 0, .failures = 2, .tables = 1, .rows = 4, .sites = 5, .callers = 2, .notes = 4};
+constexpr Limits one_screen{
+    .problems = 2, .remarks = 0, .failures = 2, .tables = 1, .rows = 4, .sites = 5, .callers = 2, .notes = 4};
 constexpr Limits everything{all, all, all, all, all, all, 4, all};
 
 constexpr std::size_t command_width = 50;
 
 bool is_problem(const Finding& finding) { return finding.severity == findings::Severity::problem; }
-bool is_table(const Balance& balance) { return balance.space == trace::Space::device && balance.standing == ledger::Standing::counted; }
+bool is_table(const Balance& balance) {
+  return balance.space == trace::Space::device && balance.standing == ledger::Standing::counted;
+}
 Bytes height(const Balance& balance) { return balance.figure.value_or(balance.explained); }
 
 std::string outcome(const trace::RunInfo& info) {
@@ -105,14 +108,18 @@ class TextReport {
 
   void headline() {
     const auto problems = std::ranges::count_if(report_.findings, is_problem);
-    const std::string verdict = problems != 0 ? counted(problems, "problem") + ". " : gpu_users_ != 0 ? "No leak found. " : "";
+    const std::string verdict = problems != 0     ? counted(problems, "problem") + ". "
+                                : gpu_users_ != 0 ? "No leak found. "
+                                                  : "";
     const trace::RunInfo& first = report_.runs.front().info;
     const auto failed = std::ranges::count_if(report_.runs, [](const Run& run) { return run.info.exit_status != 0; });
-    const bool running = std::ranges::any_of(report_.processes, [](const Process& process) { return process.image.ending == trace::Ending::running; });
-    const std::string subject =
-        report_.runs.size() == 1
-            ? shortened(shell_words(first.command), command_width) + " " + (running && !first.ended ? "is running" : outcome(first))
-            : counted(report_.runs.size(), "run") + (failed != 0 ? fmt::format(", of which {} did not end well", failed) : "");
+    const bool running = std::ranges::any_of(
+        report_.processes, [](const Process& process) { return process.image.ending == trace::Ending::running; });
+    const std::string subject = report_.runs.size() == 1
+                                    ? shortened(shell_words(first.command), command_width) + " " +
+                                          (running && !first.ended ? "is running" : outcome(first))
+                                    : counted(report_.runs.size(), "run") +
+                                          (failed != 0 ? fmt::format(", of which {} did not end well", failed) : "");
     line(2, "tallymem: {}. {}{}", subject, verdict, highest_peak());
   }
 
@@ -134,9 +141,11 @@ class TextReport {
       const std::size_t count = finding.processes.size();
       blank();
       line(3, "{}. {}: {}{}", ++number, kind, finding.summary,
-           count > 1 ? fmt::format(" in the worst of {} processes", count) : in_process(report_.processes[*finding.processes.begin()]));
-      line(6, "   at {}", origin_text(finding.origin, limits_.callers));
-      for (const std::string& sentence : std::span(finding.evidence).first(limits_.rows == all ? finding.evidence.size() : 1)) {
+           count > 1 ? fmt::format(" in the worst of {} processes", count)
+                     : in_process(report_.processes[*finding.processes.begin()]));
+      line(6, "   {}", origin_text(finding.origin, limits_.callers));
+      for (const std::string& sentence :
+           std::span(finding.evidence).first(limits_.rows == all ? finding.evidence.size() : 1)) {
         line(3, "   {}", sentence);
       }
       line(3, "   {}", finding.remedy);
@@ -159,8 +168,9 @@ class TextReport {
       const std::string what = !failure.is_request  ? fmt::format(" of {:#x}", failure.key)
                                : failure.bytes != 0 ? " for " + size_text(static_cast<double>(failure.bytes))
                                                     : "";
-      line(2, "Failed: {}{} returned {}{}{}, at {}", call, what, error.empty() ? std::to_string(failure.code) : error,
-           failure.count > 1 ? fmt::format(" ({} times)", failure.count) : "", in_process(*entry.first), origin_text(origin, 1));
+      line(2, "Failed: {}{} returned {}{}{}, {}", call, what, error.empty() ? std::to_string(failure.code) : error,
+           failure.count > 1 ? fmt::format(" ({} times)", failure.count) : "", in_process(*entry.first),
+           origin_text(origin, 1));
     });
   }
 
@@ -175,19 +185,26 @@ class TextReport {
   }
 
   static std::string source_of(const Process& process, const Balance& balance) {
-    const auto device = std::ranges::find(process.devices, balance.device, [](const Device& used) { return used.identity.entry.id; });
+    const auto device =
+        std::ranges::find(process.devices, balance.device, [](const Device& used) { return used.identity.entry.id; });
     if (!balance.figure || device == process.devices.end()) return "as recorded: the driver gives no figure";
-    return device->identity.entry.source == trace::FigureSource::device_total ? "the rise in the device's total" : "as nvidia-smi shows it";
+    return device->identity.entry.source == trace::FigureSource::device_total ? "the rise in the device's total"
+                                                                              : "as nvidia-smi shows it";
   }
 
   void table(const Process& process, const Balance& balance) {
     blank();
-    if (gpu_users_ > 1) line(2, "In {}: {}", process_name(report_, process), shortened(shell_words(process.image.command), command_width));
+    if (gpu_users_ > 1)
+      line(2, "In {}: {}", process_name(report_, process),
+           shortened(shell_words(process.image.command), command_width));
     table_line(book_name(balance) + " " + moment(balance), size_text(height(balance)), source_of(process, balance));
     for (const Row& row : balance.rows) {
       std::string remark = row.sites != 0 ? counted(row.sites, "site") : "";
-      if (row.amount.count != 0) remark = fmt::format("{} from {}", row.amount.count, remark);
-      if (row.kind == ledger::Kind::shared) remark = shortened(fmt::format("{}", fmt::join(balance.sharers, ", ")), 60);
+      // Kernels are loaded without a module being made, so a count of modules would mislead.
+      const bool has_count =
+          row.amount.count > 1 && row.kind != ledger::Kind::module && row_of(row.kind).role != ledger::Role::pool;
+      if (has_count) remark = fmt::format("{} from {}", row.amount.count, remark);
+      if (row.kind == ledger::Kind::shared) remark = fmt::format("{}", fmt::join(balance.sharers, ", "));
       table_line(fmt::format("  {}", row_of(row.kind).label), size_text(row.amount.bytes), remark);
     }
     if (const auto unexplained = balance.unexplained()) table_line("  unexplained", size_text(*unexplained), "");
@@ -202,7 +219,7 @@ class TextReport {
       const bool is_plain = row_of(site.kind).role == ledger::Role::allocation;
       const std::string what = is_plain ? fmt::format("{} x {}", site.amount.count, site.call)
                                         : fmt::format("{} ({})", row_of(site.kind).label, site.call);
-      line(14, "{:>10}  {} at {}", size_text(site.amount.bytes), what, origin_text(site.origin, 1));
+      line(14, "{:>10}  {} {}", size_text(site.amount.bytes), what, origin_text(site.origin, 1));
     });
   }
 
@@ -227,12 +244,17 @@ class TextReport {
       for (const Balance& balance : process.balances) {
         if (is_table(balance)) continue;
         for (const Row& row : balance.rows) {
-          const std::string where = balance.space == trace::Space::pinned && row.kind != ledger::Kind::pinned ? " on the host" : "";
+          const std::string where =
+              balance.space == trace::Space::pinned && row.kind != ledger::Kind::pinned ? " on the host" : "";
           parts.push_back(fmt::format("{} {}{}", size_text(row.amount.bytes), row_of(row.kind).label, where));
         }
-        if (limits_.tables == all) sites(fmt::format("{}{} {}, outside the driver's figure", book_name(balance), in_process(process), moment(balance)), balance);
+        if (limits_.tables == all)
+          sites(fmt::format("{}{} {}, outside the driver's figure", book_name(balance), in_process(process),
+                            moment(balance)),
+                balance);
       }
-      parts.push_back(size_text(process.peaks[static_cast<std::size_t>(trace::Space::host)]) + " resident on the host at most");
+      parts.push_back(size_text(process.peaks[static_cast<std::size_t>(trace::Space::host)]) +
+                      " resident on the host at most");
       blank();
       line(2, "Outside the driver's figure{}: {}.", in_process(process), fmt::join(parts, "; "));
     }
@@ -241,7 +263,8 @@ class TextReport {
   void closing() {
     if (!report_.notes.empty()) blank();
     each(report_.notes, limits_.notes, [this](const std::string& note) { line(2, "Note: {}", note); });
-    if (report_.notes.size() > limits_.notes) line(0, "and {} more; --all shows them", report_.notes.size() - limits_.notes);
+    if (report_.notes.size() > limits_.notes)
+      line(0, "and {} more; --all shows them", report_.notes.size() - limits_.notes);
   }
 
   const Report& report_;

@@ -50,7 +50,7 @@ void raise_by_default(int signal) {
 
 }  // namespace
 
-Child::Signals::Signals() {
+HeldSignals::HeldSignals() {
   const sigset_t signals = every_signal();
   sigprocmask(SIG_SETMASK, &signals, &given_mask);
   // Were SIGCHLD ignored, there would be no status to wait for.
@@ -58,7 +58,7 @@ Child::Signals::Signals() {
   sigaction(SIGCHLD, &by_default, &given_child_action);
 }
 
-Child::Signals::~Signals() {
+HeldSignals::~HeldSignals() {
   // What came for the program as it ended must not end `run` with another status. Nor must a closed or full stderr.
   const sigset_t signals = every_signal();
   for (const timespec at_once{}; sigtimedwait(&signals, nullptr, &at_once) > 0;) {
@@ -68,14 +68,15 @@ Child::Signals::~Signals() {
   sigprocmask(SIG_SETMASK, &mask, nullptr);
 }
 
-Child::Child(const std::filesystem::path& path, std::vector<std::string> command, std::vector<std::string> environment, Streams streams) {
+Child::Child(const std::filesystem::path& path, std::vector<std::string> command, std::vector<std::string> environment,
+             Streams streams, const HeldSignals& signals) {
   const std::vector<char*> arguments = pointers_to(command);
   const std::vector<char*> variables = pointers_to(environment);
   int failure[2];
   if (pipe2(failure, O_CLOEXEC) != 0 || (pid_ = fork()) < 0) throw StartError(command[0], errno);
   if (pid_ == 0) {
-    sigaction(SIGCHLD, &signals_.given_child_action, nullptr);
-    sigprocmask(SIG_SETMASK, &signals_.given_mask, nullptr);
+    sigaction(SIGCHLD, &signals.given_child_action, nullptr);
+    sigprocmask(SIG_SETMASK, &signals.given_mask, nullptr);
     execvpe(path.c_str(), arguments.data(), variables.data());
     const int error = errno;
     _exit(write(failure[1], &error, sizeof error) < 0 ? 126 : 127);

@@ -13,6 +13,17 @@
 
 namespace tallymem::run {
 
+/// Blocks every signal while it lives, and remembers what `run` was given.
+struct HeldSignals {
+  HeldSignals();
+  HeldSignals(const HeldSignals&) = delete;
+  HeldSignals& operator=(const HeldSignals&) = delete;
+  ~HeldSignals();
+
+  sigset_t given_mask{};
+  struct sigaction given_child_action {};
+};
+
 /// Whether `run` closes its own copies of every descriptor but stderr once the program has them.
 enum class Streams { handed_over, shared };
 
@@ -21,7 +32,8 @@ enum class Streams { handed_over, shared };
 class Child {
  public:
   /// Throws `StartError`.
-  Child(const std::filesystem::path& path, std::vector<std::string> command, std::vector<std::string> environment, Streams streams);
+  Child(const std::filesystem::path& path, std::vector<std::string> command, std::vector<std::string> environment,
+        Streams streams, const HeldSignals& signals);
 
   [[nodiscard]] pid_t pid() const { return pid_; }
 
@@ -29,20 +41,8 @@ class Child {
   std::optional<int> wait_for(std::chrono::nanoseconds time);
 
  private:
-  /// Blocks every signal while it lives.
-  struct Signals {
-    Signals();
-    Signals(const Signals&) = delete;
-    Signals& operator=(const Signals&) = delete;
-    ~Signals();
-
-    sigset_t given_mask{};
-    struct sigaction given_child_action {};
-  };
-
   void pass_on(const siginfo_t& signal);
 
-  Signals signals_;
   std::optional<SignalWitness> witness_;
   pid_t pid_ = -1;
   bool stop_requested_ = false;

@@ -15,7 +15,8 @@ namespace fs = std::filesystem;
 constexpr std::string_view recorder_name = "libtallymem-record.so";
 
 std::string value_of(const std::vector<std::string>& environment, const std::string& name) {
-  const auto found = std::ranges::find_if(environment, [&](const std::string& entry) { return entry.starts_with(name + "="); });
+  const auto found =
+      std::ranges::find_if(environment, [&](const std::string& entry) { return entry.starts_with(name + "="); });
   return found == environment.end() ? "" : found->substr(name.size() + 1);
 }
 
@@ -35,7 +36,8 @@ fs::path installation() { return fs::read_symlink("/proc/self/exe").parent_path(
 fs::path find_recorder() {
   fs::path recorder = installation() / "lib" / "tallymem" / recorder_name;
   if (access(recorder.c_str(), R_OK) != 0) {
-    throw Error("cannot find the recorder, {}. Keep tallymem's bin and lib folders together when you move them.", recorder.string());
+    throw Error("cannot find the recorder, {}. Keep tallymem's bin and lib folders together when you move them.",
+                recorder.string());
   }
   return recorder;
 }
@@ -48,7 +50,9 @@ std::vector<std::string> own_environment() {
 
 void add_recorder(std::vector<std::string>& environment, const fs::path& recorder, const fs::path& run) {
   if (recorder.string().find_first_of(":;") != std::string::npos) {
-    throw Error("cannot load {}: the loader splits paths at colons and semicolons. Move tallymem to a folder without one.", recorder.string());
+    throw Error(
+        "cannot load {}: the loader splits paths at colons and semicolons. Move tallymem to a folder without one.",
+        recorder.string());
   }
   std::string preload = recorder;
   if (preload.find(' ') != std::string::npos) {  // at which LD_PRELOAD is split too, and LD_LIBRARY_PATH is not

@@ -16,6 +16,7 @@ std::filesystem::path find_recorder();
 std::vector<std::string> own_environment();
 
 /// Adds what makes a program load the recorder and write into `run`. Throws `Error`.
-void add_recorder(std::vector<std::string>& environment, const std::filesystem::path& recorder, const std::filesystem::path& run);
+void add_recorder(std::vector<std::string>& environment, const std::filesystem::path& recorder,
+                  const std::filesystem::path& run);
 
 }  // namespace tallymem::run

@@ -14,7 +14,9 @@ namespace {
 constexpr trace::Nanoseconds heartbeat = 5'000'000'000;
 constexpr trace::Nanoseconds search_interval = 500'000'000;
 
-std::string proc_text(std::uint64_t pid, const char* file) { return trace::InputFile(fmt::format("/proc/{}/{}", pid, file)).text(); }
+std::string proc_text(std::uint64_t pid, const char* file) {
+  return trace::InputFile(fmt::format("/proc/{}/{}", pid, file)).text();
+}
 
 bool is_descendant(std::uint64_t pid) {
   while (pid > 1 && pid != static_cast<std::uint64_t>(getpid())) pid = trace::parse_stat(proc_text(pid, "stat")).parent;
@@ -28,14 +30,16 @@ void append(const std::filesystem::path& path, std::vector<trace::Measure>& samp
   for (trace::Measure& sample : samples) trace::seal(sample);
   // After a short write, the next one covers the part.
   const off_t end = lseek(descriptor, 0, SEEK_END);
-  [[maybe_unused]] const ssize_t written =
-      pwrite(descriptor, samples.data(), samples.size() * sizeof samples[0], end - end % static_cast<off_t>(sizeof samples[0]));
+  [[maybe_unused]] const ssize_t written = pwrite(descriptor, samples.data(), samples.size() * sizeof samples[0],
+                                                  end - end % static_cast<off_t>(sizeof samples[0]));
   close(descriptor);
 }
 
 }  // namespace
 
-trace::Nanoseconds now() { return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+trace::Nanoseconds now() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
 
 bool Monitor::Series::is_due(const trace::Measure& sample) {
   // Twice after a change, because the ledger drops a sample that overlaps a call.
@@ -67,7 +71,8 @@ void Monitor::find_images() {
 
 bool Monitor::sample(Watched& watched) {
   const trace::Image& image = watched.image;
-  if (const auto current = trace::read_image(image.folder)) watched.dictionary.read(image.folder, current->header.dictionary_bytes);
+  if (const auto current = trace::read_image(image.folder))
+    watched.dictionary.read(image.folder, current->header.dictionary_bytes);
   watched.dictionary.stacks.clear();
   for (const auto& [id, module] : watched.dictionary.modules) resolver_.hold(module);
 
@@ -81,11 +86,16 @@ bool Monitor::sample(Watched& watched) {
     const nvml::Device handle = nvml != nullptr ? nvml->device(device.entry.uuid) : nullptr;
     if (handle == nullptr) continue;
     const trace::Nanoseconds began = now();
-    add(watched.figures[id], {.bytes = nvml::read_figure(*nvml, handle, device.entry, room_), .subject = began, .device = id, .reading = trace::Reading::sample});
+    add(watched.figures[id], {.bytes = nvml::read_figure(*nvml, handle, device.entry, room_),
+                              .subject = began,
+                              .device = id,
+                              .reading = trace::Reading::sample});
   }
   const std::string status = proc_text(image.header.pid, "status");
   const auto add_resident = [&](Series& series, const char* label, trace::Reading reading) {
-    add(series, {.bytes = static_cast<std::int64_t>(trace::status_bytes(status, label)), .device = trace::DeviceId::none, .reading = reading});
+    add(series, {.bytes = static_cast<std::int64_t>(trace::status_bytes(status, label)),
+                 .device = trace::DeviceId::none,
+                 .reading = reading});
   };
   add_resident(watched.resident, "VmRSS:", trace::Reading::resident);
   add_resident(watched.resident_peak, "VmHWM:", trace::Reading::resident_peak);
@@ -102,7 +112,8 @@ void Monitor::find_unseen_users() {
   for (unsigned index = 0; nvml != nullptr && nvml->device(index) != nullptr; ++index) {
     for (const nvml::Process& process : nvml->processes(nvml->device(index), room_)) {
       const auto watched = watched_.find(static_cast<int>(process.pid));
-      if ((watched != watched_.end() && !watched->second.dictionary.devices.empty()) || !is_descendant(process.pid)) continue;
+      if ((watched != watched_.end() && !watched->second.dictionary.devices.empty()) || !is_descendant(process.pid))
+        continue;
       if (const std::string name = proc_text(process.pid, "comm"); suspects_.contains(process.pid) && !name.empty()) {
         unseen_.insert(name.substr(0, name.size() - 1));
       }
@@ -115,7 +126,8 @@ void Monitor::find_unseen_users() {
 
 void Monitor::poll() {
   find_images();
-  for (auto entry = watched_.begin(); entry != watched_.end();) entry = sample(entry->second) ? std::next(entry) : watched_.erase(entry);
+  for (auto entry = watched_.begin(); entry != watched_.end();)
+    entry = sample(entry->second) ? std::next(entry) : watched_.erase(entry);
   if (now() - last_search_ < search_interval) return;
   find_unseen_users();
   last_search_ = now();
@@ -124,9 +136,11 @@ void Monitor::poll() {
 std::vector<std::string> Monitor::notes() const {
   std::vector<std::string> notes;
   for (const std::string& name : unseen_) {
-    notes.push_back(fmt::format(
-        "{} used a GPU, but its calls were not seen. It may have been started without LD_PRELOAD, be setuid, have opened the "
-        "driver with dlmopen, use another API than CUDA, or be under a tallymem of its own.", name));
+    notes.push_back(
+        fmt::format("{} used a GPU, but its calls were not seen. It may have been started without LD_PRELOAD, be "
+                    "setuid, have opened the "
+                    "driver with dlmopen, use another API than CUDA, or be under a tallymem of its own.",
+                    name));
   }
   return notes;
 }

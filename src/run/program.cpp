@@ -21,8 +21,9 @@ namespace fs = std::filesystem;
 std::string reason(const std::string& program, int error) {
   std::error_code ignored;
   if (error == ENOENT && program.find('/') == std::string::npos) {
-    return fs::exists(program, ignored) ? fmt::format("it is not on the PATH. For the one in this folder, write ./{}", program)
-                                        : "there is no such program on the PATH";
+    return fs::exists(program, ignored)
+               ? fmt::format("it is not on the PATH. For the one in this folder, write ./{}", program)
+               : "there is no such program on the PATH";
   }
   if (error == ENOENT && fs::exists(program, ignored)) return "the interpreter that it names does not exist";
   if (fs::is_directory(program, ignored)) return "it is a folder";
@@ -65,7 +66,8 @@ std::optional<ElfKind> read_elf_kind(const fs::path& path) {
   const std::unique_ptr<Elf, decltype(&elf_end)> elf(elf_begin(file.descriptor(), ELF_C_READ, nullptr), elf_end);
   GElf_Ehdr header;
   if (gelf_getehdr(elf.get(), &header) == nullptr) return std::nullopt;
-  ElfKind kind{header.e_machine == EM_X86_64 && gelf_getclass(elf.get()) == ELFCLASS64, path.filename().string().starts_with("ld-")};
+  ElfKind kind{header.e_machine == EM_X86_64 && gelf_getclass(elf.get()) == ELFCLASS64,
+               path.filename().string().starts_with("ld-")};
   for (int index = 0; index < header.e_phnum; ++index) {
     GElf_Phdr segment;
     char name[256] = {};
@@ -87,8 +89,11 @@ bool gains_rights(const fs::path& path) {
 
 bool starts_container(std::span<const std::string> command) {
   const std::string name = fs::path(command[0]).filename();
-  const auto enters = [](const std::string& word) { return word == "run" || word == "exec" || word == "start" || word == "up"; };
-  return (name == "docker" || name == "podman" || name == "nerdctl" || name == "docker-compose") && std::ranges::any_of(command, enters);
+  const auto enters = [](const std::string& word) {
+    return word == "run" || word == "exec" || word == "start" || word == "up";
+  };
+  return (name == "docker" || name == "podman" || name == "nerdctl" || name == "docker-compose") &&
+         std::ranges::any_of(command, enters);
 }
 
 }  // namespace
@@ -98,19 +103,27 @@ StartError::StartError(const std::string& program, int error)
 
 Program find_program(std::span<const std::string> command, const fs::path& installation) {
   Program program{locate(command[0])};
-  const auto note = [&](std::string_view sentence) { program.notes.push_back(fmt::format("{} {}", command[0], sentence)); };
+  const auto note = [&](std::string_view sentence) {
+    program.notes.push_back(fmt::format("{} {}", command[0], sentence));
+  };
   const std::optional<ElfKind> elf = read_elf_kind(program.path);
   if (starts_container(command)) {
-    note(fmt::format("is only the client, and nothing inside the container is seen. Mount tallymem and run it there: "
-                     "{} run -v '{}':/opt/tallymem:ro -v \"$PWD\"/traces:/traces ... IMAGE /opt/tallymem/bin/tallymem run -o /traces -- PROGRAM",
-                     fs::path(command[0]).filename().string(), installation.string()));
+    note(
+        fmt::format("is only the client, and nothing inside the container is seen. Mount tallymem and run it there: "
+                    "{} run -v '{}':/opt/tallymem:ro -v \"$PWD\"/traces:/traces ... IMAGE /opt/tallymem/bin/tallymem "
+                    "run -o /traces -- PROGRAM",
+                    fs::path(command[0]).filename().string(), installation.string()));
   } else if (elf && (!elf->is_x86_64 || elf->interpreter.find("musl") != std::string::npos)) {
     program.takes_recorder = false;
     note("is not an x86-64 program that uses glibc, so it runs unrecorded.");
   } else if (elf && elf->interpreter.empty() && !elf->is_loader) {
-    note("is linked statically, so the recorder cannot be loaded into it. Programs that it starts are recorded. Link it without -static.");
+    note(
+        "is linked statically, so the recorder cannot be loaded into it. Programs that it starts are recorded. Link it "
+        "without -static.");
   } else if (elf && gains_rights(program.path)) {
-    note("is setuid, setgid or has capabilities, so the loader keeps the recorder out of it. Run a copy without them, or run tallymem as its owner.");
+    note(
+        "is setuid, setgid or has capabilities, so the loader keeps the recorder out of it. Run a copy without them, "
+        "or run tallymem as its owner.");
   }
   return program;
 }

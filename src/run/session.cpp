@@ -33,7 +33,8 @@ std::string host_name() {
 
 fs::path default_trace_folder() {
   const std::string stem = fmt::format("tallymem-{:%Y%m%d-%H%M%S}", fmt::localtime(std::time(nullptr)));
-  // Made here, so that two runs in one second do not share it. If that fails, making the run's folder will too, and say why.
+  // Made here, so that two runs in one second do not share it. If that fails, making the run's folder will too, and say
+  // why.
   for (int number = 1;; ++number) {
     fs::path name = number == 1 ? stem : fmt::format("{}-{}", stem, number);
     std::error_code error;
@@ -47,7 +48,8 @@ fs::path make_run_folder(const fs::path& trace, std::time_t time) {
   std::error_code error;
   const fs::path absolute = fs::absolute(trace, error);
   if (absolute.string().size() > max_path_bytes) {
-    throw Error("cannot write {}: its full path is over {} bytes long. Choose another folder with -o.", trace.string(), max_path_bytes);
+    throw Error("cannot write {}: its full path is over {} bytes long. Choose another folder with -o.", trace.string(),
+                max_path_bytes);
   }
   if (!error) fs::create_directories(trace, error);
   std::string run = absolute / fmt::format("run-{:%Y%m%dT%H%M%SZ}-{}-XXXXXX", fmt::gmtime(time), host);
@@ -72,6 +74,7 @@ int watch(Child& child, Monitor& monitor) {
 
 Recording record(const std::vector<std::string>& command, fs::path trace, Streams streams, symbols::Resolver& resolver,
                  const std::function<void(const std::string&)>& say) {
+  const HeldSignals signals;
   const Program program = find_program(command, installation());
   const fs::path recorder = find_recorder();
   const std::time_t time = std::time(nullptr);
@@ -91,7 +94,7 @@ Recording record(const std::vector<std::string>& command, fs::path trace, Stream
     trace::write_run_info(run, info);
     if (!is_named) say("recording into " + trace.string());
     for (const std::string& note : program.notes) say(note);
-    child.emplace(program.path, command, std::move(environment), streams);
+    child.emplace(program.path, command, std::move(environment), streams, signals);
   } catch (const Error&) {
     std::error_code ignored;
     fs::remove_all(run, ignored);

@@ -79,7 +79,8 @@ std::size_t opening(std::string_view name, std::size_t end) {
 
 std::string readable_name(const char* symbol) {
   const std::unique_ptr<char, decltype(&std::free)> demangled(
-      std::string_view(symbol).starts_with("_Z") ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr) : nullptr, std::free);
+      std::string_view(symbol).starts_with("_Z") ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr) : nullptr,
+      std::free);
   if (!demangled) return symbol;
   std::string_view name = demangled.get();
   if (const std::size_t end = name.rfind(')'); end != std::string_view::npos) name = name.substr(0, opening(name, end));
@@ -87,7 +88,8 @@ std::string readable_name(const char* symbol) {
   // Only a template's name has a return type, which ends at the last blank outside all brackets.
   int depth = 0;
   for (std::size_t at = name.size(); at-- > 0;) {
-    depth += static_cast<int>(name[at] == '>' || name[at] == ')') - static_cast<int>(name[at] == '<' || name[at] == '(');
+    depth +=
+        static_cast<int>(name[at] == '>' || name[at] == ')') - static_cast<int>(name[at] == '<' || name[at] == '(');
     if (depth == 0 && name[at] == ' ') return std::string(name.substr(at + 1));
   }
   return std::string(name);
@@ -105,7 +107,8 @@ ElfFile::ElfFile(const std::string& path, const trace::InputFile& file) : sessio
 std::string ElfFile::build_id() const {
   const unsigned char* bytes = nullptr;
   GElf_Addr address = 0;
-  const int size = std::clamp<int>(dwfl_module_build_id(module_, &bytes, &address), 0, sizeof trace::ModuleEntry::build_id);
+  const int size =
+      std::clamp<int>(dwfl_module_build_id(module_, &bytes, &address), 0, sizeof trace::ModuleEntry::build_id);
   return fmt::format("{:02x}", fmt::join(std::span(bytes, size), ""));
 }
 
@@ -158,8 +161,9 @@ std::vector<trace::Symbol> ElfFile::symbols_at(std::uint64_t address) {
       Dwarf_Die* call = &calls.back();
       symbols.back().function = function_of(call);
       if (dwarf_tag(call) != DW_TAG_inlined_subroutine) break;
-      symbols.push_back({.file = full_path(unit, dwarf_filesrc(files, number_of(call, DW_AT_call_file), nullptr, nullptr)),
-                         .line = static_cast<int>(number_of(call, DW_AT_call_line))});
+      symbols.push_back(
+          {.file = full_path(unit, dwarf_filesrc(files, number_of(call, DW_AT_call_file), nullptr, nullptr)),
+           .line = static_cast<int>(number_of(call, DW_AT_call_line))});
     }
   }
   if (symbols.back().function.empty() && function != nullptr) symbols.back().function = readable_name(function->value);

@@ -20,7 +20,8 @@ bool is_chunk(const ChunkHeader& chunk) {
 std::uint64_t find_chunks(const InputFile& file, std::uint32_t segment, Lanes& lanes) {
   std::uint64_t count = 0;
   ChunkHeader chunk{};
-  for (std::uint64_t at = 0; at < segment_bytes && file.read(at, {reinterpret_cast<char*>(&chunk), sizeof chunk}) == sizeof chunk;) {
+  for (std::uint64_t at = 0;
+       at < segment_bytes && file.read(at, {reinterpret_cast<char*>(&chunk), sizeof chunk}) == sizeof chunk;) {
     if (!is_chunk(chunk)) {
       at += page_bytes;
       continue;
@@ -41,7 +42,9 @@ bool is_known(const Acquire& event) {
   return below(event.kind, kind_count) && below(event.layer, layer_count) && below(event.space, space_count) &&
          event.bytes <= max_bytes && event.device >= DeviceId::none;
 }
-bool is_known(const Release& event) { return below(event.layer, layer_count) && (event.head.flags & flag::cancelled) == 0; }
+bool is_known(const Release& event) {
+  return below(event.layer, layer_count) && (event.head.flags & flag::cancelled) == 0;
+}
 bool is_known(const Reference& event) { return below(event.layer, layer_count); }
 bool is_known(const Measure& event) {
   return event.reading <= Reading::resident_peak && below(event.cause, kind_count) && event.bytes >= no_figure &&

@@ -25,7 +25,9 @@ class EventReader {
   struct Waiting {
     Nanoseconds time;
     std::uint32_t lane;
-    friend bool operator>(const Waiting& a, const Waiting& b) { return std::tie(a.time, a.lane) > std::tie(b.time, b.lane); }
+    friend bool operator>(const Waiting& a, const Waiting& b) {
+      return std::tie(a.time, a.lane) > std::tie(b.time, b.lane);
+    }
   };
   static constexpr std::uint32_t no_lane = ~0U;
 

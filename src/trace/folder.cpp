@@ -31,7 +31,8 @@ bool is_image_folder(const fs::path& path) {
 
 void find_runs(const fs::path& folder, int depth, std::vector<fs::path>& runs) {
   const std::vector<fs::path> entries = list_folder(folder);
-  const bool has_run_file = folder.filename().string().starts_with("run-") && std::ranges::count(entries, folder / run_file) != 0;
+  const bool has_run_file =
+      folder.filename().string().starts_with("run-") && std::ranges::count(entries, folder / run_file) != 0;
   if (has_run_file || std::ranges::any_of(entries, is_image_folder)) return runs.push_back(folder);
   for (const fs::path& entry : entries) {
     if (depth < max_depth) find_runs(entry, depth + 1, runs);
@@ -58,7 +59,8 @@ void decide_endings(Run& run) {
   }
   bool status_given = false;  // a later process may have the same id
   for (Image& image : run.images) {
-    if (run.info.ended && !image.replaced && image.header.pid == run.info.program_pid && !std::exchange(status_given, true)) {
+    if (run.info.ended && !image.replaced && image.header.pid == run.info.program_pid &&
+        !std::exchange(status_given, true)) {
       image.ending = run.info.signal ? Ending::signal : Ending::exit;
       image.status = run.info.signal ? run.info.signal : run.info.exit_status;
     } else if (image.replaced || image.header.exited != 0) {
@@ -78,7 +80,8 @@ std::optional<Run> open_run(const fs::path& folder) {
     if (std::optional<Image> image = read_image(entry)) {
       run.images.push_back(std::move(*image));
     } else if (list_folder(entry).size() > 1) {  // a process killed as it started leaves at most a blank header
-      run.damage.push_back(fmt::format("{} is missing or damaged, so that process is left out.", (entry / header_file).string()));
+      run.damage.push_back(
+          fmt::format("{} is missing or damaged, so that process is left out.", (entry / header_file).string()));
     }
   }
   if (!info && run.images.empty()) return std::nullopt;
@@ -110,7 +113,8 @@ std::vector<Run> open_runs(std::span<const fs::path> folders) {
       if (std::optional<Run> run = open_run(folder)) {
         runs.push_back(std::move(*run));
       } else {
-        lost.push_back(fmt::format("{} is damaged: it has no whole {} and no whole process.", folder.string(), run_file));
+        lost.push_back(
+            fmt::format("{} is damaged: it has no whole {} and no whole process.", folder.string(), run_file));
       }
     }
   }

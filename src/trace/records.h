@@ -14,7 +14,8 @@ inline std::size_t whole_record_size(std::string_view bytes) {
   Head head{};
   if (bytes.size() < sizeof head) return 0;
   std::memcpy(&head, bytes.data(), sizeof head);
-  const bool fits = head.size >= sizeof head && head.size % 8 == 0 && head.size <= std::min(bytes.size(), max_record_bytes);
+  const bool fits =
+      head.size >= sizeof head && head.size % 8 == 0 && head.size <= std::min(bytes.size(), max_record_bytes);
   return fits && head.check == checksum(head.type, head.size, bytes.data()) ? head.size : 0;
 }
 

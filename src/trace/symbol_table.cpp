@@ -40,7 +40,8 @@ std::vector<SourceFrame> source_frames(StackId stack, const Dictionary& dictiona
     const auto found = dictionary.modules.find(module_of(frame));
     const Module module = found == dictionary.modules.end() ? Module{} : found->second;
     const std::vector<Symbol>* symbols = find_symbols(table, module, offset_of(frame));
-    for (const Symbol& symbol : symbols != nullptr ? *symbols : unknown) frames.push_back({symbol, module.path, offset_of(frame)});
+    for (const Symbol& symbol : symbols != nullptr ? *symbols : unknown)
+      frames.push_back({symbol, module.path, offset_of(frame)});
   }
   return frames;
 }

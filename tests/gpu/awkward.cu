@@ -94,10 +94,17 @@ void pool_waits() {
       [&] { return cudaMemcpy(&byte, block, 1, cudaMemcpyDeviceToHost); },
       [&] { return cudaMemset(block, 0, 1); },
       [&] { return cudaEventRecord(event), cudaEventSynchronize(event); },
-      [&] { while (cudaStreamQuery(nullptr) == cudaErrorNotReady) {} return cudaSuccess; },
+      [&] {
+        while (cudaStreamQuery(nullptr) == cudaErrorNotReady) {
+        }
+        return cudaSuccess;
+      },
       [&] { return cudaFree(take(64 * MiB)); },
       [&] { return cudaStreamDestroy(new_stream()); },
-      [&] { std::size_t free = 0, total = 0; return cudaMemGetInfo(&free, &total); },
+      [&] {
+        std::size_t free = 0, total = 0;
+        return cudaMemGetInfo(&free, &total);
+      },
   };
   for (const auto& wait : waits) {
     CHECK(cudaFreeAsync(take_async(256 * MiB), nullptr));
@@ -131,7 +138,7 @@ void hidden() {
   }
 }
 
-/// Memory of pools outlives a reset; that of graphs and plain allocations does not.
+/// Memory of pools and graphs outlives a reset; plain allocations do not.
 void resets() {
   for (int round = 0; round < 3; ++round) {
     take(100 * MiB);
@@ -169,7 +176,8 @@ void small_stack() {
   pthread_attr_init(&attributes);
   CHECK(pthread_attr_setstacksize(&attributes, 64 << 10));
   pthread_t thread;
-  CHECK(pthread_create(&thread, &attributes, [](void*) { return take(8 * MiB); }, nullptr));
+  CHECK(pthread_create(
+      &thread, &attributes, [](void*) { return take(8 * MiB); }, nullptr));
   CHECK(pthread_join(thread, nullptr));
 }
 
@@ -195,6 +203,14 @@ void leak() {
   std::exit(0);
 }
 
+void hold() {
+  take(100 * MiB + 1);
+  take_async(MiB);
+  std::puts("ready");
+  std::fflush(stdout);
+  std::getchar();
+}
+
 void stack() {
   auto* out = static_cast<float*>(take(4));
   deep<<<1, 1>>>(out, 3);  // site LAUNCH
@@ -203,9 +219,17 @@ void stack() {
 }  // namespace
 
 int main(int /*count*/, char** words) {
-  const std::map<std::string, void (*)()> situations{
-      {"capture", capture},   {"threads", threads},         {"pool_waits", pool_waits}, {"hidden", hidden}, {"resets", resets},
-      {"contexts", contexts}, {"small_stack", small_stack}, {"failures", failures},     {"leak", leak},     {"stack", stack}};
+  const std::map<std::string, void (*)()> situations{{"capture", capture},
+                                                     {"threads", threads},
+                                                     {"pool_waits", pool_waits},
+                                                     {"hidden", hidden},
+                                                     {"resets", resets},
+                                                     {"contexts", contexts},
+                                                     {"small_stack", small_stack},
+                                                     {"failures", failures},
+                                                     {"leak", leak},
+                                                     {"stack", stack},
+                                                     {"hold", hold}};
   situations.at(words[1])();
   CHECK(cudaDeviceSynchronize());
 }

@@ -22,7 +22,8 @@ void CUPTIAPI read_buffer(CUcontext, std::uint32_t, std::uint8_t* buffer, std::s
     if (record->kind != CUPTI_ACTIVITY_KIND_MEMORY2) continue;
     const auto* memory = reinterpret_cast<const CUpti_ActivityMemory4*>(record);
     const bool allocates = memory->memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION;
-    std::fprintf(output, "%s %d %lu %lu\n", allocates ? "allocate" : "free", memory->memoryKind, memory->address, memory->bytes);
+    std::fprintf(output, "%s %d %lu %lu\n", allocates ? "allocate" : "free", memory->memoryKind, memory->address,
+                 memory->bytes);
   }
   std::free(buffer);
 }

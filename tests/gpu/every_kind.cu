@@ -29,7 +29,7 @@ void unmap(CUdeviceptr start) {
   CHECK(cuMemAddressFree(start, 1024 * MiB));
 }
 
-void import(long descriptor) {
+void borrow(long descriptor) {
   cudaIpcMemHandle_t shared;
   CHECK(std::fread(&shared, sizeof shared, 1, stdin) != 1);
   void* borrowed = nullptr;
@@ -75,7 +75,7 @@ cudaGraphExec_t make_graph(cudaStream_t stream, char** left) {
 int main(int count, char** words) {
   CHECK(cudaFree(nullptr));
   if (count > 1) {
-    import(std::stol(words[1]));
+    borrow(std::stol(words[1]));
     return 0;
   }
   char *plain, *small, *pitched, *managed, *pinned, *ordered, *pooled, *from_graph;

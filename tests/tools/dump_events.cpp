@@ -12,12 +12,15 @@ using namespace tallymem;
 using nlohmann::json;
 
 json fields(const trace::Acquire& event) {
-  return {{"type", "acquire"},    {"kind", ledger::row_of(event.kind).name}, {"key", event.key}, {"bytes", event.bytes},
+  return {{"type", "acquire"},      {"kind", ledger::row_of(event.kind).name},
+          {"key", event.key},       {"bytes", event.bytes},
           {"device", event.device}, {"launches", event.launches}};
 }
 json fields(const trace::Release& event) { return {{"type", "release"}, {"key", event.key}}; }
 json fields(const trace::Reference& event) { return {{"type", "reference"}, {"key", event.key}}; }
-json fields(const trace::Measure& event) { return {{"type", "measure"}, {"reading", event.reading}, {"bytes", event.bytes}}; }
+json fields(const trace::Measure& event) {
+  return {{"type", "measure"}, {"reading", event.reading}, {"bytes", event.bytes}};
+}
 json fields(const trace::Fail& event) { return {{"type", "fail"}, {"bytes", event.bytes}, {"code", event.code}}; }
 json fields(const trace::Mark& event) { return {{"type", "mark"}, {"what", event.what}, {"value", event.value}}; }
 
@@ -28,7 +31,8 @@ void dump(const trace::Image& image) {
   const auto print = [&](const auto& record) {
     json line = fields(record);
     line["pid"] = image.header.pid;
-    if constexpr (requires { record.call; }) line["call"] = dictionary.name(record.call);
+    if constexpr (requires { record.call; })
+      line.update({{"call", dictionary.name(record.call)}, {"stack", record.stack}});
     std::cout << line << '\n';
   };
   for (trace::Event event; reader.next(event);) std::visit(print, event.record);

@@ -11,7 +11,7 @@
 
 namespace tallymem::record {
 
-ImageState image;
+constinit ImageState image{};
 
 namespace {
 

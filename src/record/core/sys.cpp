@@ -17,7 +17,8 @@ int File::write(const void* data, std::size_t size, std::uint64_t offset) const 
   sys(SYS_getrlimit, RLIMIT_FSIZE, &limit);
   if (offset + size > limit.rlim_cur) return EFBIG;
   for (std::size_t done = 0; done < size;) {
-    const long written = sys(SYS_pwrite64, descriptor_, static_cast<const char*>(data) + done, size - done, offset + done);
+    const long written =
+        sys(SYS_pwrite64, descriptor_, static_cast<const char*>(data) + done, size - done, offset + done);
     if (written == -EINTR) continue;
     if (written <= 0) return written < 0 ? static_cast<int>(-written) : EIO;
     done += written;

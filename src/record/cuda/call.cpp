@@ -32,7 +32,9 @@ int on_kernel_entry(int descriptor, unsigned long request, void* argument) {
       measure_before(*lane);
     }
   }
-  return ioctl(descriptor, request, argument);
+  const int result = ioctl(descriptor, request, argument);
+  ++meter::kernel_entries;
+  return result;
 }
 
 void Call::measure_in_advance() {

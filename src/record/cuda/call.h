@@ -70,7 +70,8 @@ class Call {
     flight.release = release(layer, key, extent);
     if (run(cause, real) != CUDA_SUCCESS) {
       cancel_release();
-      fail({.key = key, .bytes = extent, .device = place().device});
+      // Libraries release what they have left after the driver has shut down, and ignore the error.
+      if (result_ != CUDA_ERROR_DEINITIALIZED) fail({.key = key, .bytes = extent, .device = place().device});
     }
     return result_;
   }

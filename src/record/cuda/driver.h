@@ -34,7 +34,8 @@ struct Row {
 #define TALLYMEM_ROW_PT(name, version, since, handler) \
   Row{#name, #name, version, false}, Row{#name "_ptsz", #name, since, true},
 #define TALLYMEM_QUERY(name, suffix, version) Row{#name #suffix, #name, version, false},
-inline constexpr std::array<Row, function_count> rows{{TALLYMEM_CUDA_TABLE(TALLYMEM_ROW, TALLYMEM_ROW_PT, TALLYMEM_QUERY)}};
+inline constexpr std::array<Row, function_count> rows{
+    {TALLYMEM_CUDA_TABLE(TALLYMEM_ROW, TALLYMEM_ROW_PT, TALLYMEM_QUERY)}};
 #undef TALLYMEM_ROW
 #undef TALLYMEM_ROW_PT
 #undef TALLYMEM_QUERY

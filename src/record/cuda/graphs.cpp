@@ -27,7 +27,9 @@ std::atomic<bool> any_plan;
 constinit Vector<Plan> plans;  // by address
 constinit Vector<Step> steps;  // by executable, then in the order in which their nodes were made
 
-auto steps_of(CUgraphExec executable) { return std::ranges::equal_range(steps, key_of(executable), {}, &Step::executable); }
+auto steps_of(CUgraphExec executable) {
+  return std::ranges::equal_range(steps, key_of(executable), {}, &Step::executable);
+}
 
 void add_step(CUgraphExec executable, bool allocates, trace::Acquire block) {
   const std::lock_guard lock(mutex);

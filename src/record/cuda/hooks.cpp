@@ -38,7 +38,8 @@ struct Hook<F, CUresult (*)(Arguments...), Handler> {
   }
 
   static CUresult replace_answer(CUresult result, const char* name, void** found, auto...) {
-    if (result == CUDA_SUCCESS && name != nullptr && found != nullptr && *found != nullptr) *found = hook_for(name, *found);
+    if (result == CUDA_SUCCESS && name != nullptr && found != nullptr && *found != nullptr)
+      *found = hook_for(name, *found);
     return result;
   }
 };

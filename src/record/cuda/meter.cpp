@@ -12,6 +12,7 @@ namespace tallymem::record::cuda::meter {
 
 std::atomic<Devices> in_use;
 std::atomic<Devices> identified;
+std::atomic<std::uint64_t> kernel_entries;
 
 namespace {
 
@@ -22,7 +23,14 @@ struct Device {
   nvml::Device handle;
   bool pid_was_listed;  // before this process had a context, so that it may be another's
   char name[96];
+  // The last reading.
+  std::int64_t figure;
+  std::uint64_t entries_before;
+  trace::Nanoseconds read_at;
 };
+
+/// Beyond this a reading is not used again, in case something other than this process has changed its figure.
+constexpr trace::Nanoseconds reading_lifetime = 10'000'000;
 
 // A reading and its time are taken together under this lock, so that the readings' order is their times' order.
 Mutex reading_mutex;
@@ -72,11 +80,25 @@ unsigned find_pid_by_probe(const Device& device) {
     const std::span after = library.processes(device.handle, lists[2]);
 
     const auto moved = [&](const nvml::Process& process) {
-      return nvml::used_by(during, process.pid) == process.used + size && nvml::used_by(after, process.pid) == process.used;
+      return nvml::used_by(during, process.pid) == process.used + size &&
+             nvml::used_by(after, process.pid) == process.used;
     };
     if (std::ranges::count_if(before, moved) == 1) return std::ranges::find_if(before, moved)->pid;
   }
   return 0;
+}
+
+/// In a run of measured calls, the reading after one serves as the reading before the next.
+std::int64_t figure_of(Device& device) {
+  const std::uint64_t entries = kernel_entries;
+  const trace::Nanoseconds time = now();
+  const bool is_own = device.entry.source == FigureSource::own_pid || device.entry.source == FigureSource::matched_pid;
+  if (!is_own || entries == 0 || entries != device.entries_before || time - device.read_at > reading_lifetime) {
+    device.figure = nvml::read_figure(library, device.handle, device.entry, listed);
+    device.entries_before = entries;
+    device.read_at = time;
+  }
+  return device.figure;
 }
 
 bool own_pid_is_listed(const Device& device) {
@@ -93,7 +115,8 @@ trace::DeviceId use(int ordinal) {
 
   const KeepErrno keep;
   Device device{.entry = {.id = id}};
-  if (driver::cuDeviceGetName(device.name, sizeof device.name - 1, ordinal) != CUDA_SUCCESS) return trace::DeviceId::none;
+  if (driver::cuDeviceGetName(device.name, sizeof device.name - 1, ordinal) != CUDA_SUCCESS)
+    return trace::DeviceId::none;
   // Outside our locks: a thread that holds the loader's lock may be on its way to them.
   nvml::Library opened;
   const bool is_open = opened.open() == nvml::success;
@@ -128,11 +151,12 @@ void identify(trace::DeviceId id) {
     const auto own = static_cast<unsigned>(sys(SYS_getpid));
     const unsigned pid = !device.pid_was_listed && own_pid_is_listed(device) ? own : find_pid_by_probe(device);
     const std::lock_guard reading(reading_mutex);
+    device.read_at = 0;
     device.entry.listed_pid = pid;
-    device.entry.source = pid == own                       ? FigureSource::own_pid
-                          : pid != 0                       ? FigureSource::matched_pid
+    device.entry.source = pid == own                      ? FigureSource::own_pid
+                          : pid != 0                      ? FigureSource::matched_pid
                           : library.memory(device.handle) ? FigureSource::device_total
-                                                           : FigureSource::none;
+                                                          : FigureSource::none;
     dictionary.add(device.entry, device.name);
   }
   identified |= bit(id);
@@ -144,11 +168,11 @@ void write(Writer& writer, Devices wanted, trace::Measure reading) {
   const trace::ContextId context = reading.context;
   const std::lock_guard lock(reading_mutex);
   for (; wanted != 0; wanted &= wanted - 1) {
-    const Device& device = devices[std::countr_zero(wanted)];
+    Device& device = devices[std::countr_zero(wanted)];
     reading.device = device.entry.id;
     reading.on_device = reading.device == target;
     reading.context = reading.device == target ? context : trace::ContextId{};
-    reading.bytes = nvml::read_figure(library, device.handle, device.entry, listed);
+    reading.bytes = figure_of(device);
     reading.head.time = now();
     writer.write(reading);
   }

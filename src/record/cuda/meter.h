@@ -16,6 +16,9 @@ using Devices = std::uint64_t;
 extern std::atomic<Devices> in_use;
 extern std::atomic<Devices> identified;
 
+/// Counts the driver's returns from the kernel. While it stands still, so does the process's figure.
+extern std::atomic<std::uint64_t> kernel_entries;
+
 /// Call before the process takes anything on a device. Gives `none` for an ordinal that the driver does not have.
 trace::DeviceId use(int ordinal);
 

@@ -15,7 +15,7 @@ struct Made {
   trace::DeviceId device;
 };
 
-Made made[max_contexts];
+constinit Made made[max_contexts]{};
 std::atomic<std::size_t> slots_used;
 std::atomic<std::size_t> stack_limits[first_made_id + max_contexts];
 
@@ -70,6 +70,8 @@ bool stack_limit_changed(trace::ContextId context) {
   return stack_limits[static_cast<std::size_t>(context)].exchange(limit) != limit;
 }
 
-void reset_stack_limit(trace::ContextId context) { stack_limits[static_cast<std::size_t>(context)] = default_stack_limit; }
+void reset_stack_limit(trace::ContextId context) {
+  stack_limits[static_cast<std::size_t>(context)] = default_stack_limit;
+}
 
 }  // namespace tallymem::record::cuda

@@ -18,7 +18,7 @@ struct Pool {
 };
 
 Mutex mutex;
-Pool pools[max_pools];
+constinit Pool pools[max_pools]{};
 std::atomic<std::size_t> slots_used;
 
 std::span<Pool> slots() { return {pools, slots_used.load(std::memory_order_acquire)}; }
@@ -34,7 +34,8 @@ const Pool* add(Call& call, std::uint64_t key, trace::Acquire event) {
   Pool* pool = find(0);
   if (pool == nullptr && slots_used < max_pools) pool = &pools[slots_used++];
   if (pool == nullptr) {
-    dictionary.note("The process has over 1,024 memory pools at once; what further ones keep unused is shown as rounding.");
+    dictionary.note(
+        "The process has over 1,024 memory pools at once; what further ones keep unused is shown as rounding.");
     return nullptr;
   }
   event.key = key;
@@ -84,7 +85,8 @@ bool remove(CUmemoryPool handle) {
 void restore(CUmemoryPool handle) {
   const std::lock_guard lock(mutex);
   for (Pool& pool : slots()) {
-    if (pool.key == 0 && pool.removed_key == key_of(handle) && find(key_of(handle)) == nullptr) pool.key = key_of(handle);
+    if (pool.key == 0 && pool.removed_key == key_of(handle) && find(key_of(handle)) == nullptr)
+      pool.key = key_of(handle);
   }
 }
 
@@ -95,7 +97,8 @@ trace::Acquire describe_block(Call& call, CUdeviceptr block, std::size_t bytes) 
   if (pool == nullptr && handle != nullptr) pool = add(call, key_of(handle), describe_pool_of(block));
   if (pool == nullptr) return {.bytes = bytes, .device = call.place().device, .kind = Kind::pool_block};
   if (pool->kind == Kind::managed) return {.bytes = bytes, .device = call.place().device, .kind = Kind::managed};
-  return {.bytes = bytes, .parent = key_of(handle), .device = pool->device, .space = pool->space, .kind = Kind::pool_block};
+  return {
+      .bytes = bytes, .parent = key_of(handle), .device = pool->device, .space = pool->space, .kind = Kind::pool_block};
 }
 
 std::uint64_t graph_pool(Call& call, trace::DeviceId device) {

@@ -44,7 +44,8 @@ class LoadedModule {
       for (const Elf64_Rela& relocation : relocations) {
         const auto type = ELF64_R_TYPE(relocation.r_info);
         if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64) {
-          visit(reinterpret_cast<std::uintptr_t*>(base() + relocation.r_offset), symbols[ELF64_R_SYM(relocation.r_info)]);
+          visit(reinterpret_cast<std::uintptr_t*>(base() + relocation.r_offset),
+                symbols[ELF64_R_SYM(relocation.r_info)]);
         }
       }
     }

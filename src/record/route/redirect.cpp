@@ -9,7 +9,8 @@ namespace tallymem::record {
 namespace {
 
 Redirection* find_by_name(std::span<Redirection> redirections, const char* name) {
-  const auto found = std::ranges::find_if(redirections, [name](auto& row) { return std::strcmp(row.symbol, name) == 0; });
+  const auto found =
+      std::ranges::find_if(redirections, [name](auto& row) { return std::strcmp(row.symbol, name) == 0; });
   return found == redirections.end() ? nullptr : &*found;
 }
 

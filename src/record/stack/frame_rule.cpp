@@ -251,7 +251,8 @@ struct IndexEntry {  // both relative to the header
 
 std::span<const IndexEntry> read_index(const std::uint8_t* header) {
   constexpr std::uint8_t version = 1;
-  if (header[0] != version || header[2] == DW_EH_PE_omit || header[3] != (DW_EH_PE_datarel | DW_EH_PE_sdata4)) return {};
+  if (header[0] != version || header[2] == DW_EH_PE_omit || header[3] != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
+    return {};
   Cursor cursor{header + 4};
   cursor.encoded(header[1]);  // where .eh_frame is
   const std::uint64_t count = cursor.encoded(header[2]);

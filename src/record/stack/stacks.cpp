@@ -23,7 +23,8 @@ trace::StackId intern_stack(std::span<const trace::Frame> frames) {
   for (const trace::Frame frame : frames) hash = mix(hash, static_cast<std::uint64_t>(frame));
   const auto [number, is_new] = stacks.intern(hash);
   const trace::StackId id{number};
-  if (is_new) dictionary.add(trace::StackEntry{.id = id}, {reinterpret_cast<const char*>(frames.data()), frames.size_bytes()});
+  if (is_new)
+    dictionary.add(trace::StackEntry{.id = id}, {reinterpret_cast<const char*>(frames.data()), frames.size_bytes()});
   if (number == 0) dictionary.note("The process has about a million distinct stacks; further ones are not kept.");
   return id;
 }
@@ -43,7 +44,8 @@ void StackReader::Memo::remember(std::uintptr_t address, std::uintptr_t word) {
 bool StackReader::Memo::matches() const {
   // In the walk's order: each word is then one that a walk would read too.
   for (std::uint32_t index = 0; index < count; ++index) {
-    if (*reinterpret_cast<const std::uintptr_t*>(reinterpret_cast<const char*>(hook) + offsets[index]) != words[index]) {
+    if (*reinterpret_cast<const std::uintptr_t*>(reinterpret_cast<const char*>(hook) + offsets[index]) !=
+        words[index]) {
       return false;
     }
   }

@@ -66,7 +66,8 @@ CUresult end_made_context(Call& call, const Real& real, CUcontext context, Survi
   const Place place = find_context(context);
   if (place.device == trace::DeviceId::none) return call.run(Kind::context, real);
   call.set_place(place);
-  if (call.run_release(Kind::context, Layer::context, key_of(place.context), real) != CUDA_SUCCESS) return call.result();
+  if (call.run_release(Kind::context, Layer::context, key_of(place.context), real) != CUDA_SUCCESS)
+    return call.result();
   if (survived()) {
     call.cancel_release();
   } else {

@@ -44,13 +44,15 @@ constexpr auto register_host = [](Call& call, const auto& real, void* pointer, s
 constexpr auto create_array = [](Call& call, const auto& real, auto* array, const auto* given, auto... levels) {
   CUDA_ARRAY3D_DESCRIPTOR shape{};
   if (given != nullptr) {
-    shape = {.Width = given->Width, .Height = given->Height, .Format = given->Format, .NumChannels = given->NumChannels};
+    shape = {
+        .Width = given->Width, .Height = given->Height, .Format = given->Format, .NumChannels = given->NumChannels};
     if constexpr (requires { given->Depth; }) {
       shape.Depth = given->Depth;
       shape.Flags = given->Flags;
     }
   }
-  const trace::Acquire wanted = in_current_context(call, Kind::array, array_bytes(shape, last_of(1U, levels...)), Layer::object);
+  const trace::Acquire wanted =
+      in_current_context(call, Kind::array, array_bytes(shape, last_of(1U, levels...)), Layer::object);
   if (call.run_request(Kind::rounding, wanted, real)) call.acquire(wanted, array);
   return call.result();
 };
@@ -69,7 +71,8 @@ constexpr auto import_pointer = [](Call& call, const auto& real, CUdeviceptr* po
 /// Releasing null is legal for memory and an error for the rest, and lets go of nothing either way.
 template <Layer From>
 constexpr auto release = [](Call& call, const auto& real, auto key, auto...) {
-  return key_of(key) == 0 ? call.run_frequent(Kind::rounding, real) : call.run_release(Kind::rounding, From, key_of(key), real);
+  return key_of(key) == 0 ? call.run_frequent(Kind::rounding, real)
+                          : call.run_release(Kind::rounding, From, key_of(key), real);
 };
 
 }  // namespace tallymem::record::cuda

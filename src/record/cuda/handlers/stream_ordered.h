@@ -7,7 +7,8 @@
 
 namespace tallymem::record::cuda {
 
-constexpr auto allocate_async = [](Call& call, const auto& real, CUdeviceptr* pointer, std::size_t bytes, auto... rest) {
+constexpr auto allocate_async = [](Call& call, const auto& real, CUdeviceptr* pointer, std::size_t bytes,
+                                   auto... rest) {
   if (call.run(Kind::rounding, real) != CUDA_SUCCESS) {
     call.refuse({.bytes = bytes, .device = call.place().device});
   } else if (pointer != nullptr && *pointer != 0) {
@@ -32,7 +33,8 @@ constexpr auto create_pool = [](Call& call, const auto& real, CUmemoryPool* pool
 
 constexpr auto destroy_pool = [](Call& call, const auto& real, CUmemoryPool pool) {
   const bool known = pools::remove(pool);
-  if (call.run_release(Kind::rounding, Layer::object, key_of(pool), real) != CUDA_SUCCESS && known) pools::restore(pool);
+  if (call.run_release(Kind::rounding, Layer::object, key_of(pool), real) != CUDA_SUCCESS && known)
+    pools::restore(pool);
   return call.result();
 };
 

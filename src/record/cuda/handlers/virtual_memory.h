@@ -16,8 +16,8 @@ constexpr auto reserve_addresses = [](Call& call, const auto& real, CUdeviceptr*
   return call.result();
 };
 
-constexpr auto create_physical = [](Call& call, const auto& real, CUmemGenericAllocationHandle* handle, std::size_t bytes,
-                                    const CUmemAllocationProp* properties, auto) {
+constexpr auto create_physical = [](Call& call, const auto& real, CUmemGenericAllocationHandle* handle,
+                                    std::size_t bytes, const CUmemAllocationProp* properties, auto) {
   trace::Acquire wanted = pools::located(properties != nullptr ? properties->location : CUmemLocation{});
   wanted.bytes = bytes;
   wanted.layer = Layer::handle;
@@ -50,7 +50,8 @@ constexpr auto unmap_physical = [](Call& call, const auto& real, CUdeviceptr sta
 
 constexpr auto export_physical = [](Call& call, const auto& real, void* shareable, CUmemGenericAllocationHandle handle,
                                     CUmemAllocationHandleType type, auto) {
-  if (call.run(Kind::other, real) != CUDA_SUCCESS || type != CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) return call.result();
+  if (call.run(Kind::other, real) != CUDA_SUCCESS || type != CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)
+    return call.result();
   if (const int descriptor = *static_cast<int*>(shareable); exports::add(descriptor)) {
     call.acquire({.key = key_of(descriptor),
                   .parent = handle,

@@ -1,0 +1,43 @@
+# A front for CMake. Each target first installs what it needs, unless INSTALL=no.
+PREFIX ?= /usr/local
+INSTALL ?= yes
+CMAKE_FLAGS ?=
+
+need = $(if $(filter no,$(INSTALL)),@:,@scripts/install-dependencies $(1))
+configure = @cmake -S . -B build -G Ninja --log-level=WARNING $(if $(CUDA_HEADERS),-DCUDA_HEADERS="$(CUDA_HEADERS)") $(CMAKE_FLAGS)
+
+.PHONY: all demo install everything test lint benchmark clean
+.NOTPARALLEL:
+
+all:
+	$(call need,build)
+	$(configure)
+	@cmake --build build --target src/all examples/all
+
+demo: all
+	@echo
+	@scripts/demo build
+
+install: all
+	@cmake --install build --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
+
+everything:
+	$(call need,build)
+	$(call need,test)
+	$(configure) -DTALLYMEM_TESTS=ON
+	@cmake --build build
+
+test: everything
+	build/tests/unit/unit_tests --gtest_brief=1
+	build/venv/bin/pytest
+
+lint: everything
+	$(call need,lint)
+	scripts/lint build
+
+benchmark: everything
+	benchmarks/overhead.py build
+	benchmarks/replay.py build
+
+clean:
+	rm -rf build

@@ -1,0 +1,11 @@
+find_package(benchmark REQUIRED)
+set(CMAKE_SKIP_BUILD_RPATH ON)
+add_compile_options(-Wno-deprecated-declarations)
+
+add_executable(stand_in_calls stand_in_calls.cpp)
+target_link_libraries(stand_in_calls PRIVATE test_driver benchmark::benchmark)
+add_executable(long_trace long_trace.cpp)
+target_link_libraries(long_trace PRIVATE test_driver)
+if(cuda_compiler)
+  add_cuda_program(gpu_calls gpu_calls.cu -lbenchmark)
+endif()

@@ -1,0 +1,18 @@
+// What nvcc declares by itself, so that clang-tidy can read the host side of a .cu file.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#undef __global__
+#undef __device__
+#define __global__ __attribute__((global))  // NOLINT(bugprone-reserved-identifier)
+#define __device__ __attribute__((device))  // NOLINT(bugprone-reserved-identifier)
+
+extern "C" {
+cudaError_t cudaConfigureCall(dim3 grid, dim3 block, std::size_t shared = 0, cudaStream_t stream = nullptr);
+__device__ int printf(const char* format, ...);
+__device__ void* malloc(std::size_t bytes);
+}

@@ -1,0 +1,173 @@
+// Programs with a known memory story.
+#include <unistd.h>
+
+#include <barrier>
+#include <thread>
+#include <vector>
+
+#include "program.h"
+
+namespace {
+
+void leak() {
+  use_device();
+  allocate(64 * MiB);
+  for (int step = 0; step < 50; ++step) {
+    CUdeviceptr scratch = 0;
+    OK(cuMemAlloc_v2(&scratch, 4 * MiB));  // site LEAK
+    OK(launch());
+  }
+  OK(cuDevicePrimaryCtxRelease_v2(0));
+}
+
+void wait_for_test() {
+  std::puts("ready");
+  std::fflush(stdout);
+  std::getchar();
+}
+
+/// Holds 100 MiB, then 1000, fails to get more, and ends with 10.
+void phases() {
+  use_device();
+  const CUdeviceptr first = allocate(100 * MiB);
+  wait_for_test();
+  const CUdeviceptr second = allocate(900 * MiB);
+  OK(cuMemFree_v2(first));
+  CUdeviceptr refused = 0;
+  EXPECT(cuMemAlloc_v2(&refused, 15'000 * MiB) == CUDA_ERROR_OUT_OF_MEMORY);  // site REFUSED
+  EXPECT(cuMemFree_v2(second + 1) == CUDA_ERROR_INVALID_VALUE);
+  OK(cuMemFree_v2(second));
+  allocate(10 * MiB);
+  OK(cuDevicePrimaryCtxRelease_v2(0));
+}
+
+void unseen() {
+  use_device();
+  test_driver_take_unseen(50 * MiB);
+  allocate(4 * MiB);
+}
+
+void unseen_and_idle() {
+  use_device();
+  test_driver_take_unseen(50 * MiB);
+  wait_for_test();
+}
+
+void overlap() {
+  static std::barrier both(2);
+  CUcontext context = use_device();
+  std::jthread other([=] {
+    CUstream stream = nullptr;
+    OK(cuCtxSetCurrent(context));
+    test_driver_take_in_next_call(2 * MiB, [] { both.arrive_and_wait(); });
+    OK(cuStreamCreate(&stream, 0));
+  });
+  test_driver_take_in_next_call(10 * MiB, [] { both.arrive_and_wait(); });
+  OK(launch());
+}
+
+void two_devices() {
+  std::jthread other([] {
+    use_device(1);
+    allocate(20 * MiB);
+  });
+  other.join();
+  use_device(0);
+  const CUdeviceptr block = allocate(6 * MiB);
+  allocate(10 * MiB);
+  CUdeviceptr pooled = 0;
+  OK(cuMemAllocFromPoolAsync(&pooled, 2 * MiB, create_pool(1), nullptr));
+  use_device(1);
+  OK(cuMemFree_v2(block));
+}
+
+void threads() {
+  CUcontext context = use_device();
+  std::vector<std::jthread> workers;
+  for (unsigned worker = 0; worker < 8; ++worker) {
+    workers.emplace_back([context, seed = worker]() mutable {
+      OK(cuCtxSetCurrent(context));
+      for (int step = 0; step < 500; ++step) {
+        const CUdeviceptr block = allocate(1 + rand_r(&seed) % (step % 4 == 0 ? 9 * MiB : 4096));
+        CUdeviceptr ordered = 0;
+        OK(cuMemAllocAsync(&ordered, 1 + rand_r(&seed) % (20 * MiB), nullptr));
+        OK(cuMemFreeAsync(ordered, nullptr));
+        if (step % 8 == 0) OK(cuCtxSynchronize());
+        OK(cuMemFree_v2(block));
+      }
+      OK(cuCtxSynchronize());
+    });
+  }
+}
+
+/// Virtual memory and pools outlive a reset, during which the driver gives no figure.
+void reset() {
+  use_device();
+  CUdeviceptr ordered = 0;
+  void* pinned = nullptr;
+  allocate(50 * MiB);
+  create_physical(8 * MiB);
+  OK(cuMemHostAlloc(&pinned, MiB, 0));
+  OK(cuMemAllocAsync(&ordered, 32 * MiB, nullptr));
+  OK(cuDevicePrimaryCtxReset_v2(0));
+  use_device();
+  allocate(2 * MiB);
+}
+
+void child_graph() {
+  use_device();
+  CUgraph graphs[2] = {};
+  CUgraphExec executable = nullptr;
+  for (CUgraph& graph : graphs) OK(cuGraphCreate(&graph, 0));
+  CUDA_MEM_ALLOC_NODE_PARAMS block{.bytesize = 32 * MiB};
+  OK(cuGraphAddMemAllocNode(nullptr, graphs[1], nullptr, 0, &block));  // site NODE
+  CUgraphNodeParams child{.type = CU_GRAPH_NODE_TYPE_GRAPH};
+  child.graph.graph = graphs[1];
+  OK(cuGraphAddNode(nullptr, graphs[0], nullptr, 0, &child));
+  OK(cuGraphInstantiateWithFlags(&executable, graphs[0], 0));
+  OK(cuGraphLaunch(executable, nullptr));
+}
+
+void default_pool_survives() {
+  use_device();
+  CUdeviceptr block = 0;
+  CUmemoryPool pool = nullptr;
+  OK(cuMemAllocAsync(&block, 32 * MiB, nullptr));
+  OK(cuDeviceGetDefaultMemPool(&pool, 0));
+  EXPECT(cuMemPoolDestroy(pool) == CUDA_ERROR_INVALID_VALUE);
+  OK(cuMemFreeAsync(block, nullptr));
+  OK(cuCtxSynchronize());
+}
+
+void launch_out_of_memory() {
+  use_device();
+  test_driver_take_in_next_call(test_driver::capacity);
+  EXPECT(launch() == CUDA_ERROR_OUT_OF_MEMORY);
+}
+
+void only_launches() {
+  use_device();
+  for (int count = 0; count < 10'000; ++count) OK(launch());
+}
+
+}  // namespace
+
+int main(int count, char** words) {
+  return run_named({{"leak", leak},
+                    {"phases", phases},
+                    {"unseen", unseen},
+                    {"unseen_and_idle", unseen_and_idle},
+                    {"overlap", overlap},
+                    {"two_devices", two_devices},
+                    {"threads", threads},
+                    {"reset", reset},
+                    {"child_graph", child_graph},
+                    {"default_pool_survives", default_pool_survives},
+                    {"launch_out_of_memory", launch_out_of_memory},
+                    {"only_launches", only_launches},
+                    {"host_physical",
+                     [] {
+                       create_physical(4 * MiB, {CU_MEM_LOCATION_TYPE_HOST_NUMA, 0});
+                     }}},
+                   count, words);
+}

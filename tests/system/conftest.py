@@ -1,0 +1,28 @@
+import os
+from pathlib import Path
+
+import pytest
+from harness import BUILD, Bench
+
+
+@pytest.fixture
+def bench(tmp_path):
+    """On the test driver."""
+    libraries = f"{BUILD}/tests/driver:{BUILD}/tests/nvml"
+    return Bench(tmp_path, os.environ | {"TEST_GPU": str(tmp_path / "gpu"), "LD_LIBRARY_PATH": libraries})
+
+
+@pytest.fixture
+def gpu(tmp_path):
+    """On the real driver."""
+    if not Path("/dev/nvidiactl").exists():
+        pytest.skip("needs a GPU")
+    return Bench(tmp_path, dict(os.environ))
+
+
+@pytest.fixture
+def no_gpu(tmp_path):
+    """With no driver at all."""
+    if Path("/dev/nvidiactl").exists():
+        pytest.skip("needs a machine with no GPU")
+    return Bench(tmp_path, dict(os.environ))

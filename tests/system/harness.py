@@ -1,0 +1,114 @@
+"""Runs programs under the built tallymem, and reads what it reports."""
+
+import json
+import os
+import re
+import subprocess
+import time
+from collections import Counter, namedtuple
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("TALLYMEM_BUILD", ROOT / "build")).resolve()
+TALLYMEM = BUILD / "bin/tallymem"
+RECORDER = BUILD / "lib/tallymem/libtallymem-record.so"
+PROGRAMS = BUILD / "tests/programs"
+MiB = 1 << 20
+CONTEXT = 300 * MiB  # on the test driver
+
+
+class Bench:
+    """A scratch folder with a trace in it, and the environment in which programs run."""
+
+    def __init__(self, folder, environment):
+        self.folder = folder
+        self.trace = folder / "trace"
+        self.environment = environment
+
+    def command(self, program, *arguments):
+        built = PROGRAMS / program
+        return [TALLYMEM, "run", "-o", self.trace, "--", built if built.is_file() else program, *arguments]
+
+    def options(self, options):
+        environment = self.environment | {name: str(value) for name, value in options.pop("env", {}).items()}
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return {"env": environment, "cwd": self.folder, "text": True, "errors": "replace", **pipes, **options}
+
+    def call(self, *command, status=0, **options):
+        if "stdin" not in options:
+            options.setdefault("input", "")
+        ran = subprocess.run(command, timeout=120, check=False, **self.options(options))
+        assert ran.returncode == status, ran.stderr
+        return ran
+
+    def run(self, program, *arguments, **options):
+        return self.call(*self.command(program, *arguments), **options)
+
+    def start(self, program, *arguments, **options):
+        """Returns once the program has printed "ready"."""
+        started = subprocess.Popen(self.command(program, *arguments), stdin=subprocess.PIPE, **self.options(options))
+        assert started.stdout.readline() == "ready\n"
+        return started
+
+    def text(self, *options, **more):
+        """The text report, with its line breaks undone."""
+        ran = self.call(TALLYMEM, "report", self.trace, *options, **more)
+        return " ".join((ran.stdout + ran.stderr).split())
+
+    def report(self, at="peak"):
+        report = json.loads(self.call(TALLYMEM, "report", self.trace, "--format", "json", "--at", at).stdout)
+        for process in report["processes"]:
+            for balance in process["balances"]:
+                assert sum(row["bytes"] for row in balance["rows"]) == balance["explained_bytes"]
+        return report
+
+    def process(self, at="peak"):
+        (process,) = self.report(at)["processes"]
+        return process
+
+    def events(self):
+        return [json.loads(line) for line in self.call(BUILD / "tests/dump_events", self.trace).stdout.splitlines()]
+
+
+def rows(process, **where):
+    """Bytes by kind, with what is unexplained as a kind too."""
+    found = Counter()
+    for balance in process["balances"]:
+        if where.items() <= balance.items():
+            found.update({row["kind"]: row["bytes"] for row in balance["rows"]})
+            found["unexplained"] += balance["unexplained_bytes"] or 0
+    return {kind: size for kind, size in found.items() if size}
+
+
+def sites(process, kind="plain"):
+    return [site for balance in process["balances"] for site in balance["sites"] if site["kind"] == kind]
+
+
+def line_of(source, mark):
+    lines = (ROOT / source).read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if line.endswith(f"// {mark}"))
+
+
+def problems(report):
+    return [finding for finding in report["findings"] if finding["severity"] == "problem"]
+
+
+Row = namedtuple("Row", "symbol name version per_thread")
+
+
+def hooked_rows():
+    table = (ROOT / "src/record/cuda/table.h").read_text()
+    found = [
+        Row(name + suffix, name, int(version), False)
+        for name, suffix, version in re.findall(r" HOOK\((\w+), (\w*), (\d+)", table)
+    ]
+    for name, version, since in re.findall(r" HOOK_PT\((\w+), (\d+), (\d+)", table):
+        found += [Row(name, name, int(version), False), Row(name + "_ptsz", name, int(since), True)]
+    return found
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)

@@ -1,0 +1,17 @@
+"""Each hooked function, called by its own small program in tests/programs/hooks.cpp."""
+
+from collections import Counter
+
+import pytest
+from harness import CONTEXT, hooked_rows, rows
+
+
+@pytest.mark.parametrize("symbol", [row.symbol for row in hooked_rows()])
+def test_the_balance_holds_what_the_call_left(bench, symbol):
+    expected = Counter({"context": CONTEXT})
+    for line in bench.run("hooks", symbol).stdout.splitlines():
+        kind, size = line.split()
+        expected[kind] += int(size)
+    report = bench.report("end")
+    assert rows(report["processes"][0]) == expected
+    assert report["notes"] == []

@@ -1,0 +1,110 @@
+#include "trace/event_reader.h"
+
+#include <gtest/gtest.h>
+
+#include <fstream>
+
+namespace tallymem::trace {
+namespace {
+
+template <class Record>
+std::string bytes_of(Record record, std::size_t size = sizeof(Record), Type type = Record::type) {
+  std::string bytes(reinterpret_cast<const char*>(&record), sizeof record);
+  bytes.resize(size, 'x');
+  record.head.type = type;
+  record.head.size = static_cast<std::uint16_t>(size);
+  record.head.check = checksum(type, size, bytes.data());
+  return bytes.replace(0, sizeof(Head), reinterpret_cast<const char*>(&record.head), sizeof(Head));
+}
+
+std::string acquire_at(Nanoseconds time) { return bytes_of(Acquire{.head = {.time = time}, .key = time}); }
+
+struct Reader : testing::Test {
+  Image image;
+  std::string segment;
+  bool damaged = false;
+
+  void SetUp() override {
+    std::string folder = testing::TempDir() + "reader-XXXXXX";
+    ASSERT_NE(mkdtemp(folder.data()), nullptr);
+    image.folder = folder;
+  }
+  void TearDown() override { std::filesystem::remove_all(image.folder); }
+
+  void add_chunk(std::uint32_t lane, std::uint32_t sequence, const std::string& records) {
+    const ChunkHeader header{chunk_magic, lane, sequence, page_bytes,
+                             static_cast<std::uint32_t>(sizeof header + records.size())};
+    segment += std::string(reinterpret_cast<const char*>(&header), sizeof header) + records;
+    segment.resize(++image.header.chunks * page_bytes);
+  }
+
+  /// The keys acquired, with "gap" where events are missing.
+  std::string read() {
+    std::ofstream(image.folder / "events-0") << segment;
+    EventReader reader(image);
+    std::string told;
+    for (Event event; reader.next(event);) {
+      if (const auto* acquire = std::get_if<Acquire>(&event.record)) told += std::to_string(acquire->key) + " ";
+      if (std::holds_alternative<Release>(event.record)) told += "release ";
+      if (const auto* mark = std::get_if<Mark>(&event.record)) told += mark->what == Milestone::gap ? "gap " : "end";
+    }
+    damaged = reader.damaged();
+    return told;
+  }
+};
+
+TEST_F(Reader, MergesLanesByTime) {
+  add_chunk(7, 0, acquire_at(1) + acquire_at(4));
+  add_chunk(2, 0, acquire_at(2) + acquire_at(3) + acquire_at(6));
+  add_chunk(7, 1, acquire_at(5));
+  EXPECT_EQ(read(), "1 2 3 4 5 6 end");
+  EXPECT_FALSE(damaged);
+}
+
+TEST_F(Reader, TakesLongerAndShorterRecordsAndSkipsUnknownOnes) {
+  add_chunk(
+      0, 0,
+      bytes_of(Acquire{.key = 1}, 96) + bytes_of(Acquire{.key = 2}, 64, Type{40}) + bytes_of(Acquire{.key = 3}, 24));
+  EXPECT_EQ(read(), "1 3 end");
+}
+
+TEST_F(Reader, SkipsACancelledRelease) {
+  add_chunk(
+      0, 0,
+      bytes_of(Release{.head = {.flags = flag::cancelled}}) + bytes_of(Release{.head = {.flags = flag::measured}}));
+  EXPECT_EQ(read(), "release end");
+}
+
+TEST_F(Reader, AChunkThatAKillLeftBlankIsNoDamage) {
+  add_chunk(0, 0, acquire_at(1));
+  segment += std::string(2 * page_bytes, '\0');
+  EXPECT_EQ(read(), "1 end");
+}
+
+TEST_F(Reader, EveryFlippedBitInARecordCostsThatRecordAndIsNoticed) {
+  add_chunk(0, 0, acquire_at(1) + acquire_at(2) + acquire_at(3));
+  for (std::size_t bit = 0; bit < 8 * sizeof(Acquire); ++bit) {
+    if (bit / 8 == offsetof(Head, flags)) continue;
+    char& byte = segment[sizeof(ChunkHeader) + sizeof(Acquire) + bit / 8];
+    byte = static_cast<char>(byte ^ 1 << bit % 8);
+    ASSERT_EQ(read(), "1 gap 3 end") << "bit " << bit;
+    byte = static_cast<char>(byte ^ 1 << bit % 8);
+  }
+}
+
+TEST_F(Reader, ATruncatedChunkYieldsItsWholeRecords) {
+  add_chunk(0, 0, acquire_at(1) + acquire_at(2));
+  segment.resize(sizeof(ChunkHeader) + sizeof(Acquire) + 20);
+  EXPECT_EQ(read(), "gap 1 gap end");
+  EXPECT_TRUE(damaged);
+}
+
+TEST_F(Reader, ALostChunkIsNoticed) {
+  add_chunk(0, 0, acquire_at(1));
+  add_chunk(0, 1, acquire_at(2));
+  segment.resize(page_bytes);
+  EXPECT_EQ(read(), "gap 1 end");
+}
+
+}  // namespace
+}  // namespace tallymem::trace

@@ -1,0 +1,175 @@
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "findings/diagnosis.h"
+#include "story.h"
+
+namespace tallymem::test {
+namespace {
+
+/// Stack 1 is the user's own line. The others reach the driver through a library.
+struct Leak : testing::Test, Story {
+  static constexpr std::uint32_t through_torch = 2, through_cufft = 3, through_python = 4;
+
+  trace::Dictionary dictionary;
+  trace::SymbolTable symbols;
+  std::uint64_t next_key = 16;
+
+  Leak() {
+    const char* paths[] = {"/home/a/solver", "/opt/lib/libc10_cuda.so", "/opt/lib/libcufft.so.12",
+                           "/opt/bin/python3.12"};
+    for (std::uint16_t id = 1; id <= 4; ++id) {
+      dictionary.modules[trace::ModuleId{id}] = {paths[id - 1], ""};
+      dictionary.stacks[trace::StackId{id}] = {trace::make_frame(trace::ModuleId{id}, 8)};
+    }
+    symbols[{paths[0], ""}].frames[8] = {{"step", "/home/a/solver.cu", 12}};
+  }
+
+  std::uint64_t allocate(std::uint32_t stack = 1, std::uint32_t variable = 0) {
+    acquire(next_key += 16, MiB, stack, variable);
+    return next_key;
+  }
+
+  void steps(int count, const std::function<void(int)>& body) {
+    for (int step = 0; step < count; ++step, ++launches) body(step);
+  }
+
+  std::vector<findings::Finding> diagnose(int processes = 1) {
+    mark(trace::Milestone::end, launches);
+    findings::Origins origins(dictionary, symbols);
+    findings::Diagnosis diagnosis;
+    for (int process = 0; process < processes; ++process) diagnosis.examine({state(), dictionary, origins}, process);
+    return diagnosis.findings();
+  }
+
+  std::string verdict() {
+    const std::vector<findings::Finding> found = diagnose();
+    return found.size() == 1 ? found[0].kind : std::to_string(found.size()) + " findings";
+  }
+};
+
+TEST_F(Leak, OneAllocationLeftInEachStepIsALeakAtItsLine) {
+  steps(10, [&](int) { allocate(); });
+  const findings::Finding leak = diagnose(3).at(0);
+  EXPECT_EQ(leak.kind, "leak");
+  EXPECT_EQ(leak.severity, findings::Severity::problem);
+  EXPECT_EQ(leak.amount, (ledger::Amount{10 * MiB, 10}));
+  EXPECT_EQ(leak.origin.own.at(0).line, 12);
+  EXPECT_EQ(leak.processes.size(), 3);
+}
+
+TEST_F(Leak, OneInAHundredStepsOfALongRunIsALeak) {
+  steps(100'000, [&](int step) {
+    if (const std::uint64_t key = allocate(); step % 100 != 0) release(key);
+  });
+  EXPECT_EQ(verdict(), "leak");
+}
+
+TEST_F(Leak, ALongSetUpAtTheSameSiteDoesNotHideIt) {
+  for (int buffer = 0; buffer < 1000; ++buffer) allocate();
+  steps(200, [&](int) { allocate(); });
+  EXPECT_EQ(verdict(), "leak");
+}
+
+TEST_F(Leak, AResetAtTheEndDoesNotExcuseIt) {
+  steps(20, [&](int) { allocate(); });
+  release(1, Layer::context);
+  EXPECT_EQ(verdict(), "leak");
+}
+
+TEST_F(Leak, WithNoLaunchesTheClockShowsIt) {
+  tick = 50'000'000;
+  for (int step = 0; step < 20; ++step) allocate();
+  EXPECT_EQ(verdict(), "leak");
+}
+
+TEST_F(Leak, AThreadForEachRequestThatEachLeavesOneIsALeak) {
+  steps(1000, [&](int step) { mark(trace::Milestone::thread, step), allocate(); });
+  EXPECT_EQ(verdict(), "leak");
+}
+
+TEST_F(Leak, LibraryObjectsMadeInEveryStepAreALeakOfThatLibrary) {
+  steps(100, [&](int) { allocate(through_cufft); });
+  EXPECT_EQ(diagnose().at(0).kind + " " + diagnose().at(0).owner, "leak cuFFT");
+}
+
+TEST_F(Leak, FreedMemoryIsNoFinding) {
+  steps(100, [&](int) { release(allocate()); });
+  EXPECT_EQ(verdict(), "0 findings");
+}
+
+TEST_F(Leak, StartUpIsUnfreed) {
+  steps(100, [&](int) { allocate(); });
+  launches += 100;
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(Leak, ManyBuffersForOneLaunchAreUnfreed) {
+  for (int buffer = 0; buffer < 100; ++buffer) allocate();
+  launches = 1;
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(Leak, BuffersThatAreThenOnlyHeldAreUnfreed) {
+  for (int buffer = 0; buffer < 100; ++buffer) allocate();
+  time += 2'000'000'000;
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(Leak, ABufferForEachStreamInATableIsUnfreed) {
+  steps(16, [&](int step) { allocate(1, 8 * step); });
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(Leak, AClosingPhaseIsUnfreed) {
+  launches = 10'000;
+  steps(12, [&](int) { allocate(); });
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(Leak, ACacheThatEvictsIsUnfreed) {
+  steps(500, [&](int step) {
+    if (const std::uint64_t key = allocate(); step >= 50) release(key - 50UL * 16);
+  });
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(Leak, ACacheThatFillsEverMoreSlowlyIsUnfreed) {
+  std::minstd_rand random(1);
+  std::set<unsigned> cached;
+  steps(1000, [&](int) {
+    if (cached.insert(random() % 300).second) allocate();
+  });
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(Leak, EachWorkersBufferIsUnfreed) {
+  steps(64, [&](int step) { mark(trace::Milestone::thread, step), allocate(); });
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(Leak, AResetInEveryRoundLeavesNothingToPileUp) {
+  steps(100, [&](int) { allocate(), release(1, Layer::context); });
+  EXPECT_EQ(diagnose().at(0).amount.count, 1);
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(Leak, AFrameworksAllocatorIsNeverBlamed) {
+  steps(500, [&](int) { allocate(through_torch); });
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(Leak, AScriptsSeparateLinesAreNotALoop) {
+  steps(12, [&](int) { allocate(through_python); });
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(Leak, ATraceWithAGapShowsNone) {
+  steps(100, [&](int) { allocate(); });
+  mark(trace::Milestone::gap);
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+}  // namespace
+}  // namespace tallymem::test

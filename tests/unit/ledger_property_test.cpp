@@ -1,0 +1,124 @@
+#include <gtest/gtest.h>
+#include <rapidcheck.h>
+
+#include "driver_model.h"
+#include "ledger/saved_form.h"
+
+namespace tallymem::test {
+namespace {
+
+using Steps = std::vector<std::array<std::uint16_t, 3>>;
+
+template <class Property>
+void check_seeded(Property property) {
+  rc::detail::TestParams parameters;
+  parameters.seed = 1;
+  parameters.maxSuccess = 300;
+  parameters.maxSize = 200;
+  const rc::detail::TestResult result = rc::detail::checkTestable(property, rc::detail::TestMetadata{}, parameters);
+  std::ostringstream message;
+  rc::detail::printResultMessage(result, message);
+  EXPECT_TRUE(result.is<rc::detail::SuccessResult>()) << message.str();
+}
+
+void play(DriverModel& model, const std::array<std::uint16_t, 3>& step) { model.step(step[0], step[1], step[2]); }
+
+void expect_books_add_up(const ledger::State& state) {
+  for (const auto& balances :
+       {ledger::balances_now(state), ledger::balances_at(state, ledger::Moment::peak),
+        ledger::balances_at(state, ledger::Moment::failure), ledger::balances_at(state, ledger::Moment::teardown)}) {
+    for (const ledger::Balance& balance : balances) {
+      Bytes sum = 0;
+      for (const auto& line : balance.lines) sum += line.amount.bytes;
+      RC_ASSERT(sum == balance.total);
+    }
+  }
+}
+
+void expect_agreement(const Story& story, const DriverModel& model, int device) {
+  std::array<Bytes, trace::kind_count> recorded{};
+  for (const ledger::Balance& balance : ledger::balances_now(story.state())) {
+    const ledger::Book& book = story.state().books[balance.book];
+    if (book.device != static_cast<trace::DeviceId>(device)) continue;
+    for (const auto& [site, amount] : balance.lines)
+      recorded[static_cast<int>(story.state().sites[site].kind)] += amount.bytes;
+    if (book.standing != ledger::Standing::counted) continue;
+    RC_ASSERT(balance.figure.value_or(trace::no_figure) == model.figure(device));
+    RC_ASSERT(balance.unexplained().value_or(0) == model.unseen(device));
+    RC_ASSERT(book.observed.value_or(0) == model.highest(device));
+  }
+  for (std::size_t kind = 0; kind < trace::kind_count; ++kind) {
+    RC_ASSERT(std::pair(kind, recorded[kind]) == std::pair(kind, model.bytes_of(device, static_cast<Kind>(kind))));
+  }
+}
+
+void expect_same_after_reloading(const Story& story, std::size_t cut) {
+  ledger::Ledger first;
+  cut %= story.events.size() + 1;
+  for (const trace::Event& event : std::span(story.events).first(cut)) first.apply(event);
+  ledger::Ledger second(ledger::load(ledger::save(first.state())));
+  for (const trace::Event& event : std::span(story.events).subspan(cut)) second.apply(event);
+  RC_ASSERT(second.state() == story.state());
+}
+
+/// An event that need make no sense, over so few keys that they meet.
+void tell_nonsense(Story& story, const std::array<std::uint16_t, 3>& step) {
+  const auto [what, a, b] = step;
+  const std::uint64_t key = a % 3 + 1;
+  const auto layer = static_cast<Layer>(a / 3 % trace::layer_count);
+  const auto kind = static_cast<Kind>(b % trace::kind_count);
+  const auto device = static_cast<trace::DeviceId>(b / 32 % 3 - 1);
+  const auto context = static_cast<trace::ContextId>(a / 32 % 3);
+  story.lane = what / 8 % 3;
+  if (what % 8 < 3) {
+    story.tell(trace::Acquire{
+        .key = key, .bytes = b, .parent = b % 4U, .context = context, .device = device, .layer = layer, .kind = kind});
+  } else if (what % 8 < 5) {
+    story.release(key, layer, b % 2 == 0);
+  } else if (what % 8 < 7) {
+    story.tell(trace::Measure{.bytes = b - 1,
+                              .subject = key,
+                              .context = context,
+                              .device = device,
+                              .reading = static_cast<Reading>(a % 4),
+                              .cause = kind});
+  } else if (b % 4 == 0) {
+    story.mark(static_cast<trace::Milestone>(a % 2));
+  } else {
+    b % 4 == 1 ? story.tell(trace::Fail{.code = a % 3, .is_request = 1})
+               : story.tell(trace::Reference{.key = key, .layer = layer});
+  }
+}
+
+TEST(LedgerProperty, AgreesWithASimpleModelAfterEveryStep) {
+  check_seeded([](const Steps& steps) {
+    Story story;
+    DriverModel model(story);
+    for (const auto& step : steps) {
+      play(model, step);
+      for (int device = 0; device < DriverModel::devices; ++device) expect_agreement(story, model, device);
+    }
+    expect_books_add_up(story.state());
+  });
+}
+
+TEST(LedgerProperty, SavingAndLoadingMidwayChangesNothing) {
+  check_seeded([](const Steps& steps, std::size_t cut) {
+    Story story;
+    DriverModel model(story);
+    for (const auto& step : steps) play(model, step);
+    expect_same_after_reloading(story, cut);
+  });
+}
+
+TEST(LedgerProperty, BooksAddUpAndReloadWhateverTheEvents) {
+  check_seeded([](const Steps& steps, std::size_t cut) {
+    Story story;
+    for (const auto& step : steps) tell_nonsense(story, step);
+    expect_books_add_up(story.state());
+    expect_same_after_reloading(story, cut);
+  });
+}
+
+}  // namespace
+}  // namespace tallymem::test

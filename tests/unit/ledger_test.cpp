@@ -1,0 +1,145 @@
+#include <gtest/gtest.h>
+
+#include "ledger/saved_form.h"
+#include "story.h"
+#include "trace/error.h"
+
+namespace tallymem::test {
+namespace {
+
+struct Ledger : testing::Test, Story {
+  Ledger() { make_context(500 * MiB); }
+  [[nodiscard]] ledger::Balance now() const { return ledger::balances_now(state()).at(0); }
+  [[nodiscard]] ledger::Balance at(ledger::Moment moment) const { return ledger::balances_at(state(), moment).at(0); }
+  void sample(Bytes figure, trace::Nanoseconds began) {
+    tell(trace::Measure{.bytes = figure, .subject = began, .reading = Reading::sample});
+  }
+};
+
+TEST_F(Ledger, MemoryTakenBetweenCallsIsNotFoldedIntoTheNext) {
+  before(550 * MiB);
+  after(552 * MiB, Kind::stream);
+  EXPECT_EQ(bytes_of(now(), Kind::stream), 2 * MiB);
+  EXPECT_EQ(now().unexplained(), 50 * MiB);
+}
+
+TEST_F(Ledger, AnAllocationThatTheDriverDoesNotShowLeavesLessThanNothingUnexplained) {
+  acquire(16, 10 * MiB);
+  EXPECT_EQ(now().unexplained(), -10 * MiB);
+  EXPECT_EQ(bytes_of(now(), Kind::context), 500 * MiB);
+}
+
+TEST_F(Ledger, GivingBackWhatWasUnexplainedSparesTheContext) {
+  before(550 * MiB);
+  after(520 * MiB, Kind::other);
+  EXPECT_EQ(now().unexplained(), 20 * MiB);
+  EXPECT_EQ(bytes_of(now(), Kind::context), 500 * MiB);
+}
+
+TEST_F(Ledger, OverlappingCallsShareWhatTheyTookAndCountItOnce) {
+  before(500 * MiB);
+  lane = 1;
+  before(504 * MiB);
+  after(510 * MiB, Kind::stream);
+  lane = 0;
+  after(510 * MiB, Kind::module);
+  EXPECT_EQ(bytes_of(now(), Kind::shared), 10 * MiB);
+  EXPECT_EQ(now().unexplained(), 0);
+}
+
+TEST_F(Ledger, AFreeThatWaitsForTheDeviceIsNotChargedToAnotherThreadsCall) {
+  before(500 * MiB);
+  acquire(16, 100 * MiB);
+  after(600 * MiB, Kind::rounding);
+  release(16, Layer::address, true);
+  lane = 1;
+  before(600 * MiB);
+  after(602 * MiB, Kind::stream);
+  EXPECT_EQ(bytes_of(now(), Kind::in_progress), 100 * MiB);
+  lane = 0;
+  before(602 * MiB);
+  after(502 * MiB, Kind::rounding);
+  EXPECT_EQ(bytes_of(now(), Kind::stream), 2 * MiB);
+  EXPECT_EQ(now().total, 502 * MiB);
+}
+
+TEST_F(Ledger, ASmallBlockInAPageThatOverlappingCallsTookIsExplained) {
+  before(500 * MiB);
+  lane = 1;
+  before(500 * MiB);
+  acquire(16, 256);
+  after(502 * MiB, Kind::rounding);
+  lane = 0;
+  after(502 * MiB, Kind::module);
+  acquire(32, 256);
+  EXPECT_EQ(now().unexplained(), 0);
+}
+
+TEST_F(Ledger, ASampleWithinACallThatNeverEndsIsThatCalls) {
+  before(500 * MiB);
+  sample(900 * MiB, time + 1);
+  EXPECT_EQ(bytes_of(at(ledger::Moment::peak), Kind::in_progress), 400 * MiB);
+  EXPECT_EQ(state().books[0].observed, 900 * MiB);
+  EXPECT_EQ(state().books[0].unexplained_at_observed, 0);
+}
+
+TEST_F(Ledger, ASampleThatStraddlesACallIsDropped) {
+  const trace::Nanoseconds began = time + 1;
+  before(500 * MiB);
+  after(600 * MiB, Kind::module);
+  sample(500 * MiB, began);
+  EXPECT_EQ(now().figure, 600 * MiB);
+}
+
+TEST_F(Ledger, ThePeakIsTheFullestMomentAtTheHighestFigure) {
+  before(500 * MiB);
+  acquire(16, 256);
+  after(502 * MiB, Kind::rounding);
+  acquire(32, 1000);
+  release(32);
+  release(16);
+  EXPECT_EQ(bytes_of(at(ledger::Moment::peak), Kind::plain), 1256);
+  EXPECT_EQ(bytes_of(now(), Kind::plain), 0);
+}
+
+TEST_F(Ledger, TheEndIsBeforeTheContextIsTornDown) {
+  before(500 * MiB);
+  acquire(16, 4 * MiB);
+  after(504 * MiB, Kind::rounding);
+  release(1, Layer::context, true);
+  before(504 * MiB);
+  after(trace::no_figure, Kind::context);
+  EXPECT_EQ(at(ledger::Moment::teardown).figure, 504 * MiB);
+  EXPECT_EQ(bytes_of(at(ledger::Moment::teardown), Kind::plain), 4 * MiB);
+  EXPECT_EQ(now().total, 0);
+}
+
+TEST_F(Ledger, WhatALostCallTookIsUnexplained) {
+  before(500 * MiB);
+  mark(trace::Milestone::gap);
+  before(600 * MiB);
+  after(602 * MiB, Kind::stream);
+  EXPECT_EQ(now().unexplained(), 100 * MiB);
+  EXPECT_FALSE(state().complete);
+}
+
+TEST_F(Ledger, ItsSizeFollowsTheLiveHoldings) {
+  const auto churn = [this](std::uint64_t first) {
+    for (std::uint64_t key = first; key < first + 10'000; ++key) {
+      acquire(key, 256);
+      release(key);
+    }
+    return ledger::save(state()).size();
+  };
+  const std::size_t early = churn(16);
+  EXPECT_LT(churn(100'000), early + 64);
+}
+
+TEST_F(Ledger, ADamagedSavedFormIsAnError) {
+  std::vector<std::uint8_t> saved = ledger::save(state());
+  saved.resize(saved.size() / 2);
+  EXPECT_THROW(ledger::load(saved), Error);
+}
+
+}  // namespace
+}  // namespace tallymem::test
