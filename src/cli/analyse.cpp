@@ -1,5 +1,7 @@
 #include "cli/analyse.h"
 
+#include <algorithm>
+
 #include "findings/diagnosis.h"
 #include "ledger/balance.h"
 #include "ledger/ledger.h"
@@ -12,21 +14,24 @@ namespace {
 
 using report::At;
 
+constexpr std::size_t batch_events = 1024;
+
 /// Returns the balances at the moment asked for.
 std::vector<ledger::Balance> replay(trace::EventReader& reader, ledger::Ledger& ledger, const At& at,
                                     trace::Nanoseconds run_started) {
-  std::vector<ledger::Balance> balances;
-  trace::Event event;
-  if (at.moment == At::Moment::second) {
-    const trace::Nanoseconds when = run_started + static_cast<trace::Nanoseconds>(at.seconds * 1e9);
-    // A process that had ended by then has no balance.
-    for (bool passed = false; !passed && reader.next(event); ledger.apply(event)) {
-      passed = event.time() > when;
-      if (passed) balances = ledger::balances_now(ledger.state());
-    }
+  const trace::Nanoseconds when = run_started + static_cast<trace::Nanoseconds>(at.seconds * 1e9);
+  bool waiting = at.moment == At::Moment::second;
+  std::vector<ledger::Balance> balances;  // none for a process that had ended by then
+  std::vector<trace::Event> room(batch_events);
+  for (std::span<const trace::Event> events; !(events = reader.next(room)).empty(); ledger.apply(events)) {
+    if (!waiting || events.back().time() <= when) continue;
+    const auto later = std::ranges::find_if(events, [when](const trace::Event& event) { return event.time() > when; });
+    ledger.apply({events.begin(), later});
+    events = {later, events.end()};
+    balances = ledger::balances_now(ledger.state());
     for (ledger::Balance& balance : balances) balance.time = when;
+    waiting = false;
   }
-  while (reader.next(event)) ledger.apply(event);
   switch (at.moment) {
     case At::Moment::peak:
       return ledger::balances_at(ledger.state(), ledger::Moment::peak);

@@ -6,17 +6,6 @@
 
 namespace tallymem::ledger {
 
-/// Keys are mostly aligned addresses, which a table with a power of two of slots needs well mixed.
-struct KeyHash {
-  std::size_t operator()(std::uint64_t key) const {
-    key *= 0x9e3779b97f4a7c15;
-    return key ^ key >> 32;
-  }
-  std::size_t operator()(const std::pair<std::uint64_t, std::uint64_t>& key) const {
-    return (*this)((*this)(key.first) + key.second);
-  }
-};
-
 /// Keeps the state's books and sites: finds them, moves bytes on them, and keeps their moments.
 class Books {
  public:
@@ -52,6 +41,13 @@ class Books {
     SiteId rounding = no_id;
     SiteId in_progress = no_id;
     std::vector<SiteId> overheads;
+  };
+
+  struct KeyHash {
+    std::size_t operator()(const std::pair<std::uint64_t, std::uint64_t>& key) const {
+      constexpr std::uint64_t odd = 0x9e3779b97f4a7c15;
+      return ((key.first ^ key.first >> 29) * odd + key.second) * odd >> 32;
+    }
   };
 
   void index(SiteId id);

@@ -11,23 +11,17 @@ Holdings::Holdings(State& state, Books& books, Reconciler& reconciler)
   }
 }
 
-HoldingId Holdings::find(Layer layer, std::uint64_t key) const {
-  const auto& keys = keys_[static_cast<std::size_t>(layer)];
-  const auto found = keys.find(key);
-  return found == keys.end() ? no_id : found->second;
-}
-
 void Holdings::add_key(HoldingId id) {
   Holding& holding = state_.holdings[id];
   holding.keyed = true;
-  keys_[static_cast<std::size_t>(holding.layer)][holding.key] = id;
+  keys_.insert(holding.layer, holding.key, id);
   if (holding.layer == Layer::mapping) mappings_[holding.key] = id;
 }
 
 void Holdings::drop_key(Holding& holding) {
   if (!holding.keyed) return;
   holding.keyed = false;
-  keys_[static_cast<std::size_t>(holding.layer)].erase(holding.key);
+  keys_.erase(holding.layer, holding.key);
   if (holding.layer == Layer::mapping) mappings_.erase(holding.key);
 }
 
@@ -45,7 +39,7 @@ HoldingId Holdings::store(const Holding& holding) {
 /// Makes the event's parent, if it has one, count the new child.
 HoldingId Holdings::adopt(const trace::Acquire& event) {
   const bool is_link = row_of(event.kind).role == Role::link;
-  const HoldingId id = event.parent == 0 ? no_id : find(is_link ? Layer::handle : Layer::object, event.parent);
+  const HoldingId id = event.parent == 0 ? no_id : keys_.find(is_link ? Layer::handle : Layer::object, event.parent);
   if (id == no_id || state_.holdings[id].parent != no_id) return no_id;
   Holding& parent = state_.holdings[id];
   if (!is_link && row_of(kind_of(parent)).role != Role::pool) return no_id;
@@ -74,7 +68,7 @@ void Holdings::acquire(const trace::Acquire& event, Lane& lane) {
     state_.swept.clear();
     for (Book& book : state_.books) book.moments[static_cast<std::size_t>(Moment::teardown)] = {};
   }
-  if (const HoldingId id = find(event.layer, event.key); id != no_id) {
+  if (const HoldingId id = keys_.find(event.layer, event.key); id != no_id) {
     Holding& earlier = state_.holdings[id];
     // Two threads may each find that they made the primary context, and a process may import the same memory twice.
     if (event.kind == Kind::context) return;
@@ -118,7 +112,7 @@ void Holdings::release(const trace::Release& event, Lane& lane) {
     }
     return;
   }
-  const HoldingId id = find(event.layer, event.key);
+  const HoldingId id = keys_.find(event.layer, event.key);
   if (id == no_id || state_.holdings[id].handles == 0) return;
   if (cause.before_reading) lane.released = state_.holdings[id].site;
   --state_.holdings[id].handles;
@@ -126,11 +120,11 @@ void Holdings::release(const trace::Release& event, Lane& lane) {
 }
 
 void Holdings::reference(const trace::Reference& event) {
-  if (const HoldingId id = find(event.layer, event.key); id != no_id) ++state_.holdings[id].handles;
+  if (const HoldingId id = keys_.find(event.layer, event.key); id != no_id) ++state_.holdings[id].handles;
 }
 
 void Holdings::resize_pool(const trace::Measure& event, Lane& lane) {
-  const HoldingId id = find(Layer::object, event.subject);
+  const HoldingId id = keys_.find(Layer::object, event.subject);
   if (id == no_id || event.bytes < 0 || row_of(kind_of(state_.holdings[id])).role != Role::pool) return;
   Holding& pool = state_.holdings[id];
   const Bytes growth = event.bytes - pool.bytes;

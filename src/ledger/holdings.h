@@ -1,10 +1,9 @@
 #pragma once
 
-#include <tsl/robin_map.h>
-
 #include <map>
 
 #include "ledger/books.h"
+#include "ledger/key_index.h"
 #include "ledger/reconciler.h"
 
 namespace tallymem::ledger {
@@ -19,6 +18,15 @@ class Holdings {
   void reference(const trace::Reference& event);
   void resize_pool(const trace::Measure& event, Lane& lane);
 
+  // Hints for an event that is coming: first this, and a little later the other.
+  void prefetch_key(std::uint64_t key) const { keys_.prefetch(key); }
+  void prefetch_holding(trace::Layer layer, std::uint64_t key) const {
+    const HoldingId id = keys_.find(layer, key);
+    if (id == no_id) return;
+    fetch_ahead(state_.holdings[id]);
+    fetch_ahead(state_.holdings[id].keyed);
+  }
+
  private:
   /// The call on whose account a holding changes.
   struct Cause {
@@ -26,7 +34,6 @@ class Holdings {
     bool before_reading = false;
   };
 
-  [[nodiscard]] HoldingId find(trace::Layer layer, std::uint64_t key) const;
   [[nodiscard]] Kind kind_of(const Holding& holding) const { return state_.sites[holding.site].kind; }
   void add_key(HoldingId id);
   void drop_key(Holding& holding);
@@ -43,7 +50,7 @@ class Holdings {
   State& state_;
   Books& books_;
   Reconciler& reconciler_;
-  std::array<tsl::robin_map<std::uint64_t, HoldingId, KeyHash>, trace::layer_count> keys_;
+  KeyIndex keys_;
   std::map<std::uint64_t, HoldingId> mappings_;  // in order, because one release may take a range of them
 };
 

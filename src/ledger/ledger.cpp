@@ -19,6 +19,20 @@ void Ledger::apply(const trace::Event& event) {
       event.record);
 }
 
+void Ledger::apply(std::span<const trace::Event> events) {
+  constexpr std::size_t distance = 8;
+  for (std::size_t index = 0; index < events.size(); ++index) {
+    if (index + 2 * distance < events.size()) {
+      const auto& far = events[index + 2 * distance].record;
+      if (const auto* acquire = std::get_if<trace::Acquire>(&far)) holdings_.prefetch_key(acquire->key);
+      if (const auto* release = std::get_if<trace::Release>(&far)) holdings_.prefetch_key(release->key);
+      const auto* near = std::get_if<trace::Release>(&events[index + distance].record);
+      if (near != nullptr) holdings_.prefetch_holding(near->layer, near->key);
+    }
+    apply(events[index]);
+  }
+}
+
 void Ledger::apply(const trace::Acquire& event, Lane& lane) {
   state_.progress.launches = std::max(state_.progress.launches, event.launches);
   holdings_.acquire(event, lane);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <tuple>
 
 #include "ledger/books.h"
@@ -21,6 +22,9 @@ class Ledger {
 
   /// Events must come in time order.
   void apply(const trace::Event& event);
+
+  /// The same, faster: it looks ahead.
+  void apply(std::span<const trace::Event> events);
 
   [[nodiscard]] const State& state() const { return state_; }
 

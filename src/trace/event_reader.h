@@ -18,6 +18,9 @@ class EventReader {
   /// False at the end.
   bool next(Event& event);
 
+  /// As many as fit in `room`; none at the end.
+  std::span<const Event> next(std::span<Event> room);
+
   /// Whether the files have lost events, as far as they have been read.
   [[nodiscard]] bool damaged() const { return damaged_; }
 

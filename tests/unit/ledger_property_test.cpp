@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
+#include <random>
+
 #include "driver_model.h"
 #include "ledger/saved_form.h"
 
@@ -55,9 +57,9 @@ void expect_agreement(const Story& story, const DriverModel& model, int device) 
 void expect_same_after_reloading(const Story& story, std::size_t cut) {
   ledger::Ledger first;
   cut %= story.events.size() + 1;
-  for (const trace::Event& event : std::span(story.events).first(cut)) first.apply(event);
+  first.apply(std::span(story.events).first(cut));
   ledger::Ledger second(ledger::load(ledger::save(first.state())));
-  for (const trace::Event& event : std::span(story.events).subspan(cut)) second.apply(event);
+  second.apply(std::span(story.events).subspan(cut));
   RC_ASSERT(second.state() == story.state());
 }
 
@@ -100,6 +102,20 @@ TEST(LedgerProperty, AgreesWithASimpleModelAfterEveryStep) {
     }
     expect_books_add_up(story.state());
   });
+}
+
+TEST(LedgerProperty, TheKeyIndexAgreesWithAMap) {
+  std::minstd_rand random(1);
+  ledger::KeyIndex index;
+  std::map<std::pair<Layer, std::uint64_t>, ledger::HoldingId> map;
+  for (ledger::HoldingId id = 0; id < 200'000; ++id) {
+    const auto layer = static_cast<Layer>(random() % 3);
+    const std::uint64_t key = random() % 3000 * 512;
+    const auto [entry, is_new] = map.try_emplace({layer, key}, id);
+    ASSERT_EQ(index.find(layer, key), is_new ? ledger::no_id : entry->second);
+    is_new ? index.insert(layer, key, id) : index.erase(layer, key);
+    if (!is_new) map.erase(entry);
+  }
 }
 
 TEST(LedgerProperty, SavingAndLoadingMidwayChangesNothing) {
