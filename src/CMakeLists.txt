@@ -17,7 +17,9 @@ add_stage(run SOURCES child.cpp environment.cpp monitor.cpp program.cpp session.
 add_stage(ledger
   SOURCES balance.cpp books.cpp holdings.cpp ledger.cpp reconciler.cpp saved_form.cpp
   USES trace tsl::robin_map)
-add_stage(findings SOURCES diagnosis.cpp known_code.cpp leak.cpp left_over.cpp origin.cpp unfreed.cpp USES ledger)
+add_stage(findings
+  SOURCES diagnosis.cpp growth.cpp known_code.cpp leak.cpp left_over.cpp origin.cpp piling.cpp unfreed.cpp
+  USES ledger)
 add_stage(report SOURCES describe.cpp json.cpp names.cpp notes.cpp terminal.cpp text.cpp USES findings)
 
 add_executable(tallymem

@@ -53,6 +53,7 @@ report::Report analyse(std::span<const trace::Run> runs, const At& at, symbols::
   for (const trace::Run& run : runs) {
     const trace::SymbolTable symbols = resolver.complete(run);
     notes.add_run(run, symbols);
+    report.whole &= run.damage.empty();
     for (const trace::Image& image : run.images) {
       // Between a fork and an exec, or in a wrapper script, there is mostly nothing to tell.
       if (image.replaced && image.header.chunks == 0 && image.header.stop_error == 0) continue;
@@ -63,7 +64,7 @@ report::Report analyse(std::span<const trace::Run> runs, const At& at, symbols::
       const std::vector<ledger::Balance> balances = replay(reader, ledger, at, run.info.started);
 
       findings::Origins origins(dictionary, symbols);
-      const findings::Subject subject{ledger.state(), dictionary, origins};
+      const findings::Subject subject{ledger.state(), dictionary, origins, image.ending != trace::Ending::exit};
       diagnosis.examine(subject, report.processes.size());
       report.processes.push_back(report::describe_process(image, subject, balances, run.info.started));
       report.processes.back().run = report.runs.size();

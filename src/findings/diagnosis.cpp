@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "findings/growth.h"
 #include "findings/leak.h"
 #include "findings/unfreed.h"
 
 namespace tallymem::findings {
 
 void Diagnosis::examine(const Subject& subject, std::size_t process) {
-  for (const auto rule : {find_leaks, find_unfreed}) {
+  for (const auto rule : {find_leaks, find_growth, find_unfreed}) {
     for (Finding& finding : rule(subject)) {
       Finding& kept = merged_[{finding.kind, finding.space, finding.owner, finding.origin.identity()}];
       if (kept.processes.empty() || finding.amount.bytes > kept.amount.bytes) {

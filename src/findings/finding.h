@@ -31,6 +31,8 @@ struct Subject {
   const ledger::State& state;
   const trace::Dictionary& dictionary;
   Origins& origins;
+  /// The process is still running or was killed, so it had no chance to release what it held.
+  bool cut_off = false;
 };
 
 }  // namespace tallymem::findings

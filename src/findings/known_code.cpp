@@ -60,6 +60,12 @@ constexpr std::string_view foreign_function_starts[] = {
 
 bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
+/// The row's last part must start the file's name, so that a folder named like a library makes nothing one.
+bool is_module_of(const Library& row, std::string_view path) {
+  const std::size_t at = path.rfind(row.module);
+  return at != std::string_view::npos && path.find('/', at + row.module.size()) == std::string_view::npos;
+}
+
 bool is_foreign_path(std::string_view path) {
   return std::ranges::any_of(system_folders, [path](auto folder) { return path.starts_with(folder); }) ||
          std::ranges::any_of(foreign_path_parts, [path](auto part) { return contains(path, part); });
@@ -76,7 +82,7 @@ bool is_foreign_function(std::string_view name) {
 
 const Library* library_of(const trace::SourceFrame& frame) {
   const auto* found =
-      std::ranges::find_if(libraries, [&](const Library& row) { return contains(frame.module, row.module); });
+      std::ranges::find_if(libraries, [&](const Library& row) { return is_module_of(row, frame.module); });
   return found == std::end(libraries) ? nullptr : found;
 }
 

@@ -14,7 +14,7 @@ struct Library {
     owner,        // takes memory for objects of its own
     allocator,    // keeps what it takes, to hand out again; whether that is in use cannot be seen from the driver
   };
-  /// Part of the module's path.
+  /// Part of the module's path that ends within its file name.
   std::string_view module;
   std::string_view name;
   Is is;

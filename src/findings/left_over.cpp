@@ -22,12 +22,18 @@ constexpr PlainKind plain_kinds[] = {
     {Kind::pool_block, "stream-ordered allocation", "cudaFreeAsync (cuMemFreeAsync)"},
 };
 
-std::int64_t count_distinct(std::span<const ledger::Holding* const> holdings, std::uint32_t ledger::Holding::*field) {
+/// Objects that malloc made one by one are at least this far apart.
+constexpr std::int64_t least_heap_stride = 32;
+
+/// In order.
+std::vector<std::uint32_t> distinct(std::span<const ledger::Holding* const> holdings,
+                                    std::uint32_t ledger::Holding::*field) {
   std::vector<std::uint32_t> values;
   values.reserve(holdings.size());
   for (const ledger::Holding* holding : holdings) values.push_back(holding->*field);
   std::ranges::sort(values);
-  return std::unique(values.begin(), values.end()) - values.begin();
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+  return values;
 }
 
 }  // namespace
@@ -35,10 +41,15 @@ std::int64_t count_distinct(std::span<const ledger::Holding* const> holdings, st
 std::vector<LeftOver> find_left_over(const Subject& subject) {
   const ledger::State& state = subject.state;
   std::vector<std::vector<const ledger::Holding*>> by_site(state.sites.size());
-  for (const auto* holdings : {&state.holdings, &state.swept}) {
-    for (const ledger::Holding& holding : *holdings) {
-      if (holding.site != ledger::no_id) by_site[holding.site].push_back(&holding);
+  std::vector<std::optional<ledger::Progress>> swept_at(state.sites.size());
+  for (const ledger::Book& book : state.books) {
+    for (const ledger::Holding& holding : book.swept) {
+      by_site[holding.site].push_back(&holding);
+      swept_at[holding.site] = book.swept_at;
     }
+  }
+  for (const ledger::Holding& holding : state.holdings) {
+    if (holding.site != ledger::no_id) by_site[holding.site].push_back(&holding);
   }
   std::vector<LeftOver> all;
   for (ledger::SiteId id = 0; id < state.sites.size(); ++id) {
@@ -47,9 +58,12 @@ std::vector<LeftOver> find_left_over(const Subject& subject) {
     if (by_site[id].empty() || plain == std::end(plain_kinds)) continue;
     ledger::Amount amount{.count = std::ssize(by_site[id])};
     for (const ledger::Holding* holding : by_site[id]) amount.bytes += holding->bytes;
+    const std::vector<std::uint32_t> variables = distinct(by_site[id], &ledger::Holding::variable);
+    const bool in_one_array = std::ssize(variables) == amount.count &&
+                              variables.back() - variables.front() < least_heap_stride * (amount.count - 1);
     all.push_back({&site, &subject.origins[site.stack], state.books[site.book].space, plain->noun, plain->release_call,
-                   amount, count_distinct(by_site[id], &ledger::Holding::thread),
-                   count_distinct(by_site[id], &ledger::Holding::variable)});
+                   amount, std::ssize(distinct(by_site[id], &ledger::Holding::thread)), std::ssize(variables),
+                   in_one_array, swept_at[id]});
   }
   return all;
 }
@@ -59,6 +73,7 @@ std::vector<LeftOverGroup> group_by_site(std::span<const LeftOver> all) {
   for (const LeftOver& left : all) {
     const std::string owner = left.origin->library.empty() ? std::string(left.noun) : left.origin->library;
     LeftOverGroup& group = groups[{left.space, owner, left.origin->identity()}];
+    ++group.stacks;
     group.finding.space = left.space;
     group.finding.owner = owner;
     group.finding.amount.bytes += left.amount.bytes;

@@ -19,6 +19,10 @@ struct LeftOver {
   /// How many threads made them, and how many variables received them.
   std::int64_t threads;
   std::int64_t variables;
+  /// Each has a variable of its own, and those lie side by side.
+  bool in_one_array;
+  /// When their context ended, if the program went on afterwards.
+  std::optional<ledger::Progress> swept_at;
 };
 
 /// As they stood before the runtimes tore their contexts down.
@@ -29,6 +33,7 @@ struct LeftOverGroup {
   /// With its space, amount, owner and origin filled in.
   Finding finding;
   const LeftOver* largest;
+  std::size_t stacks;
 };
 
 std::vector<LeftOverGroup> group_by_site(std::span<const LeftOver> all);

@@ -1,16 +1,19 @@
 #include "findings/unfreed.h"
 
-#include "findings/leak.h"
+#include <algorithm>
+
 #include "findings/phrases.h"
+#include "findings/piling.h"
 
 namespace tallymem::findings {
 
 std::vector<Finding> find_unfreed(const Subject& subject) {
   std::vector<LeftOver> unfreed = find_left_over(subject);
-  std::erase_if(unfreed, [&](const LeftOver& left) { return is_leak(left, subject.state); });
+  std::erase_if(unfreed, [&](const LeftOver& left) { return left.swept_at || piles_up(left, subject.state); });
+  const bool request_failed = std::ranges::any_of(subject.state.failures, &ledger::Failure::is_request);
 
   std::vector<Finding> findings;
-  for (auto& [finding, largest] : group_by_site(unfreed)) {
+  for (auto& [finding, largest, stacks] : group_by_site(unfreed)) {
     const std::string& library = finding.origin.library;
     finding.kind = "unfreed";
     finding.severity = Severity::note;
@@ -25,7 +28,9 @@ std::vector<Finding> find_unfreed(const Subject& subject) {
     } else {
       finding.evidence = {"Their number was not seen to keep rising as the program went on."};
     }
-    finding.remedy = "None is needed: the driver takes it back when the process ends.";
+    finding.remedy = request_failed
+                         ? "The driver takes it back when the process ends, but a request failed before then."
+                         : "None is needed: the driver takes it back when the process ends.";
     if (library.empty()) finding.remedy += fmt::format(" To have it back sooner, call {}.", largest->release_call);
     findings.push_back(std::move(finding));
   }

@@ -29,9 +29,15 @@ struct Climb {
   Point top;
   /// How many of the heights came after a launch that the one before had not seen.
   std::int64_t steps = 0;
+  /// How many the site has made in all, and had made when it reached the top.
+  std::int64_t made = 0;
+  std::int64_t made_at_top = 0;
 
-  /// Call when the count has risen above `top`.
-  void rise(Progress when, std::int64_t count) {
+  /// Call for each one that the site makes, with the live count after it.
+  void add(Progress when, std::int64_t count) {
+    ++made;
+    if (count <= top.count) return;
+    made_at_top = made;
     steps += static_cast<int>(points.empty() || when.launches > top.when.launches);
     top = {when, count};
     if ((count - 1) % stride != 0) return;

@@ -63,10 +63,9 @@ void Holdings::book_bytes(const Holding& holding, int sign, const Cause& cause) 
 }
 
 void Holdings::acquire(const trace::Acquire& event, Lane& lane) {
-  if (state_.teardown) [[unlikely]] {  // it was not the end after all
-    state_.teardown.reset();
-    state_.swept.clear();
-    for (Book& book : state_.books) book.moments[static_cast<std::size_t>(Moment::teardown)] = {};
+  if (state_.teardown) [[unlikely]] {
+    end_sweeps();
+    cancel_teardown();
   }
   if (const HoldingId id = keys_.find(event.layer, event.key); id != no_id) {
     Holding& earlier = state_.holdings[id];
@@ -96,8 +95,11 @@ void Holdings::acquire(const trace::Acquire& event, Lane& lane) {
                               .layer = event.layer});
   add_key(id);
   book_bytes(state_.holdings[id], 1, {lane});
-  if (Site& made = state_.sites[site]; made.now.count > made.climb.top.count)
-    made.climb.rise(state_.progress, made.now.count);
+  state_.sites[site].climb.add(state_.progress, state_.sites[site].now.count);
+  if (!is_overhead && !state_.books[book].swept.empty()) [[unlikely]] {
+    state_.books[book].swept.clear();
+    state_.books[book].swept_at.reset();
+  }
   // Within a call, the reading at its end does this.
   if (state_.books[book].open_calls == 0 || !state_.books[book].figure) books_.watch_peak(book);
 }
@@ -114,6 +116,10 @@ void Holdings::release(const trace::Release& event, Lane& lane) {
   }
   const HoldingId id = keys_.find(event.layer, event.key);
   if (id == no_id || state_.holdings[id].handles == 0) return;
+  // What ended was a helper's context, since the program still works in another.
+  if (state_.teardown && state_.holdings[id].context != trace::ContextId{}) [[unlikely]] {
+    cancel_teardown();
+  }
   if (cause.before_reading) lane.released = state_.holdings[id].site;
   --state_.holdings[id].handles;
   settle(id, cause);
@@ -171,13 +177,26 @@ void Holdings::begin_teardown(BookId id) {
     books_.keep(id, Moment::teardown);
 }
 
+void Holdings::cancel_teardown() {
+  state_.teardown.reset();
+  for (Book& book : state_.books) book.moments[static_cast<std::size_t>(Moment::teardown)] = {};
+}
+
+/// Only an acquisition brings the count of launches up to date.
+void Holdings::end_sweeps() {
+  for (Book& book : state_.books) {
+    if (!book.swept.empty() && !book.swept_at) book.swept_at = {*state_.teardown, state_.progress.launches};
+  }
+}
+
 void Holdings::end_context(trace::ContextId context, const Cause& cause) {
   if (context == trace::ContextId{}) return;
   for (HoldingId id = 0; id < state_.holdings.size(); ++id) {
     const Holding& holding = state_.holdings[id];
     if (holding.site == no_id || holding.context != context) continue;
-    begin_teardown(state_.sites[holding.site].book);
-    state_.swept.push_back(holding);
+    const BookId book = state_.sites[holding.site].book;
+    begin_teardown(book);
+    if (row_of(kind_of(holding)).role == Role::allocation) state_.books[book].swept.push_back(holding);
     drop_handles(id, cause);
   }
   for (BookId book = 0; book < state_.books.size(); ++book) {

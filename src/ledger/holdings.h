@@ -46,6 +46,8 @@ class Holdings {
   void settle(HoldingId id, const Cause& cause);
   void end_context(trace::ContextId context, const Cause& cause);
   void begin_teardown(BookId id);
+  void cancel_teardown();
+  void end_sweeps();
 
   State& state_;
   Books& books_;

@@ -53,6 +53,7 @@ inline constexpr std::array<KindRow, trace::kind_count> kind_rows{{
     {"stream", "streams", Role::overhead},
     {"graph", "graph executables", Role::overhead},
     {"other", "other driver calls", Role::overhead},
+    {"internal", "driver internals", Role::overhead},
     {"rounding", "rounding to pages", Role::overhead},
     {"shared", "shared by overlapping calls", Role::overhead},
     {"in-progress", "calls in progress", Role::overhead},

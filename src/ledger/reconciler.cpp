@@ -10,8 +10,8 @@ namespace {
 constexpr std::size_t max_claims = 32;
 
 /// The order in which overhead is given back when the call does not tell whose it was. The last are the least likely.
-constexpr Kind give_back_order[] = {Kind::rounding, Kind::shared, Kind::other,  Kind::kernel_stack, Kind::limit,
-                                    Kind::graph,    Kind::module, Kind::stream, Kind::context};
+constexpr Kind give_back_order[] = {Kind::rounding, Kind::shared, Kind::internal, Kind::other,  Kind::kernel_stack,
+                                    Kind::limit,    Kind::graph,  Kind::module,   Kind::stream, Kind::context};
 
 template <class T>
 void add_once(std::vector<T>& items, const T& item) {
@@ -142,6 +142,8 @@ void Reconciler::give_back(BookId id, const Claim& claim, Bytes bytes) {
   const Kind cause = state_.sites[claim.site].kind;
   if (cause == Kind::shared) take_from_kind(Kind::rounding);
   if (cause != Kind::context) take_from_kind(cause);
+  // Nothing tells what else the driver let go of by itself.
+  if (cause == Kind::internal) return;
   // What was unexplained goes before any site that may have had no part in this. The total is still too high by
   // `bytes`.
   const Book& book = state_.books[id];

@@ -63,6 +63,24 @@ struct Claim {
   friend bool operator==(const Claim&, const Claim&) = default;
 };
 
+struct Holding {
+  std::uint64_t key = 0;
+  Bytes bytes = 0;
+  SiteId site = no_id;  // none in a free slot
+  HoldingId parent = no_id;
+  std::uint32_t thread = 0;
+  std::uint32_t variable = 0;
+  // It lives while any of these three is above 0.
+  std::uint32_t handles = 0;
+  std::uint32_t children = 0;
+  std::uint32_t descriptors = 0;
+  trace::ContextId context{};
+  trace::Layer layer{};
+  /// Whether its key still means this holding.
+  bool keyed = false;
+  friend bool operator==(const Holding&, const Holding&) = default;
+};
+
 /// The sites of one space on one device, and the driver's figure that they are set against.
 struct Book {
   trace::Space space{};
@@ -83,25 +101,12 @@ struct Book {
   Bytes leaving = 0;
   /// The calls between which the shared bytes are shared.
   std::vector<SiteId> sharers;
-  friend bool operator==(const Book&, const Book&) = default;
-};
 
-struct Holding {
-  std::uint64_t key = 0;
-  Bytes bytes = 0;
-  SiteId site = no_id;  // none in a free slot
-  HoldingId parent = no_id;
-  std::uint32_t thread = 0;
-  std::uint32_t variable = 0;
-  // It lives while any of these three is above 0.
-  std::uint32_t handles = 0;
-  std::uint32_t children = 0;
-  std::uint32_t descriptors = 0;
-  trace::ContextId context{};
-  trace::Layer layer{};
-  /// Whether its key still means this holding.
-  bool keyed = false;
-  friend bool operator==(const Holding&, const Holding&) = default;
+  /// The allocations that went with contexts which ended after the book's last one. The program never released them.
+  std::vector<Holding> swept;
+  /// When that was, if the program went on afterwards.
+  std::optional<Progress> swept_at;
+  friend bool operator==(const Book&, const Book&) = default;
 };
 
 struct Lane {
@@ -134,13 +139,11 @@ struct State {
   std::vector<Site> sites;
   std::vector<Holding> holdings;
   std::vector<HoldingId> free_slots;
-  /// What went with contexts that ended after the last acquisition. The program never released it.
-  std::vector<Holding> swept;
   std::vector<Lane> lanes;
   std::vector<Failure> failures;
   std::array<Bytes, trace::space_count> peaks{};
   Progress progress;
-  /// When the first of those contexts ended.
+  /// When contexts began to end, if the program has done nothing since.
   std::optional<trace::Nanoseconds> teardown;
   std::uint64_t serial = 0;
   /// No event is missing. Otherwise a holding may have been released after all.

@@ -1,14 +1,15 @@
 add_library(recorder SHARED
   entry.cpp
-  core/dictionary.cpp core/image.cpp core/lane.cpp core/sys.cpp core/writer.cpp
+  core/copy.cpp core/dictionary.cpp core/image.cpp core/lane.cpp core/sys.cpp core/writer.cpp
   route/loaded_module.cpp route/redirect.cpp
   stack/code_cache.cpp stack/frame_rule.cpp stack/stacks.cpp
-  cuda/array_size.cpp cuda/call.cpp cuda/exports.cpp cuda/graphs.cpp cuda/hooks.cpp cuda/look_up.cpp cuda/meter.cpp
-  cuda/places.cpp cuda/pools.cpp)
+  cuda/array_size.cpp cuda/call.cpp cuda/exports.cpp cuda/graphs.cpp cuda/hooks.cpp cuda/internals.cpp
+  cuda/look_up.cpp cuda/meter.cpp cuda/places.cpp cuda/pools.cpp)
 target_include_directories(recorder PRIVATE ..)
 target_link_libraries(recorder PRIVATE cuda_headers)
 target_compile_options(recorder PRIVATE
-  -fno-exceptions -fno-rtti -fno-threadsafe-statics -ftls-model=initial-exec -fvisibility=hidden -U_GLIBCXX_ASSERTIONS)
+  -fno-exceptions -fno-rtti -fno-threadsafe-statics -ftls-model=initial-exec -fvisibility=hidden -U_GLIBCXX_ASSERTIONS
+  -U_FORTIFY_SOURCE -include ${CMAKE_CURRENT_SOURCE_DIR}/core/c_library.h)
 # `-z defs` with the C linker makes any use of the C++ library a link error.
 target_link_options(recorder PRIVATE
   LINKER:-z,defs,-z,now,-z,nodelete,--as-needed LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

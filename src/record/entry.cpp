@@ -1,13 +1,17 @@
 // Everything by which the target enters the recorder, apart from the back ends' hooks: loading, forks, exits and close.
 #include <dlfcn.h>
-#include <pthread.h>
+
 #include <unistd.h>
 
+#include "record/core/c_library.h"
 #include "record/core/dictionary.h"
 #include "record/core/lane.h"
 #include "record/cuda/backend.h"
 #include "record/route/redirect.h"
 #include "record/stack/code_cache.h"
+
+// What pthread_atfork calls. NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" int __register_atfork(void (*prepare)(), void (*parent)(), void (*child)(), void* module);
 
 namespace tallymem::record {
 namespace {
@@ -18,16 +22,42 @@ constexpr const char* load_signal = "__gmon_start__";
 int (*next_close)(int);
 void (*next_exit)(int);
 
-void on_module_loaded() {
+/// The modules that came with the program. They lead the loader's list, and stay in it.
+std::atomic<std::size_t> start_up_modules;
+
+bool came_with_program(std::uintptr_t address) {
+  const auto module = LoadedModule::at(address);
+  const link_map* map = module ? first_module() : nullptr;
+  for (std::size_t left = start_up_modules; map != nullptr && left != 0; map = --left != 0 ? map->l_next : nullptr) {
+    if (map == &module->map()) return true;
+  }
+  return false;
+}
+
+void look_at_start_up() {
+  std::size_t count = 0;
+  for (const link_map* map = first_module(); map != nullptr; map = map->l_next) ++count;
+  start_up_modules = count;
+  cuda::watch_driver();
+}
+
+/// Within dlopen the loader's list holds still. At start-up it does only until the first constructor, which may start a
+/// thread that opens and closes libraries. All that came with the program is relocated by then, so one look does.
+void on_module_loaded(const void* caller) {
+  if (!is_present(_dl_find_object)) return;
+  if (start_up_modules == 0) return look_at_start_up();
+  if (came_with_program(reinterpret_cast<std::uintptr_t>(caller))) return;
   forget_code();
   cuda::watch_driver();
 }
+
+void on_load_signal() { on_module_loaded(__builtin_return_address(0)); }
 
 /// A program built with -pg defines the load signal itself, ahead of us. Its own call is bound at link time, and it
 /// ignores those of libraries.
 void take_load_signal() {
   const auto definer = LoadedModule::at(reinterpret_cast<std::uintptr_t>(dlsym(RTLD_DEFAULT, load_signal)));
-  const auto hook = reinterpret_cast<std::uintptr_t>(&on_module_loaded);
+  const auto hook = reinterpret_cast<std::uintptr_t>(&on_load_signal);
   if (!definer || &definer->map() == &LoadedModule::at(hook)->map()) return;
   Redirection redirection{load_signal, hook, 0};
   if (!redirect_exports(*definer, {&redirection, 1})) {
@@ -46,18 +76,26 @@ void restart_in_child() {
 
 [[gnu::constructor]] void on_start() {
   const KeepErrno keep;
-  next_close = reinterpret_cast<int (*)(int)>(dlsym(RTLD_NEXT, "close"));
-  next_exit = reinterpret_cast<void (*)(int)>(dlsym(RTLD_NEXT, "_exit"));
+  if (is_present(dlsym)) {
+    next_close = reinterpret_cast<int (*)(int)>(dlsym(RTLD_NEXT, "close"));
+    next_exit = reinterpret_cast<void (*)(int)>(dlsym(RTLD_NEXT, "_exit"));
+  }
   if (!start_image()) return;
-  pthread_atfork(nullptr, nullptr, restart_in_child);
+  if (!is_present(_dl_find_object)) {
+    return dictionary.note("A process uses musl or a glibc before 2.35, so its use of a GPU is not seen.");
+  }
+  __register_atfork(nullptr, nullptr, restart_in_child, nullptr);
   take_load_signal();
-  on_module_loaded();
+  if (start_up_modules == 0) look_at_start_up();
 }
 
-[[gnu::destructor]] void on_end() { record_exit(); }
+[[gnu::destructor]] void on_end() {
+  cuda::on_exit();
+  record_exit();
+}
 
 [[noreturn]] void exit_at_once(int status) {
-  record_exit();
+  on_end();
   if (next_exit != nullptr) next_exit(status);
   for (;;) sys(SYS_exit_group, status);
 }
@@ -82,7 +120,7 @@ extern "C" {
 /// The C library's start-up code, which is linked into every shared object, calls this function if anyone defines it:
 /// after the loader has relocated the object and all that came with it, and before its constructors. An audit library
 /// would tell of loads too, but stops programs whose libraries need static thread-local storage from starting.
-void __gmon_start__() { on_module_loaded(); }
+void __gmon_start__() { on_module_loaded(__builtin_return_address(0)); }
 
 int close(int descriptor) {
   cuda::on_close(descriptor, static_cast<const HookFrame*>(__builtin_frame_address(0)));

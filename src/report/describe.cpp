@@ -55,7 +55,10 @@ Balance describe_balance(const ledger::Balance& from, const findings::Subject& s
     add(row.amount, amount);
     if (site->call == trace::NameId{}) continue;  // rounding and the like belong to no one call
     ++row.sites;
-    if (amount.bytes > 0 && balance.sites.size() < max_sites) {
+    if (amount.bytes <= 0) continue;
+    if (balance.sites.size() == max_sites) {
+      ++balance.smaller_sites;
+    } else {
       balance.sites.push_back({site->kind, amount, subject.dictionary.name(site->call), subject.origins[site->stack]});
     }
   }

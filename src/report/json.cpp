@@ -76,7 +76,8 @@ Json balance_json(const Balance& balance) {
           {"unexplained_bytes", balance.unexplained()},
           {"rows", list(balance.rows, row_json)},
           {"shared_between", balance.sharers},
-          {"sites", list(balance.sites, site_json)}};
+          {"sites", list(balance.sites, site_json)},
+          {"smaller_sites", balance.smaller_sites}};
 }
 
 Json device_json(const Device& device) {

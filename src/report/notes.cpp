@@ -60,6 +60,15 @@ void Notes::add_process(const Process& process, const trace::Dictionary& diction
                                                        "while the recorder was busy; {} such calls are missing.",
                                                        header.pid, header.gaps));
   }
+  // Only `run` saw this exit, so the recorder was no longer in the process, or was bypassed.
+  if (process.image.ending == trace::Ending::exit && !process.image.replaced && header.exited == 0 &&
+      process.devices.empty()) {
+    notes_.emplace(Weight::unseen,
+                   fmt::format("Process {} may have become a program that was not recorded: one that is static or "
+                               "setuid, or was started without LD_PRELOAD, as by env -i or sudo. Put `tallymem run` "
+                               "directly before that program.",
+                               header.pid));
+  }
   for (const std::string& note : dictionary.notes) notes_.emplace(Weight::unseen, note);
   for (const Device& device : process.devices) {
     if (const char* note = figure_note(device)) notes_.emplace(Weight::figure, note);

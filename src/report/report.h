@@ -49,6 +49,7 @@ struct Balance {
   std::vector<Row> rows;
   /// The largest only.
   std::vector<Site> sites;
+  std::size_t smaller_sites = 0;
   /// The calls between which the row of shared bytes is shared.
   std::vector<std::string> sharers;
 
@@ -90,6 +91,8 @@ struct Run {
 
 struct Report {
   At at;
+  /// No run or process had to be left out.
+  bool whole = true;
   std::vector<Run> runs;
   std::vector<Process> processes;
   /// They know processes by their places above.

@@ -66,6 +66,9 @@ class TextReport {
     numbered_findings();
     failures();
     each(tables_, limits_.tables, [this](const auto& entry) { table(*entry.first, *entry.second); });
+    if (tables_.empty() && gpu_users_ != 0 && report_.at.moment == At::Moment::second) {
+      line(0, "No process held GPU memory at {}. Try --at peak.", seconds_text(report_.at.seconds));
+    }
     other_tables();
     other_spaces();
     closing();
@@ -76,6 +79,10 @@ class TextReport {
   template <class... Arguments>
   void line(std::size_t indent, fmt::format_string<Arguments...> format, Arguments&&... arguments) {
     text_ += paragraph(fmt::format(format, std::forward<Arguments>(arguments)...), indent);
+  }
+
+  void more(std::size_t count, std::size_t shown) {
+    if (count > shown) line(0, "and {} more; --all shows them", count - shown);
   }
 
   void blank() { text_ += '\n'; }
@@ -102,13 +109,16 @@ class TextReport {
     if (report_.processes.empty()) return "No process was recorded.";
     if (device == nullptr) return fmt::format("No use of a GPU was seen; host memory peaked at {}.", size_text(host));
     const trace::DeviceEntry& entry = device->identity.entry;
-    return fmt::format("GPU {} peaked at {} of {}{}.", static_cast<int>(entry.id), size_text(device->peak),
-                       size_text(static_cast<double>(entry.capacity)), in_process(*process));
+    return fmt::format("GPU {} peaked at {}{}{}.", static_cast<int>(entry.id), size_text(device->peak),
+                       entry.capacity != 0 ? " of " + size_text(static_cast<double>(entry.capacity)) : "",
+                       in_process(*process));
   }
 
   void headline() {
     const auto problems = std::ranges::count_if(report_.findings, is_problem);
+    const bool complete = report_.whole && std::ranges::all_of(report_.processes, &Process::complete);
     const std::string verdict = problems != 0     ? counted(problems, "problem") + ". "
+                                : !complete       ? "The trace lacks events, so a leak could be missed. "
                                 : gpu_users_ != 0 ? "No leak found. "
                                                   : "";
     const trace::RunInfo& first = report_.runs.front().info;
@@ -151,7 +161,7 @@ class TextReport {
       line(3, "   {}", finding.remedy);
     };
     each(std::span(report_.findings).first(problems), limits_.problems, show);
-    if (problems > limits_.problems) line(0, "   and {} more; --all shows them", problems - limits_.problems);
+    more(problems, limits_.problems);
     each(std::span(report_.findings).subspan(problems), limits_.remarks, show);
   }
 
@@ -172,6 +182,7 @@ class TextReport {
            failure.count > 1 ? fmt::format(" ({} times)", failure.count) : "", in_process(*entry.first),
            origin_text(origin, 1));
     });
+    more(failed.size(), limits_.failures);
   }
 
   [[nodiscard]] std::string moment(const Balance& balance) const {
@@ -221,6 +232,8 @@ class TextReport {
                                         : fmt::format("{} ({})", row_of(site.kind).label, site.call);
       line(14, "{:>10}  {} {}", size_text(site.amount.bytes), what, origin_text(site.origin, 1));
     });
+    if (limits_.sites == all && balance.smaller_sites != 0)
+      line(0, "and {}", counted(balance.smaller_sites, "smaller site"));
   }
 
   void other_tables() {
@@ -232,7 +245,7 @@ class TextReport {
       line(2, "{}{}: {}{}", book_name(*entry.second), in_process(*entry.first), size_text(height(*entry.second)),
            unexplained ? fmt::format(", {} unexplained", size_text(*unexplained)) : "");
     });
-    if (others.size() > limits_.rows) line(0, "and {} more; --all shows them", others.size() - limits_.rows);
+    more(others.size(), limits_.rows);
   }
 
   void other_spaces() {
@@ -263,8 +276,7 @@ class TextReport {
   void closing() {
     if (!report_.notes.empty()) blank();
     each(report_.notes, limits_.notes, [this](const std::string& note) { line(2, "Note: {}", note); });
-    if (report_.notes.size() > limits_.notes)
-      line(0, "and {} more; --all shows them", report_.notes.size() - limits_.notes);
+    more(report_.notes.size(), limits_.notes);
   }
 
   const Report& report_;

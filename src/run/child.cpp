@@ -36,8 +36,6 @@ void let_go_of_descriptors() {
   if (null > STDERR_FILENO) close(null);
 }
 
-bool is_stop(int signal) { return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU; }
-
 void raise_by_default(int signal) {
   sigset_t only;
   sigemptyset(&only);
@@ -88,20 +86,20 @@ Child::Child(const std::filesystem::path& path, std::vector<std::string> command
   }
   close(failure[0]);
   if (streams == Streams::handed_over) let_go_of_descriptors();
-  witness_.emplace();
+  witness_.emplace(pid_, command);
 }
 
 void Child::pass_on(const siginfo_t& signal) {
-  if (is_stop(signal.si_signo)) stop_requested_ = true;
-  if (signal.si_signo == SIGCONT) stop_requested_ = false;
-  const bool sent_to_group = witness_ && witness_->also_got(signal.si_signo);
-  const bool caused_by_run = signal.si_code <= 0 && signal.si_pid == getpid();  // SIGPIPE and SIGXFSZ
-  const bool from_program = signal.si_code <= 0 && signal.si_pid == pid_;       // meant for its parent
-  if (caused_by_run || from_program || (sent_to_group && getpgid(pid_) == getpgrp())) return;
+  const pid_t sender = signal.si_code <= 0 ? signal.si_pid : -1;
+  if (sender == getpid() || sender == witness_->pid()) return;  // SIGPIPE and SIGXFSZ, and the witness's SIGCONT
+  if (witness_->also_got(signal.si_signo) && getpgid(pid_) == getpgrp()) return;
+  // One from the program is meant for its parent, unless that has gone.
+  if (sender == pid_ && (getppid() != parent_ || parent_ == 0)) return;
+  const pid_t receiver = sender == pid_ ? parent_ : pid_;
   if (signal.si_code == SI_QUEUE) {
-    sigqueue(pid_, signal.si_signo, signal.si_value);
+    sigqueue(receiver, signal.si_signo, signal.si_value);
   } else {
-    kill(pid_, signal.si_signo);
+    kill(receiver, signal.si_signo);
   }
 }
 
@@ -111,13 +109,11 @@ std::optional<int> Child::wait_for(std::chrono::nanoseconds time) {
   siginfo_t signal{};
   if (sigtimedwait(&signals, &signal, &timeout) > 0 && signal.si_signo != SIGCHLD) pass_on(signal);
 
-  // The shell waits for `run` to stop, so it does when the program has. A stop by a debugger is not mirrored, since
-  // nobody would wake `run` again.
+  // The shell waits for `run` to stop, so it does when the program has.
   int status = 0;
-  if (waitpid(pid_, &status, WNOHANG | (stop_requested_ ? WUNTRACED : 0)) != pid_) return std::nullopt;
+  if (waitpid(pid_, &status, WNOHANG | WUNTRACED) != pid_) return std::nullopt;
   if (!WIFSTOPPED(status)) return status;
-  stop_requested_ = false;
-  raise_by_default(WSTOPSIG(status));
+  witness_->wake_with_program([status] { raise_by_default(WSTOPSIG(status)); });
   return std::nullopt;
 }
 

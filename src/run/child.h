@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sys/types.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <csignal>
@@ -45,7 +45,7 @@ class Child {
 
   std::optional<SignalWitness> witness_;
   pid_t pid_ = -1;
-  bool stop_requested_ = false;
+  pid_t parent_ = getppid();
 };
 
 /// Ends `run` as the program ended, by the same signal if it was one.

@@ -1,5 +1,7 @@
 #include "run/signal_witness.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -11,6 +13,7 @@
 #include <cstring>
 
 #include "trace/file.h"
+#include "trace/proc_text.h"
 
 namespace tallymem::run {
 namespace {
@@ -19,20 +22,34 @@ namespace {
 constexpr timespec patience{.tv_nsec = 20'000'000};
 constexpr int answer_milliseconds = 500;
 
-/// So that `pkill tallymem` or `pkill -f` does not reach the witness, and look like a signal to the group.
-void change_name() {
-  constexpr std::string_view name = "signal-witness";
-  prctl(PR_SET_NAME, name.data());
+constexpr int stop_poll_milliseconds = 50;
+
+// What the witness is told, apart from the numbers of signals.
+constexpr char stopping = -1;
+constexpr char going_on = -2;
+
+/// So that `pkill -f` reaches the witness exactly when it reaches the program.
+void change_name(std::span<const std::string> command) {
+  prctl(PR_SET_NAME, "signal-witness");
+  const std::string name = fmt::format("(witness) {}", fmt::join(command, " "));
   const std::size_t size = trace::InputFile("/proc/self/cmdline").text().size();
   std::memset(program_invocation_name, 0, size);
-  if (size > name.size()) name.copy(program_invocation_name, name.size());
+  if (size != 0) name.copy(program_invocation_name, size - 1);
 }
 
-[[noreturn]] void serve(int socket) {
-  change_name();
+/// Until `run` speaks again. More than once, since `run` may have yet to stop.
+void wake_run(pid_t run, pid_t program) {
+  for (pollfd spoken{0, POLLIN, 0}; poll(&spoken, 1, stop_poll_milliseconds) == 0;) {
+    if (!trace::parse_stat(trace::InputFile(fmt::format("/proc/{}/stat", program)).text()).stopped) kill(run, SIGCONT);
+  }
+}
+
+[[noreturn]] void serve(int socket, pid_t run, pid_t program) {
   dup2(socket, 0);
   closefrom(1);
   for (char signal = 0; read(0, &signal, 1) == 1;) {
+    if (signal == stopping) wake_run(run, program);
+    if (signal < 0) continue;
     sigset_t asked;
     sigemptyset(&asked);
     sigaddset(&asked, signal);
@@ -44,13 +61,15 @@ void change_name() {
 
 }  // namespace
 
-SignalWitness::SignalWitness() {
+SignalWitness::SignalWitness(pid_t program, std::span<const std::string> command) {
+  const pid_t run = getpid();
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return;
   pid_ = fork();
   if (pid_ == 0) {
     close(ends[0]);
-    serve(ends[1]);
+    change_name(command);
+    serve(ends[1], run, program);
   }
   close(ends[1]);
   socket_ = ends[0];
@@ -61,6 +80,12 @@ SignalWitness::~SignalWitness() {
   if (pid_ <= 0) return;
   kill(pid_, SIGKILL);
   waitpid(pid_, nullptr, 0);
+}
+
+void SignalWitness::wake_with_program(const std::function<void()>& stop) const {
+  if (send(socket_, &stopping, 1, MSG_NOSIGNAL) != 1) return;
+  stop();
+  send(socket_, &going_on, 1, MSG_NOSIGNAL);
 }
 
 bool SignalWitness::also_got(int signal) const {

@@ -16,6 +16,15 @@ bool is_chunk(const ChunkHeader& chunk) {
          chunk.length >= sizeof chunk && chunk.length <= chunk.capacity;
 }
 
+/// A length that is damaged, or stale on a network file system, must not hide the releases that follow it.
+std::uint64_t end_of_records(const InputFile& file, std::uint64_t end, std::uint64_t limit) {
+  char room[max_record_bytes];
+  for (std::size_t size = 1; size != 0 && end < limit; end += size) {
+    size = whole_record_size({room, file.read(end, {room, std::min<std::uint64_t>(sizeof room, limit - end)})});
+  }
+  return end;
+}
+
 /// Returns the number of chunks. A thread that is killed while it makes one leaves pages that are none.
 std::uint64_t find_chunks(const InputFile& file, std::uint32_t segment, Lanes& lanes) {
   std::uint64_t count = 0;
@@ -26,7 +35,8 @@ std::uint64_t find_chunks(const InputFile& file, std::uint32_t segment, Lanes& l
       at += page_bytes;
       continue;
     }
-    lanes[chunk.lane].push_back({segment, chunk.sequence, at + sizeof chunk, at + chunk.length});
+    lanes[chunk.lane].push_back(
+        {segment, chunk.sequence, at + sizeof chunk, end_of_records(file, at + chunk.length, at + chunk.capacity)});
     at += chunk.capacity;
     ++count;
   }

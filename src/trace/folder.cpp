@@ -77,7 +77,10 @@ std::optional<Run> open_run(const fs::path& folder) {
   const std::optional<RunInfo> info = read_run_info(folder);
   if (!info) run.damage.push_back(fmt::format("{} is missing or damaged.", (folder / run_file).string()));
   for (const fs::path& entry : list_folder(folder)) {
-    if (std::optional<Image> image = read_image(entry)) {
+    std::optional<Image> image = read_image(entry);
+    // The run's own file has the last word on the format.
+    if (image && !info) check_version(entry, image->header.version);
+    if (image && image->header.version <= format_version) {
       run.images.push_back(std::move(*image));
     } else if (list_folder(entry).size() > 1) {  // a process killed as it started leaves at most a blank header
       run.damage.push_back(
@@ -129,7 +132,7 @@ std::optional<Image> read_image(const fs::path& folder) {
   const std::string_view bytes(page, InputFile(folder / header_file).read(0, page));
   Image image{.folder = folder, .header = decode<ImageHeader>(bytes)};
   if (bytes.size() < sizeof image.header || image.header.magic != header_magic) return std::nullopt;
-  check_version(folder, image.header.version);
+
   std::istringstream words{std::string(bytes.substr(sizeof image.header, image.header.command_length))};
   for (std::string word; std::getline(words, word, '\0');) image.command.push_back(word);
   return image;

@@ -13,6 +13,8 @@ inline constexpr std::uint32_t format_version = 1;
 
 /// Names the run's folder to the recorder.
 inline constexpr const char* run_variable = "TALLYMEM_RUN";
+/// "DEVICE:INODE" of `run`'s standard error, the only file to which the recorder may write a warning.
+inline constexpr const char* stderr_variable = "TALLYMEM_STDERR";
 
 inline constexpr const char* header_file = "header";
 inline constexpr const char* dictionary_file = "dictionary";
@@ -66,11 +68,12 @@ enum class Kind : std::uint8_t {
   stream,
   graph,
   other,
+  internal,
   rounding,
   shared,
   in_progress,
 };
-inline constexpr std::size_t kind_count = 24;
+inline constexpr std::size_t kind_count = 25;
 
 enum class Type : std::uint8_t {
   acquire = 1,

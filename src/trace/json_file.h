@@ -20,10 +20,10 @@ struct nlohmann::adl_serializer<std::optional<T>> {
 
 namespace tallymem::trace {
 
-/// Paths and arguments need not be UTF-8, which JSON must be.
+/// Paths and arguments need not be UTF-8, which JSON must be. As ASCII, they cannot steer a terminal either.
 template <class Json>
 std::string json_text(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+  return json.dump(indent, ' ', true, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace tallymem::trace

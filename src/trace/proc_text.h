@@ -28,7 +28,8 @@ struct ProcessStat {
   std::uint64_t parent = 0;
   std::uint64_t start_ticks = 0;  // with the id, tells a process from all others since boot
   bool exiting = false;           // its first thread is
-  std::uint64_t threads = 0;      // 0 when there is no such process
+  bool stopped = false;
+  std::uint64_t threads = 0;  // 0 when there is no such process
 };
 
 inline ProcessStat parse_stat(std::string_view text) {
@@ -38,6 +39,7 @@ inline ProcessStat parse_stat(std::string_view text) {
   if (name_end == std::string_view::npos) return stat;
   text.remove_prefix(name_end + 2);
   for (int field = 3; field <= 22; ++field) {  // numbered as in proc(5)
+    if (field == 3) stat.stopped = text.starts_with('T') || text.starts_with('t');
     if (field == 4) stat.parent = leading_number(text);
     if (field == 9) stat.exiting = (leading_number(text) & exiting_flag) != 0;
     if (field == 20) stat.threads = leading_number(text);

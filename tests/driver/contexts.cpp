@@ -88,7 +88,19 @@ void test_driver_take_in_next_call(std::int64_t bytes, void (*meanwhile)()) {
   next_bytes = bytes;
   next_meanwhile = meanwhile;
 }
-void test_driver_take_unseen(std::int64_t bytes) { take(current, bytes); }
+void test_driver_take_privately(std::int64_t bytes) {
+  // So that the figure changes within the ioctl, the kernel stores it: as the length of a file, below 2 GiB.
+  std::atomic<std::int64_t>& used = client().used[current->device];
+  const int file = memfd_create("figure", 0);
+  if (ftruncate(file, used + bytes) != 0 || ioctl(file, FIONREAD, &used) != 0) std::abort();
+  close(file);
+  current->bytes += bytes;
+}
+void test_driver_take_unseen(std::int64_t bytes) {
+  client().used[current->device] += bytes;
+  current->bytes += bytes;
+  usleep(20'000);
+}
 void test_driver_interrupt_next_query(void (*function)()) { next_interruption = function; }
 
 CUresult cuInit(unsigned) {
@@ -146,10 +158,10 @@ CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) { return cuDevicePrimaryC
 CUresult cuDevicePrimaryCtxReset(CUdevice device) { return end(exists(device) ? &primaries[device] : nullptr); }
 CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) { return cuDevicePrimaryCtxReset(device); }
 
-CUresult cuGreenCtxCreate(CUgreenCtx*, CUdevResourceDesc, CUdevice device, unsigned) {
-  CUcontext primary = nullptr;
-  return cuDevicePrimaryCtxRetain(&primary, device);
+CUresult cuGreenCtxCreate(CUgreenCtx* green, CUdevResourceDesc, CUdevice device, unsigned) {
+  return cuDevicePrimaryCtxRetain(reinterpret_cast<CUcontext*>(green), device);
 }
+CUresult cuGreenCtxDestroy(CUgreenCtx green) { return cuCtxDetach(reinterpret_cast<CUcontext>(green)); }
 
 CUresult cuCtxCreate(CUcontext* context, unsigned, CUdevice device) {
   static CUctx_st made[16];  // the real driver uses a context's handle again, too

@@ -25,7 +25,9 @@ constexpr int future_version = 99000;
 extern "C" {
 /// This thread's next call that allocates nothing takes this much, or gives it back, and then calls `meanwhile`.
 void test_driver_take_in_next_call(std::int64_t bytes, void (*meanwhile)() = nullptr);
-/// Takes memory in a call that no hook sees.
+/// Takes memory, or gives it back, in a call that has no hook.
+void test_driver_take_privately(std::int64_t bytes);
+/// Takes memory without entering the kernel, and waits until no earlier reading of the figure would be used again.
 void test_driver_take_unseen(std::int64_t bytes);
 /// Calls `function` within the next query for the current device, which the recorder makes while it is busy.
 void test_driver_interrupt_next_query(void (*function)());

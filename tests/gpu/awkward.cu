@@ -214,6 +214,7 @@ void hold() {
 void stack() {
   auto* out = static_cast<float*>(take(4));
   deep<<<1, 1>>>(out, 3);  // site LAUNCH
+  CHECK(cudaFree(out));
 }
 
 }  // namespace

@@ -155,6 +155,21 @@ void no_descriptors_left() {
   churn(1000);
 }
 
+void own_file_as_stderr() {
+  EXPECT(dup2(open("results", O_WRONLY | O_CREAT, 0600), STDERR_FILENO) == STDERR_FILENO);
+  no_descriptors_left();
+}
+
+void forks_that_cannot_record() {
+  const rlimit limit{3, 3};
+  setrlimit(RLIMIT_NOFILE, &limit);
+  for (int count = 0; count < 3; ++count) {
+    const pid_t child = fork();
+    if (child == 0) _exit(0);
+    expect_success_of(child);
+  }
+}
+
 void reentered() {
   use_device();
   std::signal(SIGUSR1, [](int) { allocate(2 * MiB); });
@@ -225,6 +240,8 @@ int main(int count, char** words) {
                     {"after_destructors", after_destructors},
                     {"limit_file_size", limit_file_size},
                     {"no_descriptors_left", no_descriptors_left},
+                    {"own_file_as_stderr", own_file_as_stderr},
+                    {"forks_that_cannot_record", forks_that_cannot_record},
                     {"reentered", reentered},
                     {"killed", killed},
                     {"one_busy_thread", [] { busy_threads(1, 500'000); }},

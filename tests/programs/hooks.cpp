@@ -250,7 +250,9 @@ Programs programs_with_events() {
     PROGRAM(cuDevicePrimaryCtxRelease_v2, releases_primary(f)),
     PROGRAM(cuDevicePrimaryCtxReset, ends_context([=](CUcontext) { OK(f(1)); }, true)),
     PROGRAM(cuDevicePrimaryCtxReset_v2, ends_context([=](CUcontext) { OK(f(1)); }, true)),
-    PROGRAM(cuGreenCtxCreate, OK(f(nullptr, nullptr, 1, 0)); holds("context", test_driver::context_bytes)),
+    PROGRAM(cuGreenCtxCreate, CUgreenCtx green = nullptr; OK(f(&green, nullptr, 1, 0)); holds("context", test_driver::context_bytes)),
+    PROGRAM(cuGreenCtxDestroy, CUgreenCtx green = nullptr; OK(cuGreenCtxCreate(&green, nullptr, 1, 0)); OK(f(green));
+            allocate(2 * MiB); holds("plain", 2 * MiB)),
     PROGRAM(cuCtxSetLimit, test_driver_take_in_next_call(8 * MiB); OK(f(CU_LIMIT_STACK_SIZE, 4096)); holds("kernel-stack", 8 * MiB);
             test_driver_take_in_next_call(2 * MiB); OK(f(CU_LIMIT_MALLOC_HEAP_SIZE, MiB)); holds("limit", 2 * MiB)),
     PROGRAM(cuMemAlloc, allocates(f, "plain")),

@@ -2,9 +2,11 @@
 // and a name must be found in the stack.
 #include <alloca.h>
 #include <dlfcn.h>
+#include <sys/mman.h>
 #include <ucontext.h>
 
 #include <csignal>
+#include <span>
 #include <vector>
 
 #include "program.h"
@@ -80,15 +82,19 @@ void same_depth() {
   }
 }
 
-void coroutine() {
+void run_on(std::span<char> stack, void (*function)()) {
   ucontext_t caller;
   ucontext_t routine;
-  std::vector<char> stack(64 << 10);
   getcontext(&routine);
   routine.uc_stack = {stack.data(), 0, stack.size()};
   routine.uc_link = &caller;
-  makecontext(&routine, outer, 0);
+  makecontext(&routine, function, 0);
   swapcontext(&caller, &routine);
+}
+
+void coroutine() {
+  std::vector<char> stack(64 << 10);
+  run_on(stack, outer);
 }
 
 }  // namespace
@@ -109,6 +115,32 @@ call_with_wrong_table:
 .size call_with_wrong_table, . - call_with_wrong_table
 )");
 
+// Its table puts the caller's frame two pages up.
+extern "C" void call_with_straying_table(void (*function)());
+asm(R"(
+.text
+.type call_with_straying_table, @function
+call_with_straying_table:
+  .cfi_startproc
+  sub $8, %rsp
+  .cfi_def_cfa_offset 8192
+  call *%rdi
+  add $8, %rsp
+  ret
+  .cfi_endproc
+.size call_with_straying_table, . - call_with_straying_table
+)");
+
+/// The first walk strays into the memory above a fiber's stack, which is gone by the second.
+static void neighbour_unmapped() {
+  constexpr std::size_t size = 64 << 10;
+  char* stack = static_cast<char*>(mmap(nullptr, 2 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  for (int round = 0; round < 2; ++round) {
+    run_on({stack, size}, [] { call_with_straying_table(outer); });
+    EXPECT(mprotect(stack + size, size, PROT_NONE) == 0);
+  }
+}
+
 int main(int count, char** words) {
   use_device();
   return run_named({{"inlined", outer},
@@ -117,6 +149,7 @@ int main(int count, char** words) {
                     {"same_depth", same_depth},
                     {"very_deep", [] { recurse(1000); }},
                     {"coroutine", coroutine},
+                    {"neighbour_unmapped", neighbour_unmapped},
                     {"wrong_table", [] { call_with_wrong_table(outer); }},
                     {"libraries",
                      [=] {

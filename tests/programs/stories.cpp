@@ -20,6 +20,16 @@ void leak() {
   OK(cuDevicePrimaryCtxRelease_v2(0));
 }
 
+void freed_at_the_end() {
+  use_device();
+  std::vector<CUdeviceptr> blocks;
+  for (int step = 0; step < 50; ++step) {
+    blocks.push_back(allocate(4 * MiB));
+    OK(launch());
+  }
+  for (const CUdeviceptr block : blocks) OK(cuMemFree_v2(block));
+}
+
 void wait_for_test() {
   std::puts("ready");
   std::fflush(stdout);
@@ -51,6 +61,40 @@ void unseen_and_idle() {
   use_device();
   test_driver_take_unseen(50 * MiB);
   wait_for_test();
+}
+
+void privately() {
+  use_device();
+  test_driver_take_privately(30 * MiB);  // site PRIVATE
+  test_driver_take_privately(-10 * MiB);
+  for (int query = 0; query < 1000; ++query) test_driver_take_privately(0);
+  allocate(4 * MiB);
+}
+
+/// Two descriptors are closed without `close`, one before its memory is released and one after.
+void closed_unseen() {
+  use_device();
+  for (const bool before : {true, false}) {
+    const auto handle = create_physical(4 * MiB);
+    int descriptor = -1;
+    OK(cuMemExportToShareableHandle(&descriptor, handle, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0));
+    if (before) EXPECT(dup2(STDOUT_FILENO, descriptor) == descriptor);
+    OK(cuMemRelease(handle));
+    if (!before) closefrom(descriptor);
+  }
+}
+
+template <std::size_t Index>
+[[gnu::noinline]] void allocate_at_own_site() {
+  CUdeviceptr block = 0;
+  OK(cuMemAlloc_v2(&block, 2 * MiB + Index));
+  EXPECT(cuMemFree_v2(block + 1) == CUDA_ERROR_INVALID_VALUE);
+}
+
+void many_sites() {
+  use_device();
+  [&]<std::size_t... Index>(std::index_sequence<Index...>) { (allocate_at_own_site<Index>(), ...); }
+  (std::make_index_sequence<60>());
 }
 
 void overlap() {
@@ -154,9 +198,13 @@ void only_launches() {
 
 int main(int count, char** words) {
   return run_named({{"leak", leak},
+                    {"freed_at_the_end", freed_at_the_end},
                     {"phases", phases},
                     {"unseen", unseen},
                     {"unseen_and_idle", unseen_and_idle},
+                    {"privately", privately},
+                    {"closed_unseen", closed_unseen},
+                    {"many_sites", many_sites},
                     {"overlap", overlap},
                     {"two_devices", two_devices},
                     {"threads", threads},

@@ -80,6 +80,20 @@ def test_run_sees_memory_that_no_later_call_reveals(bench, nvml):
     started.communicate("\n")
 
 
+def test_memory_taken_in_a_call_with_no_hook_is_at_its_line(bench):
+    bench.run("stories", "privately")
+    process = bench.process("end")
+    assert rows(process) == {"context": CONTEXT, "plain": 4 * MiB, "internal": 20 * MiB}
+    assert [site["site"]["line"] for site in sites(process, "internal")] == [line_of(SOURCE, "site PRIVATE")]
+    assert len([event for event in bench.events() if event.get("call") == "ioctl"]) == 2
+
+
+def test_a_descriptor_that_is_closed_without_close_keeps_nothing(bench):
+    bench.run("stories", "closed_unseen")
+    assert rows(bench.process())["descriptor"] == 4 * MiB
+    assert rows(bench.process("end")) == {"context": CONTEXT}
+
+
 def test_overlapping_calls_share_what_they_took(bench):
     bench.run("stories", "overlap")
     process = bench.process()

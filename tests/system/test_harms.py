@@ -1,6 +1,7 @@
 """The ways in which a recorder can harm its host."""
 
 import ctypes.util
+import re
 import shutil
 import signal
 import subprocess
@@ -39,6 +40,22 @@ def test_programs_with_sanitizers_start_and_are_seen(bench, sanitizer):
     # Older sanitizers cannot cope with the address randomisation of newer kernels, with or without tallymem.
     bench.run("setarch", "-R", PROGRAMS / f"sanitize_{sanitizer}", env={"LSAN_OPTIONS": "detect_leaks=0"})
     assert rows(bench.process())["plain"] == 20 * MiB
+
+
+def test_thread_sanitizer_finds_no_race_in_the_recorder(bench):
+    bench.run("setarch", "-R", PROGRAMS / "unordered_threads")
+    assert len([event for event in bench.events() if event["type"] == "mark" and event["value"]]) == 2  # threads
+
+
+def test_the_recorder_needs_nothing_that_glibc_2_17_lacks():
+    versions = re.findall(r"GLIBC_2\.(\d+)", subprocess.check_output(["objdump", "-p", RECORDER], text=True))
+    assert max(map(int, versions)) <= 17
+
+
+def test_a_child_that_uses_musl_runs_and_is_said_to_be_unseen(bench):
+    (bench.folder / "a.c").write_text("#include <unistd.h>\nint main(void) { _exit(close(0) == 0 ? 7 : 1); }\n")
+    bench.call("musl-gcc", "a.c")
+    assert "uses musl" in bench.run("sh", "-c", "./a.out", status=7).stderr
 
 
 def test_jemalloc_with_its_static_tls_and_threads_with_small_stacks_work_together(bench):
@@ -90,6 +107,15 @@ def test_a_recorder_that_cannot_write_warns_once_and_the_program_goes_on(bench, 
     assert any(cause in note for note in report["notes"])
     assert not report["processes"][0]["complete"]
     assert not problems(report)
+
+
+def test_the_warning_never_goes_into_a_file_of_the_programs(bench):
+    assert "Recording stopped early" in bench.run("harms", "own_file_as_stderr").stderr
+    assert (bench.folder / "results").read_text() == ""
+
+
+def test_forks_that_cannot_record_do_not_each_warn(bench):
+    assert "tallymem: recording stopped" not in bench.run("harms", "forks_that_cannot_record").stderr
 
 
 def test_a_call_from_a_signal_handler_within_the_recorder_is_a_gap(bench):

@@ -3,7 +3,7 @@
 from collections import Counter
 
 import pytest
-from harness import CONTEXT, hooked_rows, rows
+from harness import CONTEXT, PROGRAMS, hooked_rows, rows
 
 
 @pytest.mark.parametrize("symbol", [row.symbol for row in hooked_rows()])
@@ -15,3 +15,13 @@ def test_the_balance_holds_what_the_call_left(bench, symbol):
     report = bench.report("end")
     assert rows(report["processes"][0]) == expected
     assert report["notes"] == []
+
+
+@pytest.mark.parametrize("symbol", ["cuMemPoolCreate", "cuMemPoolImportFromShareableHandle"])
+def test_a_pool_is_recorded_where_it_is_made(bench, symbol):
+    bench.run("hooks", symbol)
+    assert symbol in [event["call"] for event in bench.events() if event["type"] == "acquire"]
+
+
+def test_every_program_has_its_row(bench):
+    assert bench.call(PROGRAMS / "hooks").stdout.split() == sorted(row.symbol for row in hooked_rows())

@@ -54,6 +54,7 @@ def test_users_text_stays_text(bench):
     assert "\x1b" not in summary + bench.text("--all")
     assert "\\x1b[2Jevil\\x0a" in summary
     assert bench.report()["runs"][0]["command"][1] == "\x1b]0;title\x07"
+    assert bench.text("--format", "json").isascii()
 
 
 def test_a_report_goes_to_a_file_or_says_why_not(leak):
@@ -95,6 +96,24 @@ def test_a_newer_trace_is_refused(leak):
     assert "is a trace of format 2" in leak.text(status=1)
 
 
+def test_a_healthy_trace_whose_frees_are_cut_off_shows_no_leak(bench):
+    bench.run("stories", "freed_at_the_end")
+    assert "No leak found" in bench.text()
+    os.truncate(file_in(bench, "events-0"), 7000)
+    assert rows(bench.process("end"))["plain"] > 100 * MiB
+    assert "so a leak could be missed" in bench.text()
+
+
+def test_what_is_left_out_is_counted(bench):
+    bench.run("stories", "many_sites")
+    assert "and 48 more; --all shows them" in bench.text()
+    assert "and 11 smaller sites" in bench.text("--all")
+
+
+def test_a_second_before_any_use_says_so(leak):
+    assert "No process held GPU memory at" in leak.text("--at", "0")
+
+
 def test_a_truncated_trace_yields_what_is_whole_and_no_leak(leak):
     os.truncate(file_in(leak, "events-0"), 3000)
     report = leak.report()
@@ -115,6 +134,7 @@ def test_the_books_survive_the_loss_of_another_file(leak, name, said):
     os.truncate(file_in(leak, name), 10)
     assert rows(leak.process())["plain"] == 264 * MiB
     assert said in leak.text()
+    assert "of 0 B" not in leak.text()
 
 
 def test_a_process_with_a_damaged_header_is_said_to_be_left_out(leak):
@@ -138,7 +158,7 @@ def test_random_damage_never_crashes_the_report(leak, name):
             ran = leak.call(
                 "sh", "-c", '"$@" >/dev/null; echo $?', "sh", TALLYMEM, "report", leak.trace, "--all", "--format", form
             )
-            assert ran.stdout == "0\n" or (ran.stdout == "1\n" and "newer tallymem" in ran.stderr), ran.stderr
+            assert ran.stdout == "0\n" or (name == "run.json" and "newer tallymem" in ran.stderr), ran.stderr
 
 
 def test_the_example_recorded_on_a_real_gpu_is_diagnosed(bench):

@@ -97,3 +97,7 @@ def test_a_closed_route_is_reported(bench):
     time.sleep(3)  # `run` must find it twice, and looks twice a second
     started.communicate("\n")
     assert "opened used a GPU, but its calls were not seen" in bench.text()
+
+
+def test_an_exec_that_drops_the_recorder_is_reported(bench):
+    assert "may have become a program that was not recorded" in " ".join(bench.run("env", "-i", "true").stderr.split())

@@ -65,6 +65,33 @@ def test_run_stops_and_goes_on_with_the_program(bench):
     assert started.communicate("on\n")[0] == "on\n"
 
 
+def test_run_stops_with_a_program_that_stops_itself_and_wakes_when_only_that_is_woken(bench):
+    started = bench.start("sh", "-c", "echo ready; echo $$; kill -STOP $$; exit 5")
+    wait_until(lambda: state_of(started.pid) == "T")
+    os.kill(int(started.stdout.readline()), signal.SIGCONT)
+    assert started.wait(60) == 5
+
+
+def test_a_signal_for_the_programs_parent_reaches_runs_parent(bench):
+    command = bench.command("sh", "-c", "kill -USR1 $PPID; sleep 1")
+    assert bench.call("sh", "-c", 'trap "echo got" USR1; "$@"; true', "sh", *command).stdout == "got\n"
+
+
+def test_a_signal_to_all_with_the_programs_words_reaches_it_once(bench):
+    word = f"word-{os.getpid()}"
+    started = bench.start(sys.executable, "-c", COUNT_SIGNALS, word)
+    children = Path(f"/proc/{started.pid}/task/{started.pid}/children")
+    wait_until(lambda: len(children.read_text().split()) == 2)
+    family = [started.pid, *map(int, children.read_text().split())]
+    wait_until(lambda: b"tallymem" not in Path(f"/proc/{family[2]}/cmdline").read_bytes().split(b"\0")[0])
+    for pid in family:
+        if word.encode() in Path(f"/proc/{pid}/cmdline").read_bytes():
+            os.kill(pid, signal.SIGRTMIN)
+    assert started.stdout.readline() == "got\n"
+    os.kill(started.pid, signal.SIGUSR2)
+    assert started.stdout.read() == ""
+
+
 def test_control_c_at_a_terminal_ends_the_program_and_leaves_a_summary(bench):
     pid, terminal = pty.fork()
     if pid == 0:

@@ -52,10 +52,11 @@ def test_a_very_deep_stack_keeps_its_innermost_frames(bench):
     assert site["site"]["line"] == marks("INNERMOST")[0]
 
 
-@pytest.mark.parametrize("program", ["coroutine", "wrong_table"])
+@pytest.mark.parametrize("program", ["coroutine", "wrong_table", "neighbour_unmapped"])
 def test_a_stack_that_leads_nowhere_ends_there(bench, program):
     site = stack_of(bench, program)
-    assert own_lines(site) == marks("INNERMOST", "MIDDLE", "OUTER")
+    assert own_lines(site)[:3] == marks("INNERMOST", "MIDDLE", "OUTER")
+    assert len(site["stack"]) == 4
 
 
 def test_libraries_that_follow_each_other_at_one_address_keep_their_names(bench):
@@ -112,3 +113,8 @@ def test_a_rebuilt_program_gives_no_wrong_lines(bench):
     next(bench.trace.glob("*/symbols.json")).unlink()
     assert sites(bench.process())[0]["site"]["line"] == 0
     assert "has been rebuilt since the run" in bench.text()
+
+
+def test_a_program_started_through_the_loader_has_its_lines(bench):
+    bench.run("/lib64/ld-linux-x86-64.so.2", PROGRAMS / "stacks", "inlined")
+    assert sites(bench.process())[0]["site"]["line"] == marks("INNERMOST")[0]

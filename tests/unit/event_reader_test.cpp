@@ -99,6 +99,12 @@ TEST_F(Reader, ATruncatedChunkYieldsItsWholeRecords) {
   EXPECT_TRUE(damaged);
 }
 
+TEST_F(Reader, AStaleLengthHidesNoRecord) {
+  add_chunk(0, 0, acquire_at(1) + acquire_at(2) + acquire_at(3));
+  segment[offsetof(ChunkHeader, length)] = sizeof(ChunkHeader) + sizeof(Acquire);
+  EXPECT_EQ(read(), "1 2 3 end");
+}
+
 TEST_F(Reader, ALostChunkIsNoticed) {
   add_chunk(0, 0, acquire_at(1));
   add_chunk(0, 1, acquire_at(2));

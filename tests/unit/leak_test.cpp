@@ -15,6 +15,7 @@ struct Leak : testing::Test, Story {
   trace::Dictionary dictionary;
   trace::SymbolTable symbols;
   std::uint64_t next_key = 16;
+  bool cut_off = false;
 
   Leak() {
     const char* paths[] = {"/home/a/solver", "/opt/lib/libc10_cuda.so", "/opt/lib/libcufft.so.12",
@@ -39,7 +40,8 @@ struct Leak : testing::Test, Story {
     mark(trace::Milestone::end, launches);
     findings::Origins origins(dictionary, symbols);
     findings::Diagnosis diagnosis;
-    for (int process = 0; process < processes; ++process) diagnosis.examine({state(), dictionary, origins}, process);
+    for (int process = 0; process < processes; ++process)
+      diagnosis.examine({state(), dictionary, origins, cut_off}, process);
     return diagnosis.findings();
   }
 
@@ -75,6 +77,46 @@ TEST_F(Leak, ALongSetUpAtTheSameSiteDoesNotHideIt) {
 TEST_F(Leak, AResetAtTheEndDoesNotExcuseIt) {
   steps(20, [&](int) { allocate(); });
   release(1, Layer::context);
+  EXPECT_EQ(verdict(), "leak");
+}
+
+TEST_F(Leak, NorDoesAResetAfterWhichTheProgramGoesOn) {
+  steps(20, [&](int) { allocate(); });
+  release(1, Layer::context);
+  make_context(500 * MiB);
+  launches += 1000;
+  EXPECT_EQ(verdict(), "leak");
+}
+
+TEST_F(Leak, NorALongLoopsClosingPhase) {
+  steps(300, [&](int) { allocate(); });
+  launches += 100;
+  EXPECT_EQ(verdict(), "leak");
+}
+
+TEST_F(Leak, ItEndsWhereMemoryRanOutThoughTheProgramGoesOn) {
+  steps(40, [&](int) { allocate(); });
+  tell(trace::Fail{.bytes = MiB, .stack = trace::StackId{1}, .is_request = 1});
+  launches += 1000;
+  cut_off = true;
+  EXPECT_EQ(verdict(), "leak");
+}
+
+TEST_F(Leak, InARunThatWasCutOffItIsGrowth) {
+  steps(40, [&](int) { allocate(); });
+  cut_off = true;
+  EXPECT_EQ(verdict(), "growth");
+}
+
+TEST_F(Leak, ALoopAfterTheLastLaunchIsJudgedByTheClock) {
+  launches = 5;
+  tick = 50'000'000;
+  for (int step = 0; step < 20; ++step) allocate();
+  EXPECT_EQ(verdict(), "leak");
+}
+
+TEST_F(Leak, AHundredThreadsOneAfterAnotherAreNoWorkers) {
+  steps(100, [&](int step) { mark(trace::Milestone::thread, step), allocate(); });
   EXPECT_EQ(verdict(), "leak");
 }
 
@@ -122,6 +164,17 @@ TEST_F(Leak, ABufferForEachStreamInATableIsUnfreed) {
   EXPECT_EQ(verdict(), "unfreed");
 }
 
+TEST_F(Leak, AResultForEachStepInOneArrayIsUnfreed) {
+  steps(500, [&](int step) { allocate(1, 8 * step); });
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(Leak, AWindowThatFillsDuringTheLaunchesAndThenSlidesIsUnfreed) {
+  steps(50, [&](int) { allocate(); });
+  for (int step = 0; step < 100; ++step) release(allocate() - 50UL * 16);
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
 TEST_F(Leak, AClosingPhaseIsUnfreed) {
   launches = 10'000;
   steps(12, [&](int) { allocate(); });
@@ -145,7 +198,7 @@ TEST_F(Leak, ACacheThatFillsEverMoreSlowlyIsUnfreed) {
 }
 
 TEST_F(Leak, EachWorkersBufferIsUnfreed) {
-  steps(64, [&](int step) { mark(trace::Milestone::thread, step), allocate(); });
+  steps(64, [&](int step) { lane = step, mark(trace::Milestone::thread, step), allocate(); });
   EXPECT_EQ(verdict(), "unfreed");
 }
 

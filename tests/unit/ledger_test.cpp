@@ -114,6 +114,23 @@ TEST_F(Ledger, TheEndIsBeforeTheContextIsTornDown) {
   EXPECT_EQ(now().total, 0);
 }
 
+TEST_F(Ledger, AHelpersContextThatEndsIsNotTheEnd) {
+  acquire(16, 256);
+  tell(trace::Acquire{.key = 70, .context = trace::ContextId{70}, .layer = Layer::context, .kind = Kind::context});
+  release(70, Layer::context);
+  release(16);
+  EXPECT_EQ(bytes_of(at(ledger::Moment::teardown), Kind::plain), 0);
+}
+
+TEST_F(Ledger, WhatTheDriverGivesBackByItselfIsTakenFromNoOtherLine) {
+  before(500 * MiB);
+  after(510 * MiB, Kind::internal);
+  before(510 * MiB);
+  after(496 * MiB, Kind::internal);
+  EXPECT_EQ(bytes_of(now(), Kind::internal), 0);
+  EXPECT_EQ(now().unexplained(), -4 * MiB);
+}
+
 TEST_F(Ledger, WhatALostCallTookIsUnexplained) {
   before(500 * MiB);
   mark(trace::Milestone::gap);

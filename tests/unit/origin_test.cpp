@@ -51,6 +51,10 @@ TEST(Origin, AnExtensionsOwnAllocationIsNotItsCallers) {
   EXPECT_EQ(origin.library, "");
 }
 
+TEST(Origin, AFolderNamedLikeALibraryMakesNothingOne) {
+  EXPECT_EQ(origin_of({in_library("/home/a/libtorch_demo/solver")}).library, "");
+}
+
 TEST(Origin, AStrippedProgramsFrameIsItsOwn) {
   EXPECT_EQ(origin_of({in_program(""), in_library("/lib/libc.so.6")}).own.size(), 1);
 }

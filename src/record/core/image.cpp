@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "record/core/c_library.h"
 #include "record/core/sys.h"
 #include "trace/proc_text.h"
 
@@ -20,6 +21,7 @@ enum Phase { untried, starting, recording, off };
 // These outlive a fork. The run's folder is kept because the program may since have changed its environment.
 Path run_folder;
 Path folder;
+Text<48> users_stderr;
 std::uint32_t last_epoch;
 std::atomic<long> starting_thread;
 
@@ -71,6 +73,13 @@ int open_image() {
   return 0;
 }
 
+bool has_users_stderr() {
+  struct stat file {};
+  Text<48> identity;
+  return sys(SYS_fstat, STDERR_FILENO, &file) == 0 &&
+         (identity << file.st_dev << ":" << file.st_ino).view() == users_stderr.view();
+}
+
 /// Writing to a closed pipe, or to a file at its size limit, would raise a signal that the program did not cause.
 void warn(std::string_view message) {
   constexpr std::uint64_t signals = 1UL << (SIGPIPE - 1) | 1UL << (SIGXFSZ - 1);
@@ -87,6 +96,7 @@ void warn(std::string_view message) {
 void start() {
   if (run_folder.view().empty()) {
     if (const char* name = std::getenv(trace::run_variable)) run_folder << name;
+    if (const char* identity = std::getenv(trace::stderr_variable)) users_stderr << identity;
   }
   if (run_folder.view().empty()) {
     image.phase = off;
@@ -121,7 +131,9 @@ void stop_recording(int error) {
   image.epoch = 0;
   if (image.phase.exchange(off) == off) return;
   if (image.header != nullptr) image.header->stop_error = error;
-  const char* cause = strerrordesc_np(error);
+  // One warning does for a family of forks. And the program may have put a file of its own in the place of stderr.
+  if ((image.header == nullptr && last_epoch != 0) || !has_users_stderr()) return;
+  const char* cause = is_present(strerrordesc_np) ? strerrordesc_np(error) : nullptr;
   Text<sizeof(Path) + 200> message;
   message << "tallymem: recording stopped in process " << static_cast<std::uint64_t>(sys(SYS_getpid))
           << ", which goes on: cannot write " << folder.view() << ": " << (cause != nullptr ? cause : "error") << "\n";

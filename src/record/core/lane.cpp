@@ -50,7 +50,7 @@ Lane* find_lane() {
     return nullptr;
   }
   lane->busy = false;
-  lane->stacks.change_thread();
+  lane->stacks.forget_readable();
   lane->writer.write(trace::Mark{{.time = now()}, trace::Milestone::thread, static_cast<std::uint64_t>(thread)});
   return lane;
 }

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace tallymem::record {
 namespace {
@@ -10,6 +11,14 @@ namespace {
 char zeros[256 << 10];  // never written, so it takes no memory
 
 }  // namespace
+
+File::File(const char* path, int flags) : descriptor_(sys(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0600)) {
+  // A program that has closed a standard stream may still write to it, from another thread.
+  constexpr long first_free = 3;
+  if (descriptor_ >= 0 && descriptor_ < first_free) {
+    sys(SYS_close, std::exchange(descriptor_, sys(SYS_fcntl, descriptor_, F_DUPFD_CLOEXEC, first_free)));
+  }
+}
 
 int File::write(const void* data, std::size_t size, std::uint64_t offset) const {
   if (descriptor_ < 0) return static_cast<int>(-descriptor_);

@@ -48,7 +48,7 @@ T* map_array(std::size_t count) {
 /// Held only for the length of one operation, so that the program never meets a descriptor of ours.
 class File {
  public:
-  File(const char* path, int flags) : descriptor_(sys(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0600)) {}
+  File(const char* path, int flags);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
   ~File() {

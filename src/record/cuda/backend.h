@@ -11,6 +11,8 @@ void watch_driver();
 /// Called before the program closes a descriptor, which may be one that keeps exported memory alive.
 void on_close(int descriptor, const HookFrame* frame);
 
+void on_exit();
+
 void forget_parent();
 
 }  // namespace tallymem::record::cuda

@@ -1,8 +1,7 @@
 #include "record/cuda/call.h"
 
-#include <sys/ioctl.h>
-
 #include "record/core/dictionary.h"
+#include "record/cuda/internals.h"
 #include "record/cuda/pools.h"
 
 namespace tallymem::record::cuda {
@@ -26,15 +25,20 @@ void measure_before(Lane& lane) {
 
 int on_kernel_entry(int descriptor, unsigned long request, void* argument) {
   if (!Call::driver_enters_kernel.load(std::memory_order_relaxed)) Call::driver_enters_kernel = true;
+  if (!flight.inside) {
+    flight.inside = true;
+    const int result =
+        measure_internal(descriptor, request, argument, static_cast<const HookFrame*>(__builtin_frame_address(0)));
+    flight.inside = false;
+    return result;
+  }
   if (flight.watching) {
     if (Lane* lane = current_lane()) {
       const Busy busy(*lane);
       measure_before(*lane);
     }
   }
-  const int result = ioctl(descriptor, request, argument);
-  ++meter::kernel_entries;
-  return result;
+  return meter::enter_kernel(descriptor, request, argument);
 }
 
 void Call::measure_in_advance() {

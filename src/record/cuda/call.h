@@ -15,6 +15,7 @@ using trace::Space;
 
 /// What the driver's `ioctl` needs to know of the call that this thread is in.
 struct Flight {
+  bool inside;    // a hooked call, or the recorder
   bool watching;  // for the call's first entry into the kernel
   meter::Devices measured;
   Writer::Place release;
@@ -32,7 +33,7 @@ class Call {
  public:
   Call(Lane& lane, Function function, const HookFrame* frame)
       : lane_(lane), busy_(lane), frame_(frame), outer_(flight), function_(function) {
-    flight = {};
+    flight = {.inside = true};
   }
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
@@ -109,6 +110,7 @@ class Call {
     launches.store(launches.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   }
 
+  [[nodiscard]] Lane& lane() const { return lane_; }
   [[nodiscard]] CUresult result() const { return result_; }
   trace::StackId stack();
   [[nodiscard]] trace::NameId name() const;

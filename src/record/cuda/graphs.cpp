@@ -66,12 +66,17 @@ void read_node(Call& call, CUgraphExec executable, CUgraphNode node, int nesting
 void read_graph(Call& call, CUgraphExec executable, CUgraph graph, int nesting) {
   std::size_t room = 0;
   if (driver::cuGraphGetNodes(graph, nullptr, &room) != CUDA_SUCCESS || room == 0) return;
-  CUgraphNode* nodes = nesting < max_nesting ? map_array<CUgraphNode>(room) : nullptr;
-  if (nodes == nullptr) return record_gap();
+  if (nesting == max_nesting) return record_gap();
+  // Through the C library, since the driver writes here and a sanitizer must learn that the addresses are used afresh.
+  const KeepErrno keep;
+  const std::size_t bytes = room * sizeof(CUgraphNode);
+  auto* nodes =
+      static_cast<CUgraphNode*>(mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  if (nodes == MAP_FAILED) return record_gap();
   if (std::size_t count = room; driver::cuGraphGetNodes(graph, nodes, &count) == CUDA_SUCCESS) {
     for (CUgraphNode node : std::span(nodes, std::min(count, room))) read_node(call, executable, node, nesting);
   }
-  sys(SYS_munmap, nodes, room * sizeof(CUgraphNode));
+  munmap(nodes, bytes);
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "record/cuda/meter.h"
 
+#include <sys/ioctl.h>
+
 #include <bit>
 #include <mutex>
 
@@ -12,7 +14,6 @@ namespace tallymem::record::cuda::meter {
 
 std::atomic<Devices> in_use;
 std::atomic<Devices> identified;
-std::atomic<std::uint64_t> kernel_entries;
 
 namespace {
 
@@ -40,6 +41,10 @@ nvml::Library library;
 bool library_is_open;
 Device devices[max_devices];
 nvml::Process listed[nvml::max_processes];
+std::atomic<std::uint64_t> kernel_entries;
+// Of measured calls.
+std::uint64_t calls_begun;
+std::uint64_t calls_ended;
 
 Devices bit(trace::DeviceId device) { return Devices{1} << static_cast<int>(device); }
 
@@ -88,12 +93,15 @@ unsigned find_pid_by_probe(const Device& device) {
   return 0;
 }
 
+bool is_own(const Device& device) {
+  return device.entry.source == FigureSource::own_pid || device.entry.source == FigureSource::matched_pid;
+}
+
 /// In a run of measured calls, the reading after one serves as the reading before the next.
 std::int64_t figure_of(Device& device) {
   const std::uint64_t entries = kernel_entries;
   const trace::Nanoseconds time = now();
-  const bool is_own = device.entry.source == FigureSource::own_pid || device.entry.source == FigureSource::matched_pid;
-  if (!is_own || entries == 0 || entries != device.entries_before || time - device.read_at > reading_lifetime) {
+  if (!is_own(device) || entries == 0 || entries != device.entries_before || time - device.read_at > reading_lifetime) {
     device.figure = nvml::read_figure(library, device.handle, device.entry, listed);
     device.entries_before = entries;
     device.read_at = time;
@@ -107,6 +115,12 @@ bool own_pid_is_listed(const Device& device) {
 }
 
 }  // namespace
+
+int enter_kernel(int descriptor, unsigned long request, void* argument) {
+  const int result = ioctl(descriptor, request, argument);
+  ++kernel_entries;
+  return result;
+}
 
 trace::DeviceId use(int ordinal) {
   if (ordinal < 0 || ordinal >= max_devices) return trace::DeviceId::none;
@@ -167,6 +181,7 @@ void write(Writer& writer, Devices wanted, trace::Measure reading) {
   const trace::DeviceId target = reading.device;
   const trace::ContextId context = reading.context;
   const std::lock_guard lock(reading_mutex);
+  ++(reading.reading == trace::Reading::before_call ? calls_begun : calls_ended);
   for (; wanted != 0; wanted &= wanted - 1) {
     Device& device = devices[std::countr_zero(wanted)];
     reading.device = device.entry.id;
@@ -178,7 +193,47 @@ void write(Writer& writer, Devices wanted, trace::Measure reading) {
   }
 }
 
+bool glance(Glance& before) {
+  const KeepErrno keep;
+  const std::lock_guard lock(reading_mutex);
+  before.devices = 0;
+  before.calls_begun = calls_begun;
+  for (Devices left = calls_begun == calls_ended ? identified.load() : 0; left != 0; left &= left - 1) {
+    const int index = std::countr_zero(left);
+    before.figures[index] = is_own(devices[index]) ? figure_of(devices[index]) : trace::no_figure;
+    if (before.figures[index] != trace::no_figure) before.devices |= bit(devices[index].entry.id);
+  }
+  before.time = now();
+  return before.devices != 0;
+}
+
+bool write_change(Writer& writer, const Glance& before, trace::Measure after) {
+  const KeepErrno keep;
+  const std::lock_guard lock(reading_mutex);
+  if (calls_begun != before.calls_begun) return true;
+  Devices changed = 0;
+  for (Devices left = before.devices; left != 0; left &= left - 1) {
+    const int index = std::countr_zero(left);
+    const std::int64_t figure = figure_of(devices[index]);
+    if (figure == trace::no_figure || figure == before.figures[index]) continue;
+    changed |= bit(devices[index].entry.id);
+    writer.write(trace::Measure{.head = {.time = before.time},
+                                .bytes = before.figures[index],
+                                .device = devices[index].entry.id,
+                                .reading = trace::Reading::before_call});
+  }
+  after.reading = trace::Reading::after_call;
+  after.head.time = now();
+  for (Devices left = changed; left != 0; left &= left - 1) {
+    after.device = devices[std::countr_zero(left)].entry.id;
+    after.bytes = devices[std::countr_zero(left)].figure;
+    writer.write(after);
+  }
+  return changed != 0;
+}
+
 void forget_parent() {
+  calls_begun = calls_ended = 0;
   reading_mutex.reset();
   setup_mutex.reset();
   in_use = identified = 0;

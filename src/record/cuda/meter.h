@@ -16,8 +16,8 @@ using Devices = std::uint64_t;
 extern std::atomic<Devices> in_use;
 extern std::atomic<Devices> identified;
 
-/// Counts the driver's returns from the kernel. While it stands still, so does the process's figure.
-extern std::atomic<std::uint64_t> kernel_entries;
+/// Makes an `ioctl` for the driver. Between those, the process's figure stands still.
+int enter_kernel(int descriptor, unsigned long request, void* argument);
 
 /// Call before the process takes anything on a device. Gives `none` for an ordinal that the driver does not have.
 trace::DeviceId use(int ordinal);
@@ -28,6 +28,21 @@ void identify(trace::DeviceId device);
 /// Writes `reading` once for each device, with its time, figure and `on_device` filled in. `reading.device` is the
 /// device at which the call was directed. Safe inside the driver: it takes no lock that is held around a driver call.
 void write(Writer& writer, Devices devices, trace::Measure reading);
+
+/// Readings that are written only if the figure turns out to change.
+struct Glance {
+  Devices devices;
+  std::uint64_t calls_begun;
+  trace::Nanoseconds time;
+  std::int64_t figures[max_devices];
+};
+
+/// False if a measured call is in progress, which would be charged with the change, or no figure is the process's own.
+[[nodiscard]] bool glance(Glance& before);
+
+/// Writes a reading before and `after` for each figure that has changed, unless a measured call has begun meanwhile.
+/// False if none has changed.
+bool write_change(Writer& writer, const Glance& before, trace::Measure after);
 
 void forget_parent();
 

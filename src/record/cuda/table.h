@@ -24,7 +24,7 @@
   HOOK(cuDevicePrimaryCtxReset, , 7000, end_primary_context) \
   HOOK(cuDevicePrimaryCtxReset, _v2, 11000, end_primary_context) \
   HOOK(cuGreenCtxCreate, , 12040, create_green_context) \
-  HOOK(cuGreenCtxDestroy, , 12040, measure<Kind::context>) \
+  HOOK(cuGreenCtxDestroy, , 12040, destroy_green_context) \
   HOOK(cuCtxSetLimit, , 3010, set_limit) \
   HOOK(cuCtxEnablePeerAccess, , 4000, measure<Kind::other>) \
   HOOK(cuCtxDisablePeerAccess, , 4000, measure<Kind::other>) \
@@ -87,7 +87,7 @@
   HOOK(cuMemAddressFree, , 10020, release<Layer::reservation>) \
   HOOK(cuMemCreate, , 10020, create_physical) \
   HOOK(cuMemRetainAllocationHandle, , 11000, retain_physical) \
-  HOOK(cuMemRelease, , 10020, release<Layer::handle>) \
+  HOOK(cuMemRelease, , 10020, release_physical) \
   HOOK(cuMemMap, , 10020, map_physical) \
   HOOK(cuMemUnmap, , 10020, unmap_physical) \
   HOOK(cuMemSetAccess, , 10020, measure<Kind::rounding>) \

@@ -61,7 +61,7 @@ class LoadedModule {
 };
 
 /// The first module in the recorder's namespace, which is the program; `l_next` leads to the others. The list holds
-/// still while constructors run.
+/// still within dlopen.
 const link_map* first_module();
 
 }  // namespace tallymem::record

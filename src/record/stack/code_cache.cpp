@@ -1,6 +1,7 @@
 #include "record/stack/code_cache.h"
 
 #include <dlfcn.h>
+#include <sys/auxv.h>
 
 #include <bit>
 #include <climits>
@@ -37,7 +38,8 @@ std::string_view absolute_path(const dl_find_object& found) {
   const auto read_link = [](const char* link) {
     return std::string_view(path, std::max(0L, sys(SYS_readlink, link, path, sizeof path)));
   };
-  if (*name == '\0') return read_link("/proc/self/exe");
+  // The loader's address is not given when it is itself what was started, as in `ld.so PROGRAM`.
+  if (*name == '\0' && getauxval(AT_BASE) != 0) return read_link("/proc/self/exe");
 
   // The kernel names each mapping by its range, and the module's first one ends on one of its segments' edges.
   const LoadedModule module(*found.dlfo_link_map);

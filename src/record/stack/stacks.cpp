@@ -64,6 +64,12 @@ class StackReader::Walk {
   /// 0 past the outermost frame.
   [[nodiscard]] std::uintptr_t return_address() const { return return_address_; }
 
+  /// Whether the last words were read from a page in which no frame is known to lie.
+  [[nodiscard]] bool has_strayed() const { return last_page_ > frame_page_; }
+
+  /// Call when the return address has been found in a module.
+  void confirm() { frame_page_ = last_page_; }
+
   void step(const FrameRule& rule) {
     if (rule.cfa == FrameRule::Cfa::signal_return) return leave_signal_handler();
     const std::uintptr_t cfa = find_cfa(rule);
@@ -111,6 +117,7 @@ class StackReader::Walk {
     if (!reader_.is_readable(address)) return 0;
     const std::uintptr_t word = *reinterpret_cast<const std::uintptr_t*>(address);
     memo_.remember(address, word);
+    last_page_ = std::max(last_page_, address / trace::page_bytes);
     return word;
   }
 
@@ -119,6 +126,8 @@ class StackReader::Walk {
   std::uintptr_t sp_;
   std::uintptr_t bp_ = 0;
   std::uintptr_t bp_address_;
+  std::uintptr_t frame_page_ = sp_ / trace::page_bytes;
+  std::uintptr_t last_page_ = 0;
   std::uintptr_t return_address_;
 };
 
@@ -127,13 +136,9 @@ bool StackReader::is_readable(std::uintptr_t address) {
   if (address >= readable_start_ && address < readable_end_) return true;
   const std::uintptr_t page = address & ~(trace::page_bytes - 1);
   if (!page_is_readable(page)) return false;
-  // Grow the known range to reach the page, if all between is readable too.
+  // Grow the known range up to the page, if all between is readable too. Never down: that may be another fiber's stack.
   while (page >= readable_end_ && page - readable_end_ < max_frame_bytes && page_is_readable(readable_end_)) {
     readable_end_ += trace::page_bytes;
-  }
-  while (page < readable_start_ && readable_start_ - page < max_frame_bytes &&
-         page_is_readable(readable_start_ - trace::page_bytes)) {
-    readable_start_ -= trace::page_bytes;
   }
   if (page < readable_start_ || page >= readable_end_) {
     readable_start_ = page;
@@ -147,12 +152,16 @@ trace::StackId StackReader::walk(const HookFrame* hook, Memo& memo) {
   memo.generation = code_generation.load(std::memory_order_relaxed);
   memo.count = 0;
   std::size_t depth = 0;
-  for (Walk walk(*this, memo); walk.return_address() > 1 && depth < trace::max_frames;) {
+  Walk walk(*this, memo);
+  while (walk.return_address() > 1 && depth < trace::max_frames) {
     const Code code = look_up_code(walk.return_address());
     frames_[depth++] = code.frame;
+    if (trace::module_of(code.frame) != trace::ModuleId{}) walk.confirm();
     walk.step(code.rule);
   }
-  if (memo.count > Memo::capacity) memo.hook = nullptr;
+  // What lies beyond the end of a fiber's stack may be unmapped before the next walk.
+  if (walk.has_strayed()) forget_readable();
+  if (walk.has_strayed() || memo.count > Memo::capacity) memo.hook = nullptr;
   return memo.stack = intern_stack({frames_, depth});
 }
 
@@ -168,7 +177,7 @@ trace::StackId StackReader::read(const HookFrame* hook) {
   return stack;
 }
 
-void StackReader::change_thread() { readable_start_ = readable_end_ = 0; }
+void StackReader::forget_readable() { readable_start_ = readable_end_ = 0; }
 
 void forget_parent_stacks() {
   stacks.clear();

@@ -18,7 +18,8 @@ class StackReader {
   /// The stack from the hook's caller outwards.
   trace::StackId read(const HookFrame* hook);
 
-  void change_thread();
+  /// For when the memory that it has read may be gone, as when its thread has ended.
+  void forget_readable();
 
  private:
   /// A walk is decided by where it starts and by the words it reads. If those words are unchanged, so is the stack,

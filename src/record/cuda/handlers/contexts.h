@@ -1,6 +1,8 @@
 // Handlers for making and ending contexts. A context's key is its id.
 #pragma once
 
+#include <bit>
+
 #include "record/cuda/call.h"
 
 namespace tallymem::record::cuda {
@@ -50,6 +52,25 @@ constexpr auto retain_primary_context = [](Call& call, const auto& real, CUconte
 
 constexpr auto create_green_context = [](Call& call, const auto& real, auto*, auto, CUdevice ordinal, unsigned) {
   return run_on_primary_context(call, real, ordinal);
+};
+
+inline meter::Devices active_primaries() {
+  meter::Devices active = 0;
+  for (meter::Devices left = meter::in_use; left != 0; left &= left - 1) {
+    if (primary_is_active(std::countr_zero(left))) active |= meter::Devices{1} << std::countr_zero(left);
+  }
+  return active;
+}
+
+/// It may be the last user of its device's primary context.
+constexpr auto destroy_green_context = [](Call& call, const auto& real, CUgreenCtx) {
+  const meter::Devices before = active_primaries();
+  if (call.run(Kind::context, real) != CUDA_SUCCESS) return call.result();
+  if (const meter::Devices ended = before & ~active_primaries(); ended != 0) {
+    call.set_place(primary_place(meter::use(std::countr_zero(ended))));
+    call.release(Layer::context, key_of(call.place().context));
+  }
+  return CUDA_SUCCESS;
 };
 
 /// Only the driver knows whether a release is the last.

@@ -31,6 +31,11 @@ constexpr auto retain_physical = [](Call& call, const auto& real, CUmemGenericAl
   return call.result();
 };
 
+constexpr auto release_physical = [](Call& call, const auto& real, CUmemGenericAllocationHandle handle) {
+  exports::find_closed(call.lane());
+  return call.run_release(Kind::rounding, Layer::handle, handle, real);
+};
+
 constexpr auto map_physical = [](Call& call, const auto& real, CUdeviceptr start, std::size_t bytes, std::size_t,
                                  CUmemGenericAllocationHandle handle, auto) {
   const trace::Acquire wanted{.key = start,
@@ -45,6 +50,7 @@ constexpr auto map_physical = [](Call& call, const auto& real, CUdeviceptr start
 };
 
 constexpr auto unmap_physical = [](Call& call, const auto& real, CUdeviceptr start, std::size_t bytes) {
+  exports::find_closed(call.lane());
   return call.run_release(Kind::rounding, Layer::mapping, start, real, bytes);
 };
 
