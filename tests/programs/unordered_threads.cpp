@@ -1,21 +1,31 @@
-// Threads that record one after the other, in an order that ThreadSanitizer cannot see.
+// Threads that change the recorder's list of graphs one after the other, in an order that ThreadSanitizer cannot see.
 #include <atomic>
+#include <set>
 #include <thread>
 #include <vector>
 
 #include "program.h"
 
 int main() {
-  std::atomic<int> turn;
+  use_device();
+  std::set<CUgraphExec> executables;
+  for (int count = 0; count < 4; ++count) {
+    CUgraph graph = nullptr;
+    CUgraphExec executable = nullptr;
+    CUDA_MEM_ALLOC_NODE_PARAMS block{.bytesize = MiB};
+    OK(cuGraphCreate(&graph, 0));
+    OK(cuGraphAddMemAllocNode(nullptr, graph, nullptr, 0, &block));
+    OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    executables.insert(executable);
+  }
+  std::atomic<std::size_t> turn;
   std::vector<std::jthread> threads;
-  const auto in_turn = [&](int own, auto fail) {
-    threads.emplace_back([&turn, own, fail] {
+  threads.reserve(executables.size());
+  for (CUgraphExec executable : executables) {
+    threads.emplace_back([&turn, own = threads.size(), executable] {
       while (turn.load(std::memory_order_relaxed) != own) std::this_thread::yield();
-      EXPECT(fail() != CUDA_SUCCESS);
+      OK(cuGraphExecDestroy(executable));
       turn.store(own + 1, std::memory_order_relaxed);
     });
-  };
-  // The test driver takes no lock for these.
-  in_turn(0, [] { return cuStreamCreate(nullptr, 0); });
-  in_turn(1, [] { return cuModuleLoad(nullptr, ""); });
+  }
 }
