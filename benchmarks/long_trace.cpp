@@ -1,6 +1,7 @@
 // Makes a trace for replay.py on the test driver: long_trace EVENTS THREADS LIVE. Each thread replaces random blocks
 // among its share of LIVE, from 64 different stacks.
 #include <random>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -19,10 +20,11 @@ volatile int sink;
 
 int main(int count, char** words) {
   EXPECT(count == 4);
-  const long threads = std::atol(words[2]);
-  const long events = std::atol(words[1]) / threads;
-  const long live = std::atol(words[3]) / threads;
+  const long threads = std::stol(words[2]);
+  const long events = std::stol(words[1]) / threads;
+  const long live = std::stol(words[3]) / threads;
   std::vector<std::jthread> workers;
+  workers.reserve(threads);
   for (long worker = 0; worker < threads; ++worker) {
     workers.emplace_back([=] {
       use_device();

@@ -90,4 +90,9 @@ int dispatch(std::vector<std::string> words) {
 }  // namespace
 }  // namespace tallymem::cli
 
-int main(int count, char** words) { return tallymem::cli::dispatch({words + std::min(count, 1), words + count}); }
+int main(int count, char** words) try {
+  return tallymem::cli::dispatch({words + std::min(count, 1), words + count});
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "tallymem: %s\n", error.what());
+  return tallymem::cli::failure_status;
+}

@@ -27,7 +27,7 @@ constexpr std::int64_t least_heap_stride = 32;
 
 /// In order.
 std::vector<std::uint32_t> distinct(std::span<const ledger::Holding* const> holdings,
-                                    std::uint32_t ledger::Holding::*field) {
+                                    std::uint32_t ledger::Holding::* field) {
   std::vector<std::uint32_t> values;
   values.reserve(holdings.size());
   for (const ledger::Holding* holding : holdings) values.push_back(holding->*field);

@@ -45,7 +45,7 @@ constexpr std::int64_t level_after = 8;
 /// The course of a program, from a site's first allocation to the end: in launches, because setting up takes time and
 /// does little work, or by the clock if there were none since.
 struct Course {
-  std::uint64_t Progress::*measure;
+  std::uint64_t Progress::* measure;
   Progress first;
   Progress last;
 

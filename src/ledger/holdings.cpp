@@ -64,7 +64,7 @@ void Holdings::book_bytes(const Holding& holding, int sign, const Cause& cause) 
 
 void Holdings::acquire(const trace::Acquire& event, Lane& lane) {
   if (state_.teardown) [[unlikely]] {
-    end_sweeps();
+    end_sweeps(*state_.teardown);
     cancel_teardown();
   }
   if (const HoldingId id = keys_.find(event.layer, event.key); id != no_id) {
@@ -183,9 +183,9 @@ void Holdings::cancel_teardown() {
 }
 
 /// Only an acquisition brings the count of launches up to date.
-void Holdings::end_sweeps() {
+void Holdings::end_sweeps(trace::Nanoseconds teardown) {
   for (Book& book : state_.books) {
-    if (!book.swept.empty() && !book.swept_at) book.swept_at = {*state_.teardown, state_.progress.launches};
+    if (!book.swept.empty() && !book.swept_at) book.swept_at = {teardown, state_.progress.launches};
   }
 }
 

@@ -47,7 +47,7 @@ class Holdings {
   void end_context(trace::ContextId context, const Cause& cause);
   void begin_teardown(BookId id);
   void cancel_teardown();
-  void end_sweeps();
+  void end_sweeps(trace::Nanoseconds teardown);
 
   State& state_;
   Books& books_;

@@ -27,7 +27,8 @@ std::atomic<std::size_t> start_up_modules;
 
 bool came_with_program(std::uintptr_t address) {
   const auto module = LoadedModule::at(address);
-  const link_map* map = module ? first_module() : nullptr;
+  if (!module) return false;
+  const link_map* map = first_module();
   for (std::size_t left = start_up_modules; map != nullptr && left != 0; map = --left != 0 ? map->l_next : nullptr) {
     if (map == &module->map()) return true;
   }
@@ -58,7 +59,8 @@ void on_load_signal() { on_module_loaded(__builtin_return_address(0)); }
 void take_load_signal() {
   const auto definer = LoadedModule::at(reinterpret_cast<std::uintptr_t>(dlsym(RTLD_DEFAULT, load_signal)));
   const auto hook = reinterpret_cast<std::uintptr_t>(&on_load_signal);
-  if (!definer || &definer->map() == &LoadedModule::at(hook)->map()) return;
+  const auto recorder = LoadedModule::at(hook);
+  if (!definer || !recorder || &definer->map() == &recorder->map()) return;
   Redirection redirection{load_signal, hook, 0};
   if (!redirect_exports(*definer, {&redirection, 1})) {
     dictionary.note(

@@ -38,6 +38,7 @@ std::vector<Merged> merge_sites(const ledger::Balance& balance, const findings::
     add(merged.amount, amount);
   }
   std::vector<Merged> sites;
+  sites.reserve(by_line.size());
   for (const auto& [key, merged] : by_line) sites.push_back(merged);
   sort_by_size(sites);
   return sites;

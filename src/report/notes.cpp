@@ -15,8 +15,7 @@ const char* figure_note(const Device& device) {
              "entry by a small test allocation.";
     case trace::FigureSource::device_total:
       return "NVML gives no figure for the process here, as under WSL or MIG, so the rise in the device's total is "
-             "used. "
-             "What other processes take or free on the device counts in it too.";
+             "used. What other processes take or free on the device counts in it too.";
     case trace::FigureSource::none:
       return device.peak == 0 ? nullptr
                               : "The driver gave no figure for a device, so only allocation calls are counted there. "
@@ -83,6 +82,7 @@ void Notes::add_process(const Process& process, const trace::Dictionary& diction
 
 std::vector<std::string> Notes::sentences() const {
   std::vector<std::string> sentences;
+  sentences.reserve(notes_.size() + 1);
   for (const auto& [weight, sentence] : notes_) sentences.push_back(sentence);
   if (!modules_without_lines_.empty()) {
     sentences.push_back(

@@ -52,7 +52,7 @@ HeldSignals::HeldSignals() {
   const sigset_t signals = every_signal();
   sigprocmask(SIG_SETMASK, &signals, &given_mask);
   // Were SIGCHLD ignored, there would be no status to wait for.
-  const struct sigaction by_default {};
+  const struct sigaction by_default{};
   sigaction(SIGCHLD, &by_default, &given_child_action);
 }
 
@@ -71,7 +71,9 @@ Child::Child(const std::filesystem::path& path, std::vector<std::string> command
   const std::vector<char*> arguments = pointers_to(command);
   const std::vector<char*> variables = pointers_to(environment);
   int failure[2];
-  if (pipe2(failure, O_CLOEXEC) != 0 || (pid_ = fork()) < 0) throw StartError(command[0], errno);
+  if (pipe2(failure, O_CLOEXEC) != 0) throw StartError(command[0], errno);
+  pid_ = fork();
+  if (pid_ < 0) throw StartError(command[0], errno);
   if (pid_ == 0) {
     sigaction(SIGCHLD, &signals.given_child_action, nullptr);
     sigprocmask(SIG_SETMASK, &signals.given_mask, nullptr);
@@ -86,7 +88,7 @@ Child::Child(const std::filesystem::path& path, std::vector<std::string> command
   }
   close(failure[0]);
   if (streams == Streams::handed_over) let_go_of_descriptors();
-  witness_.emplace(pid_, command);
+  witness_ = std::make_unique<SignalWitness>(pid_, command);
 }
 
 void Child::pass_on(const siginfo_t& signal) {

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <csignal>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,7 +22,7 @@ struct HeldSignals {
   ~HeldSignals();
 
   sigset_t given_mask{};
-  struct sigaction given_child_action {};
+  struct sigaction given_child_action{};
 };
 
 /// Whether `run` closes its own copies of every descriptor but stderr once the program has them.
@@ -43,7 +44,7 @@ class Child {
  private:
   void pass_on(const siginfo_t& signal);
 
-  std::optional<SignalWitness> witness_;
+  std::unique_ptr<SignalWitness> witness_;
   pid_t pid_ = -1;
   pid_t parent_ = getppid();
 };

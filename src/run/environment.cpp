@@ -64,7 +64,7 @@ void add_recorder(std::vector<std::string>& environment, const fs::path& recorde
   const std::string preloaded = value_of(environment, "LD_PRELOAD");
   if (preloaded.find(recorder_name) == std::string::npos) set(environment, "LD_PRELOAD", joined(preloaded, preload));
   set(environment, trace::run_variable, run);
-  struct stat errors {};
+  struct stat errors{};
   fstat(STDERR_FILENO, &errors);
   set(environment, trace::stderr_variable, fmt::format("{}:{}", errors.st_dev, errors.st_ino));
   // GCC's AddressSanitizer exits if any library is loaded before it, in case that replaces malloc. Ours does not.

@@ -135,12 +135,12 @@ void Monitor::poll() {
 
 std::vector<std::string> Monitor::notes() const {
   std::vector<std::string> notes;
+  notes.reserve(unseen_.size());
   for (const std::string& name : unseen_) {
-    notes.push_back(
-        fmt::format("{} used a GPU, but its calls were not seen. It may have been started without LD_PRELOAD, be "
-                    "setuid, have opened the "
-                    "driver with dlmopen, use another API than CUDA, or be under a tallymem of its own.",
-                    name));
+    notes.push_back(fmt::format(
+        "{} used a GPU, but its calls were not seen. It may have been started without LD_PRELOAD, be setuid, have "
+        "opened the driver with dlmopen, use another API than CUDA, or be under a tallymem of its own.",
+        name));
   }
   return notes;
 }

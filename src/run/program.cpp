@@ -80,7 +80,7 @@ std::optional<ElfKind> read_elf_kind(const fs::path& path) {
 
 /// The loader ignores preloads in a program that starts with more rights than its caller has.
 bool gains_rights(const fs::path& path) {
-  struct stat status {};
+  struct stat status{};
   stat(path.c_str(), &status);
   return ((status.st_mode & S_ISUID) != 0 && status.st_uid != getuid()) ||
          ((status.st_mode & S_ISGID) != 0 && status.st_gid != getgid()) ||

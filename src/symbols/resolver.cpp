@@ -62,8 +62,7 @@ trace::SymbolTable Resolver::complete(const trace::Run& run) {
   }
   try {
     if (added) trace::write_symbol_table(run.folder, table);
-  } catch (const Error&) {
-    // A folder that cannot be written still gives a report.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a folder that cannot be written still gives a report
   }
   return table;
 }

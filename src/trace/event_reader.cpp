@@ -60,7 +60,9 @@ bool is_known(const Measure& event) {
   return event.reading <= Reading::resident_peak && below(event.cause, kind_count) && event.bytes >= no_figure &&
          event.bytes <= max_bytes && event.device >= DeviceId::none;
 }
-bool is_known(const Fail& event) { return below(event.space, space_count); }
+bool is_known(const Fail& event) {
+  return below(event.space, space_count) && (event.head.flags & flag::cancelled) == 0;
+}
 bool is_known(const Mark& event) { return event.what < Milestone::end; }
 
 template <class Record>

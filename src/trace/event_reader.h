@@ -10,7 +10,7 @@
 namespace tallymem::trace {
 
 /// Gives an image's events in time order, and last a mark for its end. Where events are missing it gives a mark for a
-/// gap. It skips cancelled releases and records that it does not know.
+/// gap. It skips cancelled records and those that it does not know.
 class EventReader {
  public:
   explicit EventReader(const Image& image);

@@ -14,7 +14,7 @@ namespace tallymem::trace {
 // Not blocking, so that a pipe in a file's place cannot hang the reader.
 InputFile::InputFile(const std::filesystem::path& path)
     : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)), error_(descriptor_ < 0 ? errno : 0) {
-  struct stat status {};
+  struct stat status{};
   if (error_ == 0 && (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode))) {
     close(std::exchange(descriptor_, -1));
     error_ = EINVAL;
@@ -34,7 +34,7 @@ InputFile::~InputFile() {
 }
 
 std::uint64_t InputFile::size() const {
-  struct stat status {};
+  struct stat status{};
   return fstat(descriptor_, &status) == 0 ? status.st_size : 0;
 }
 

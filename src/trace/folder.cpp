@@ -154,7 +154,7 @@ std::string this_boot_id() {
 }
 
 ProcessStat stat_of(const ImageHeader& header) {
-  struct stat name_space {};
+  struct stat name_space{};
   stat("/proc/self/ns/pid", &name_space);
   const ProcessStat found = parse_stat(InputFile(fmt::format("/proc/{}/stat", header.pid)).text());
   return name_space.st_ino == header.pid_namespace && found.start_ticks == header.start_ticks ? found : ProcessStat{};

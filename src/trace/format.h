@@ -90,7 +90,7 @@ enum class Type : std::uint8_t {
 };
 
 namespace flag {
-/// The call failed after its release was written.
+/// The call failed after its release was written, or was made again, with a context, after its failure was written.
 inline constexpr std::uint8_t cancelled = 1;
 /// The driver's figure was read around the call, after its release was written.
 inline constexpr std::uint8_t measured = 2;

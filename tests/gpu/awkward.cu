@@ -176,8 +176,7 @@ void small_stack() {
   pthread_attr_init(&attributes);
   CHECK(pthread_attr_setstacksize(&attributes, 64 << 10));
   pthread_t thread;
-  CHECK(pthread_create(
-      &thread, &attributes, [](void*) { return take(8 * MiB); }, nullptr));
+  CHECK(pthread_create(&thread, &attributes, [](void*) { return take(8 * MiB); }, nullptr));
   CHECK(pthread_join(thread, nullptr));
 }
 
@@ -191,6 +190,18 @@ void failures() {
   CHECK(cudaDeviceSynchronize() != cudaErrorIllegalAddress);
   CHECK(cudaFree(block) != cudaErrorIllegalAddress);
   std::exit(0);
+}
+
+/// The runtime tries these calls before it sets up a context for the thread.
+void first_calls() {
+  void* block = nullptr;
+  for (int round = 0; round < 2; ++round) {
+    CHECK(cudaMallocAsync(&block, 4 * MiB, nullptr));
+    std::thread([&] { CHECK(cudaFreeAsync(block, nullptr)); }).join();
+    std::thread([&] { CHECK(cudaMallocAsync(&block, 4 * MiB, nullptr)); }).join();
+    std::thread([&] { CHECK(cudaFree(block)); }).join();
+    CHECK(cudaDeviceReset());
+  }
 }
 
 void leak() {
@@ -228,6 +239,7 @@ int main(int /*count*/, char** words) {
                                                      {"contexts", contexts},
                                                      {"small_stack", small_stack},
                                                      {"failures", failures},
+                                                     {"first_calls", first_calls},
                                                      {"leak", leak},
                                                      {"stack", stack},
                                                      {"hold", hold}};

@@ -70,7 +70,7 @@ void no_footprint() {
   churn(20'000);
   EXPECT(count_entries("/proc/self/fd") == descriptors && count_entries("/proc/self/task") == 3);
   for (int signal = 1; signal < SIGRTMIN - 2; ++signal) {
-    struct sigaction action {};
+    struct sigaction action{};
     sigaction(signal, nullptr, &action);
     EXPECT(action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN);
   }
@@ -113,7 +113,7 @@ void forks(pid_t (*how)()) {
 
 void vfork_then_killed() {
   use_device();
-  const pid_t child = vfork();
+  const pid_t child = vfork();  // NOLINT(bugprone-unsafe-functions)
   if (child == 0) _exit(0);
   expect_success_of(child);
   raise(SIGKILL);

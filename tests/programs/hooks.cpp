@@ -21,8 +21,7 @@ CUresult call(CUresult (*function)(Parameters...), Given... given) {
   std::tuple<Parameters...> arguments{};
   [&]<std::size_t... Index>(std::index_sequence<Index...>) {
     ((std::get<Index>(arguments) = (std::tuple_element_t<Index, std::tuple<Parameters...>>)given), ...);
-  }
-  (std::index_sequence_for<Given...>());
+  }(std::index_sequence_for<Given...>());
   return std::apply(function, arguments);
 }
 

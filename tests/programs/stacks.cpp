@@ -37,7 +37,7 @@ volatile int sink;
 
 /// Its frame is found through a DWARF expression.
 [[gnu::noinline]] void realigned(int bytes) {
-  alignas(128) volatile char aligned[128];
+  alignas(128) volatile unsigned char aligned[128];
   aligned[0] = 1;
   static_cast<volatile char*>(alloca(bytes))[0] = 1;
   with_alloca(bytes);  // site REALIGNED
@@ -52,7 +52,7 @@ void on_signal(int) {
 void hard_frames() {
   static char other_stack[64 << 10];
   const stack_t stack{other_stack, 0, sizeof other_stack};
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = on_signal;
   action.sa_flags = SA_ONSTACK;
   sigaltstack(&stack, nullptr);

@@ -93,8 +93,9 @@ template <std::size_t Index>
 
 void many_sites() {
   use_device();
-  [&]<std::size_t... Index>(std::index_sequence<Index...>) { (allocate_at_own_site<Index>(), ...); }
-  (std::make_index_sequence<60>());
+  [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+    (allocate_at_own_site<Index>(), ...);
+  }(std::make_index_sequence<60>());
 }
 
 void overlap() {
@@ -128,6 +129,7 @@ void two_devices() {
 void threads() {
   CUcontext context = use_device();
   std::vector<std::jthread> workers;
+  workers.reserve(8);
   for (unsigned worker = 0; worker < 8; ++worker) {
     workers.emplace_back([context, seed = worker]() mutable {
       OK(cuCtxSetCurrent(context));
@@ -189,6 +191,22 @@ void launch_out_of_memory() {
   EXPECT(launch() == CUDA_ERROR_OUT_OF_MEMORY);
 }
 
+/// As the runtime starts, and then a thread that never gets a context.
+void without_context() {
+  CUdeviceptr block = 0;
+  OK(cuInit(0));
+  EXPECT(cuMemAlloc_v2(&block, 4 * MiB) == CUDA_ERROR_INVALID_CONTEXT);
+  use_device();
+  OK(cuMemAlloc_v2(&block, 4 * MiB));
+  std::thread([&] {
+    for (int turn = 0; turn < 2; ++turn) EXPECT(cuMemAlloc_v2(&block, 6 * MiB) == CUDA_ERROR_INVALID_CONTEXT);
+  }).join();
+  std::thread([] {
+    use_device();
+    allocate(6 * MiB);
+  }).join();
+}
+
 void only_launches() {
   use_device();
   for (int count = 0; count < 10'000; ++count) OK(launch());
@@ -212,10 +230,8 @@ int main(int count, char** words) {
                     {"child_graph", child_graph},
                     {"default_pool_survives", default_pool_survives},
                     {"launch_out_of_memory", launch_out_of_memory},
+                    {"without_context", without_context},
                     {"only_launches", only_launches},
-                    {"host_physical",
-                     [] {
-                       create_physical(4 * MiB, {CU_MEM_LOCATION_TYPE_HOST_NUMA, 0});
-                     }}},
+                    {"host_physical", [] { create_physical(4 * MiB, {CU_MEM_LOCATION_TYPE_HOST_NUMA, 0}); }}},
                    count, words);
 }

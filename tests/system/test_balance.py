@@ -53,6 +53,15 @@ def test_failed_calls_say_what_was_asked_for(bench):
     )
 
 
+def test_a_call_without_a_context_is_a_failure_unless_it_is_retried_with_one(bench):
+    bench.run("stories", "without_context")
+    failures = bench.process()["failures"]
+    assert {(failure["error"], failure["requested_bytes"]) for failure in failures} == {
+        ("CUDA_ERROR_INVALID_CONTEXT", 6 * MiB)
+    }
+    assert sum(failure["count"] for failure in failures) == 2
+
+
 def test_a_launch_that_runs_out_of_memory_is_a_failure(bench):
     bench.run("stories", "launch_out_of_memory")
     assert "cuLaunchKernel returned CUDA_ERROR_OUT_OF_MEMORY" in bench.text("--at", "failure")

@@ -112,6 +112,12 @@ def test_failed_calls_are_listed(gpu):
     assert failures == {("cuMemAlloc", 1_000_000 * MiB), ("cuMemAllocAsync", 1_000_000 * MiB), ("cuMemFree", None)}
 
 
+def test_the_runtimes_attempts_without_a_context_are_no_failures(gpu):
+    gpu.run(built("awkward"), "first_calls")
+    report = assert_balanced(gpu)
+    assert (report["processes"][0]["failures"], report["findings"]) == ([], [])
+
+
 def test_a_leak_through_the_static_runtime_is_at_its_line(gpu):
     gpu.run(built("awkward"), "leak")
     (leak,) = problems(gpu.report())

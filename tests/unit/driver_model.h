@@ -211,8 +211,7 @@ class DriverModel {
     if (dropped == nullptr) return;
     device_ = dropped->device;
     const trace::Release event{.key = dropped->key, .layer = dropped->layer};
-    call(
-        Kind::rounding, [dropped] { --dropped->handles; }, nullptr, &event);
+    call(Kind::rounding, [dropped] { --dropped->handles; }, nullptr, &event);
   }
 
   void trim_pools() {
@@ -229,8 +228,7 @@ class DriverModel {
                                .device = static_cast<trace::DeviceId>(device_),
                                .layer = Layer::context,
                                .kind = Kind::context};
-    call(
-        Kind::context, [this] { has_context_[device_] = true; }, &event);
+    call(Kind::context, [this] { has_context_[device_] = true; }, &event);
   }
 
   void end_context() {

@@ -43,6 +43,6 @@ class Dictionary {
   alignas(8) char buffer_[trace::max_record_bytes] = {};  // here and not on the stack, which may be small
 };
 
-extern Dictionary dictionary;
+extern constinit Dictionary dictionary;
 
 }  // namespace tallymem::record

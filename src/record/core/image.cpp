@@ -39,7 +39,7 @@ std::int32_t rank() {
 
 void describe_process(trace::ImageHeader& header) {
   char room[1024];
-  struct stat name_space {};
+  struct stat name_space{};
   sys(SYS_stat, "/proc/self/ns/pid", &name_space);
   header.version = trace::format_version;
   header.pid = static_cast<std::int32_t>(sys(SYS_getpid));
@@ -74,7 +74,7 @@ int open_image() {
 }
 
 bool has_users_stderr() {
-  struct stat file {};
+  struct stat file{};
   Text<48> identity;
   return sys(SYS_fstat, STDERR_FILENO, &file) == 0 &&
          (identity << file.st_dev << ":" << file.st_ino).view() == users_stderr.view();

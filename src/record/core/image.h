@@ -18,7 +18,7 @@ struct alignas(trace::page_bytes) ImageState {
   std::atomic<int> phase;
   trace::ImageHeader* header;
 };
-extern ImageState image;
+extern constinit ImageState image;
 
 /// Whether this image is being recorded, starting it if that has not been tried.
 bool start_image();

@@ -21,8 +21,9 @@ class InternTable {
     for (std::size_t probe = 0; probe < max_probes; ++probe) {
       const auto slot = static_cast<std::uint32_t>((hash + probe) % Slots);
       if (slot == 0) continue;
-      std::uint64_t found = hashes_[slot].load(std::memory_order_relaxed);
-      if (found == 0 && hashes_[slot].compare_exchange_strong(found, hash, std::memory_order_relaxed)) {
+      const std::atomic_ref entry(hashes_[slot]);
+      std::uint64_t found = entry.load(std::memory_order_relaxed);
+      if (found == 0 && entry.compare_exchange_strong(found, hash, std::memory_order_relaxed)) {
         used_.store(true, std::memory_order_relaxed);
         return {slot, true};
       }
@@ -38,7 +39,7 @@ class InternTable {
 
  private:
   static constexpr std::size_t max_probes = 128;
-  alignas(trace::page_bytes) std::atomic<std::uint64_t> hashes_[Slots] = {};
+  alignas(trace::page_bytes) std::uint64_t hashes_[Slots] = {};
   std::atomic<bool> used_{false};
 };
 

@@ -50,6 +50,7 @@ Lane* find_lane() {
     return nullptr;
   }
   lane->busy = false;
+  lane->retriable = {};
   lane->stacks.forget_readable();
   lane->writer.write(trace::Mark{{.time = now()}, trace::Milestone::thread, static_cast<std::uint64_t>(thread)});
   return lane;
@@ -75,7 +76,10 @@ Lane* claim_lane() {
 
 void forget_parent_lanes() {
   // They stay mapped, because the fork may have come in the middle of a hooked call that has yet to return.
-  for (Lane* lane = lanes.exchange(nullptr); lane != nullptr; lane = lane->next) lane->writer.start(0);
+  for (Lane* lane = lanes.exchange(nullptr); lane != nullptr; lane = lane->next) {
+    lane->writer.start(0);
+    lane->retriable = {};
+  }
   next_examined = nullptr;
   lane_count = 0;
   Writer::forget_parent();

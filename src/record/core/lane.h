@@ -13,6 +13,11 @@ namespace tallymem::record {
 /// thread takes over the lane of one that is gone.
 struct Lane {
   Writer writer;
+  /// A failure that is cancelled if the thread's next call of that function gets further.
+  struct {
+    Writer::Place failure;
+    std::size_t function;
+  } retriable;
   std::atomic<long> thread;
   Lane* next;
   /// The recorder's own code is running, so a hook that is entered now comes from a signal handler or from a library

@@ -37,7 +37,7 @@ std::uint32_t Writer::next_capacity() {
   if (capacity_ == 0) return trace::page_bytes;
   if (capacity_ == trace::max_chunk_bytes) return capacity_;
   if (capacity_ == common_chunk_bytes &&
-      (large_lanes >= lanes_with_large_chunks || large_lanes++ >= lanes_with_large_chunks)) {
+      (large_lanes >= lanes_with_large_chunks || large_lanes.fetch_add(1) >= lanes_with_large_chunks)) {
     return capacity_;
   }
   return 2 * capacity_;

@@ -13,6 +13,13 @@ namespace {
 
 std::atomic<trace::NameId> names[function_count];
 
+/// The runtime finds out that a thread has no context by making the call. It then sets one up and calls again, so the
+/// program sees no failure.
+bool wants_context(CUresult result) {
+  return result == CUDA_ERROR_NOT_INITIALIZED || result == CUDA_ERROR_INVALID_CONTEXT ||
+         result == CUDA_ERROR_CONTEXT_IS_DESTROYED;
+}
+
 void measure_before(Lane& lane) {
   flight.watching = false;
   flight.measured = meter::in_use.load(std::memory_order_acquire);
@@ -77,8 +84,15 @@ void Call::fail(trace::Fail event) {
   event.stack = stack();
   event.call = name();
   event.head.time = now();
-  lane_.writer.write(event);
+  const Writer::Place place = lane_.writer.write(event);
+  if (wants_context(result_)) lane_.retriable = {place, static_cast<std::size_t>(function_)};
   failure_recorded_ = true;
+}
+
+void Call::cancel_retried_failure() {
+  if (lane_.retriable.function != static_cast<std::size_t>(function_) || wants_context(result_)) return;
+  lane_.writer.amend(lane_.retriable.failure, trace::flag::cancelled);
+  lane_.retriable = {};
 }
 
 void Call::refuse(const trace::Acquire& wanted) {

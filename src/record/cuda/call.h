@@ -41,6 +41,9 @@ class Call {
     if (flight.measured != 0 || result_ == CUDA_ERROR_OUT_OF_MEMORY) [[unlikely]] {
       finish();
     }
+    if (lane_.retriable.failure != 0) [[unlikely]] {
+      cancel_retried_failure();
+    }
     flight = outer_;
   }
 
@@ -128,6 +131,7 @@ class Call {
 
   void measure_in_advance();
   void fail(trace::Fail event);
+  void cancel_retried_failure();
   void finish();
 
   Lane& lane_;

@@ -43,7 +43,7 @@ inline constexpr std::array<Row, function_count> rows{
 constexpr const Row& row_of(Function function) { return rows[static_cast<std::size_t>(function)]; }
 
 /// In the order of the rows.
-extern std::array<Redirection, function_count> redirections;
+extern constinit std::array<Redirection, function_count> redirections;
 
 /// Calls the driver past any hook. A driver that is too old for the function does not support it.
 template <Function F, class Pointer>

@@ -10,7 +10,7 @@
 
 namespace tallymem::record::cuda {
 
-std::array<Redirection, function_count> redirections;
+constinit std::array<Redirection, function_count> redirections{};
 
 namespace {
 

@@ -12,8 +12,8 @@
 
 namespace tallymem::record::cuda::meter {
 
-std::atomic<Devices> in_use;
-std::atomic<Devices> identified;
+constinit std::atomic<Devices> in_use;
+constinit std::atomic<Devices> identified;
 
 namespace {
 

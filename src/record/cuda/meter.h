@@ -13,8 +13,8 @@ inline constexpr int max_devices = 64;
 
 /// One bit a device.
 using Devices = std::uint64_t;
-extern std::atomic<Devices> in_use;
-extern std::atomic<Devices> identified;
+extern constinit std::atomic<Devices> in_use;
+extern constinit std::atomic<Devices> identified;
 
 /// Makes an `ioctl` for the driver. Between those, the process's figure stands still.
 int enter_kernel(int descriptor, unsigned long request, void* argument);

@@ -13,7 +13,7 @@
 
 namespace tallymem::record {
 
-std::atomic<std::uint64_t> code_generation{1};
+constinit std::atomic<std::uint64_t> code_generation{1};
 
 namespace {
 

@@ -18,7 +18,7 @@ struct Code {
 Code look_up_code(std::uintptr_t return_address);
 
 /// Changes whenever an address may have come to mean other code.
-extern std::atomic<std::uint64_t> code_generation;
+extern constinit std::atomic<std::uint64_t> code_generation;
 
 inline void forget_code() { code_generation.fetch_add(1, std::memory_order_relaxed); }
 
