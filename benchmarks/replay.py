@@ -44,6 +44,7 @@ def main() -> int:
             subprocess.run(
                 [tallymem, "run", "-o", trace, "--", *program], env=environment, capture_output=True, check=True
             )
+            os.sync()  # or writing the trace out competes with reading it
             times, sizes = zip(*(report(tallymem, trace) for _ in range(5)), strict=True)
             rate = events / statistics.median(times)
             print(f"{events:>12,}{threads:>9}{live:>9,}{rate / 1e6:>18.1f}{max(sizes):>7.1f}")

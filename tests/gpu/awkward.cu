@@ -69,6 +69,7 @@ void capture() {
 
 void threads() {
   std::vector<std::jthread> workers;
+  workers.reserve(8);
   for (unsigned worker = 0; worker < 8; ++worker) {
     workers.emplace_back([seed = worker]() mutable {
       cudaStream_t stream = new_stream();

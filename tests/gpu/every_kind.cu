@@ -47,6 +47,7 @@ void share(const char* program, void* plain, CUmemGenericAllocationHandle handle
   CHECK(cuMemExportToShareableHandle(&exported, handle, by_descriptor, 0));
   CHECK(cudaIpcGetMemHandle(&shared, plain));
   const int inherited = dup(exported);
+  // NOLINTNEXTLINE(bugprone-command-processor)
   FILE* importer = popen((std::string(program) + " " + std::to_string(inherited)).c_str(), "w");
   std::fwrite(&shared, sizeof shared, 1, importer);
   CHECK(pclose(importer));
