@@ -10,7 +10,8 @@ function(add_stage name)
 endfunction()
 
 add_stage(trace
-  SOURCES dictionary.cpp event_reader.cpp file.cpp folder.cpp lane_reader.cpp run_file.cpp symbol_table.cpp
+  SOURCES dictionary.cpp event_reader.cpp file.cpp folder.cpp lane_reader.cpp read_ahead.cpp run_file.cpp
+          symbol_table.cpp
   USES fmt::fmt-header-only nlohmann_json::nlohmann_json)
 add_stage(symbols SOURCES elf_file.cpp resolver.cpp USES trace elfutils)
 add_stage(run SOURCES child.cpp environment.cpp monitor.cpp program.cpp session.cpp signal_witness.cpp USES symbols)

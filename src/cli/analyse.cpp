@@ -7,14 +7,12 @@
 #include "ledger/ledger.h"
 #include "report/describe.h"
 #include "report/notes.h"
-#include "trace/event_reader.h"
+#include "trace/read_ahead.h"
 
 namespace tallymem::cli {
 namespace {
 
 using report::At;
-
-constexpr std::size_t batch_events = 1024;
 
 /// Returns the balances at the moment asked for.
 std::vector<ledger::Balance> replay(trace::EventReader& reader, ledger::Ledger& ledger, const At& at,
@@ -22,8 +20,8 @@ std::vector<ledger::Balance> replay(trace::EventReader& reader, ledger::Ledger& 
   const trace::Nanoseconds when = run_started + static_cast<trace::Nanoseconds>(at.seconds * 1e9);
   bool waiting = at.moment == At::Moment::second;
   std::vector<ledger::Balance> balances;  // none for a process that had ended by then
-  std::vector<trace::Event> room(batch_events);
-  for (std::span<const trace::Event> events; !(events = reader.next(room)).empty(); ledger.apply(events)) {
+  trace::ReadAhead batches(reader);
+  for (std::span<const trace::Event> events; !(events = batches.next()).empty(); ledger.apply(events)) {
     if (!waiting || events.back().time() <= when) continue;
     const auto later = std::ranges::find_if(events, [when](const trace::Event& event) { return event.time() > when; });
     ledger.apply({events.begin(), later});

@@ -161,10 +161,4 @@ bool EventReader::next(Event& event) {
   return !std::exchange(ended_, true);
 }
 
-std::span<const Event> EventReader::next(std::span<Event> room) {
-  std::size_t count = 0;
-  while (count < room.size() && next(room[count])) ++count;
-  return room.first(count);
-}
-
 }  // namespace tallymem::trace

@@ -10,16 +10,14 @@
 namespace tallymem::trace {
 
 /// Gives an image's events in time order, and last a mark for its end. Where events are missing it gives a mark for a
-/// gap. It skips cancelled records and those that it does not know.
-class EventReader {
+/// gap. It skips cancelled records and those that it does not know. It has cache lines of its own, since it may run
+/// on another thread than its neighbours in memory.
+class alignas(64) EventReader {
  public:
   explicit EventReader(const Image& image);
 
   /// False at the end.
   bool next(Event& event);
-
-  /// As many as fit in `room`; none at the end.
-  std::span<const Event> next(std::span<Event> room);
 
   /// Whether the files have lost events, as far as they have been read.
   [[nodiscard]] bool damaged() const { return damaged_; }

@@ -4,6 +4,8 @@
 
 #include <fstream>
 
+#include "trace/read_ahead.h"
+
 namespace tallymem::trace {
 namespace {
 
@@ -36,6 +38,17 @@ struct Reader : testing::Test {
                              static_cast<std::uint32_t>(sizeof header + records.size())};
     segment += std::string(reinterpret_cast<const char*>(&header), sizeof header) + records;
     segment.resize(++image.header.chunks * page_bytes);
+  }
+
+  /// Writes acquisitions whose keys run from 1 to `count`.
+  void write_acquisitions(Nanoseconds count) {
+    constexpr std::size_t chunk_records = (page_bytes - sizeof(ChunkHeader)) / sizeof(Acquire);
+    for (Nanoseconds time = 1; time <= count;) {
+      std::string records;
+      for (std::size_t i = 0; i < chunk_records && time <= count; ++i) records += acquire_at(time++);
+      add_chunk(0, static_cast<std::uint32_t>(image.header.chunks), records);
+    }
+    std::ofstream(image.folder / "events-0") << segment;
   }
 
   /// The keys acquired, with "gap" where events are missing.
@@ -110,6 +123,39 @@ TEST_F(Reader, ALostChunkIsNoticed) {
   add_chunk(0, 1, acquire_at(2));
   segment.resize(page_bytes);
   EXPECT_EQ(read(), "gap 1 end");
+}
+
+struct Batches : Reader, testing::WithParamInterface<Nanoseconds> {};
+
+TEST_P(Batches, HoldEveryEventOnceAndInOrder) {
+  write_acquisitions(GetParam());
+  EventReader reader(image);
+  ReadAhead batches(reader);
+  std::vector<Event> events;
+  for (std::span<const Event> batch; !(batch = batches.next()).empty();) {
+    events.insert(events.end(), batch.begin(), batch.end());
+  }
+  ASSERT_EQ(events.size(), GetParam() + 1);
+  for (std::size_t i = 0; i < GetParam(); ++i) ASSERT_EQ(std::get<Acquire>(events[i].record).key, i + 1);
+  EXPECT_TRUE(std::holds_alternative<Mark>(events.back().record));
+  EXPECT_TRUE(batches.next().empty());
+}
+
+// The mark for the end is the last of a batch, or the only one.
+INSTANTIATE_TEST_SUITE_P(AroundTheirEdges, Batches, testing::Values(0, 1023, 1024, 3071, 3072, 100'000));
+
+TEST_F(Reader, IsFreeForUseOnceItsBatchesAreDropped) {
+  write_acquisitions(100'000);
+  EventReader reader(image);
+  const std::size_t given = ReadAhead(reader).next().size();
+  Event event;
+  ASSERT_TRUE(reader.next(event));
+  std::uint64_t key = std::get<Acquire>(event.record).key;
+  EXPECT_GT(key, given);
+  while (reader.next(event) && std::holds_alternative<Acquire>(event.record)) {
+    ASSERT_EQ(std::get<Acquire>(event.record).key, ++key);
+  }
+  EXPECT_EQ(key, 100'000);
 }
 
 }  // namespace

@@ -1,0 +1,32 @@
+#include "trace/read_ahead.h"
+
+#include <algorithm>
+
+namespace tallymem::trace {
+namespace {
+
+// Batches grow, so that many short traces stay cheap and a long one starts few threads.
+constexpr std::size_t min_batch_events = 1 << 10;
+constexpr std::size_t max_batch_events = 1 << 15;
+
+}  // namespace
+
+std::size_t ReadAhead::fill_spare() {
+  spare_.resize(std::clamp(2 * given_.size(), min_batch_events, max_batch_events));
+  std::size_t count = 0;
+  for (Event& event : spare_) {
+    if (!reader_.next(event)) break;
+    ++count;
+  }
+  return count;
+}
+
+std::span<const Event> ReadAhead::next() {
+  const std::size_t count = filling_.valid() ? filling_.get() : fill_spare();
+  given_.swap(spare_);
+  // With the default policy, `get` does the work if no thread can be started.
+  if (count == given_.size()) filling_ = std::async([this] { return fill_spare(); });
+  return {given_.data(), count};
+}
+
+}  // namespace tallymem::trace

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <future>
+#include <span>
+#include <vector>
+
+#include "trace/event_reader.h"
+
+namespace tallymem::trace {
+
+/// Gives a reader's events in batches. While one is in use, another thread reads the next; a short trace needs none.
+/// Nothing else may use the reader until the batches have ended or this is gone.
+class ReadAhead {
+ public:
+  explicit ReadAhead(EventReader& reader) : reader_(reader) {}
+  ReadAhead(const ReadAhead&) = delete;
+  ReadAhead& operator=(const ReadAhead&) = delete;
+
+  /// Valid until the next call. Empty at the end.
+  std::span<const Event> next();
+
+ private:
+  std::size_t fill_spare();
+
+  EventReader& reader_;
+  std::vector<Event> given_;
+  std::vector<Event> spare_;
+  std::future<std::size_t> filling_;  // last, so that its thread has ended before the batches go
+};
+
+}  // namespace tallymem::trace
