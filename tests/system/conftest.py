@@ -1,8 +1,16 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
 from harness import BUILD, Bench
+
+
+def pytest_configure():
+    """A background job or nohup ignores these, and the programs under test would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture
