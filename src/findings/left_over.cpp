@@ -61,9 +61,11 @@ std::vector<LeftOver> find_left_over(const Subject& subject) {
     const std::vector<std::uint32_t> variables = distinct(by_site[id], &ledger::Holding::variable);
     const bool in_one_array = std::ssize(variables) == amount.count &&
                               variables.back() - variables.front() < least_heap_stride * (amount.count - 1);
-    all.push_back({&site, &subject.origins[site.stack], state.books[site.book].space, plain->noun, plain->release_call,
-                   amount, std::ssize(distinct(by_site[id], &ledger::Holding::thread)), std::ssize(variables),
-                   in_one_array, swept_at[id]});
+    const Origin& origin = subject.origins[site.stack];
+    all.push_back({&site, &origin, subject.dictionary.damaged || origin.stack.empty(), state.books[site.book].space,
+                   plain->noun, plain->release_call, amount,
+                   std::ssize(distinct(by_site[id], &ledger::Holding::thread)), std::ssize(variables), in_one_array,
+                   swept_at[id]});
   }
   return all;
 }

@@ -12,6 +12,8 @@ namespace tallymem::findings {
 struct LeftOver {
   const ledger::Site* site;
   const Origin* origin;
+  /// The stack, or the module of one of its frames, may be missing. So they could be an allocator's, or many sites'.
+  bool origin_lost;
   trace::Space space;
   std::string_view noun;
   std::string_view release_call;

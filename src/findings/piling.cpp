@@ -61,7 +61,9 @@ Course course_of(const LeftOver& left, const ledger::State& state) {
   Progress last =
       left.swept_at.value_or(Progress{state.teardown.value_or(state.progress.time), state.progress.launches});
   if (last.time < climb.top.when.time + exit_allowance) last.time = climb.top.when.time;
-  if (ended_in_failure(left, state)) last = climb.top.when;
+  // To take all that there is, and only then to launch work, is to set up an arena.
+  const bool came_before_work = climb.top.when.launches == first.launches && last.launches > first.launches;
+  if (ended_in_failure(left, state) && !came_before_work) last = climb.top.when;
   return {last.launches > first.launches ? &Progress::launches : &Progress::time, first, last};
 }
 
@@ -134,8 +136,8 @@ bool piles_up(const LeftOver& left, const ledger::State& state) {
   const bool mostly_released = 2 * left.amount.count < climb.top.count;
   const bool per_worker =
       has_few_for_each_thread(left) && left.threads <= most_workers_per_lane * std::ssize(state.lanes);
-  if (!state.complete || left.origin->by_allocator || left.in_one_array || mostly_released || per_worker ||
-      has_levelled_off(climb)) {
+  if (!state.complete || left.origin_lost || left.origin->by_allocator || left.in_one_array || mostly_released ||
+      per_worker || has_levelled_off(climb)) {
     return false;
   }
 

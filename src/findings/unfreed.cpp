@@ -22,6 +22,8 @@ std::vector<Finding> find_unfreed(const Subject& subject) {
                     counted(finding.amount.count, largest->noun), library.empty() ? "" : " by " + library);
     if (!subject.state.complete) {
       finding.evidence = {"The trace lacks events, so these may have been released, and no leak can be shown."};
+    } else if (largest->origin_lost) {
+      finding.evidence = {"The trace does not say for certain who made them, so no leak can be shown."};
     } else if (finding.origin.by_allocator) {
       finding.evidence = {
           fmt::format("{} keeps memory to hand out again; how much of it was in use is not recorded.", library)};

@@ -147,6 +147,13 @@ TEST_F(Leak, StartUpIsUnfreed) {
   EXPECT_EQ(verdict(), "unfreed");
 }
 
+TEST_F(Leak, AnArenaFilledUntilARequestFailsAndThenUsedIsUnfreed) {
+  for (int chunk = 0; chunk < 240; ++chunk) allocate();
+  tell(trace::Fail{.bytes = MiB, .stack = trace::StackId{1}, .is_request = 1});
+  launches += 1000;
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
 TEST_F(Leak, ManyBuffersForOneLaunchAreUnfreed) {
   for (int buffer = 0; buffer < 100; ++buffer) allocate();
   launches = 1;
@@ -215,6 +222,18 @@ TEST_F(Leak, AFrameworksAllocatorIsNeverBlamed) {
 
 TEST_F(Leak, AScriptsSeparateLinesAreNotALoop) {
   steps(12, [&](int) { allocate(through_python); });
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(Leak, AnAllocatorWhoseModuleWasLostIsNotBlamed) {
+  steps(500, [&](int) { allocate(through_torch); });
+  dictionary.modules.erase(trace::ModuleId{through_torch});
+  dictionary.damaged = true;
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(Leak, AllocationsWithNoStackAreNotOnePile) {
+  steps(500, [&](int) { allocate(0); });
   EXPECT_EQ(verdict(), "unfreed");
 }
 
