@@ -200,6 +200,8 @@ void without_context() {
   OK(cuMemAlloc_v2(&block, 4 * MiB));
   std::thread([&] {
     for (int turn = 0; turn < 2; ++turn) EXPECT(cuMemAlloc_v2(&block, 6 * MiB) == CUDA_ERROR_INVALID_CONTEXT);
+    use_device();
+    allocate(8 * MiB);
   }).join();
   std::thread([] {
     use_device();

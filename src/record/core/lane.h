@@ -13,10 +13,11 @@ namespace tallymem::record {
 /// thread takes over the lane of one that is gone.
 struct Lane {
   Writer writer;
-  /// A failure that is cancelled if the thread's next call of that function gets further.
+  /// A failure that is cancelled if the thread calls that function again, for the same size or key, and gets further.
   struct {
     Writer::Place failure;
     std::size_t function;
+    std::uint64_t asked;
   } retriable;
   std::atomic<long> thread;
   Lane* next;

@@ -85,13 +85,14 @@ void Call::fail(trace::Fail event) {
   event.call = name();
   event.head.time = now();
   const Writer::Place place = lane_.writer.write(event);
-  if (wants_context(result_)) lane_.retriable = {place, static_cast<std::size_t>(function_)};
+  if (wants_context(result_)) lane_.retriable = {place, static_cast<std::size_t>(function_), asked_};
   failure_recorded_ = true;
 }
 
 void Call::cancel_retried_failure() {
-  if (lane_.retriable.function != static_cast<std::size_t>(function_) || wants_context(result_)) return;
-  lane_.writer.amend(lane_.retriable.failure, trace::flag::cancelled);
+  const auto& [failure, function, asked] = lane_.retriable;
+  if (function != static_cast<std::size_t>(function_) || asked != asked_ || wants_context(result_)) return;
+  lane_.writer.amend(failure, trace::flag::cancelled);
   lane_.retriable = {};
 }
 

@@ -72,6 +72,7 @@ class Call {
   CUresult run_release(Kind cause, Layer layer, std::uint64_t key, const Real& real, std::uint64_t extent = 0) {
     // Recorded before the real call: once it returns, another thread may be handed the same key.
     flight.release = release(layer, key, extent);
+    ask(key);
     if (run(cause, real) != CUDA_SUCCESS) {
       cancel_release();
       // Libraries release what they have left after the driver has shut down, and ignore the error.
@@ -83,10 +84,14 @@ class Call {
   /// Makes a call that asks for `wanted`. Records a failure, and leaves it to the caller to `acquire` on success.
   template <class Real>
   bool run_request(Kind cause, const trace::Acquire& wanted, const Real& real) {
+    ask(wanted.bytes);
     if (run(cause, real) == CUDA_SUCCESS) return true;
     refuse(wanted);
     return false;
   }
+
+  /// The size or key that the call is about, by which a retry is told from another call of the same function.
+  void ask(std::uint64_t asked) { asked_ = asked; }
 
   /// Records that the real call did not give `wanted`.
   void refuse(const trace::Acquire& wanted);
@@ -142,6 +147,7 @@ class Call {
   Kind cause_ = Kind::other;
   bool failure_recorded_ = false;
   CUresult result_ = CUDA_SUCCESS;
+  std::uint64_t asked_ = 0;
   std::optional<trace::StackId> stack_;
   std::optional<Place> place_;
 };

@@ -9,6 +9,7 @@ namespace tallymem::record::cuda {
 
 constexpr auto allocate_async = [](Call& call, const auto& real, CUdeviceptr* pointer, std::size_t bytes,
                                    auto... rest) {
+  call.ask(bytes);
   if (call.run(Kind::rounding, real) != CUDA_SUCCESS) {
     call.refuse({.bytes = bytes, .device = call.place().device});
   } else if (pointer != nullptr && *pointer != 0) {
