@@ -26,7 +26,8 @@ add_stage(report SOURCES describe.cpp json.cpp names.cpp notes.cpp terminal.cpp 
 add_executable(tallymem
   cli/analyse.cpp cli/doctor_command.cpp cli/main.cpp cli/probe_command.cpp cli/report_command.cpp cli/run_command.cpp)
 target_link_libraries(tallymem PRIVATE report run CLI11::CLI11 cuda_headers)
-target_link_options(tallymem PRIVATE -static-libstdc++ -static-libgcc)
+# Unused parts of libstdc++ would ask for a newer glibc than the rest does.
+target_link_options(tallymem PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
 target_compile_definitions(tallymem PRIVATE TALLYMEM_VERSION="${PROJECT_VERSION}")
 set_target_properties(tallymem PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(tallymem recorder)

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "report/report.h"
 
 namespace tallymem::cli {
 
@@ -19,9 +22,10 @@ struct ReportOptions {
   std::vector<std::filesystem::path> folders;
   std::string format = "text";
   std::filesystem::path output;
-  std::string at = "peak";
+  report::At at;
   bool all = false;
 };
+std::optional<report::At> parse_at(const std::string& text);
 void report_command(const ReportOptions& options);
 
 /// Returns the exit status: 0 unless tallymem itself cannot record here.

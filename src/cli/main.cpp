@@ -45,11 +45,16 @@ int dispatch(std::vector<std::string> words) {
       ->check(CLI::IsMember({"text", "json"}))
       ->type_name("");
   report->add_option("-o,--output", report_options.output, "Write to this file")->type_name("FILE");
+  const auto set_moment = [&](const std::string& text) {
+    const auto at = parse_at(text);
+    if (!at) throw CLI::ValidationError("--at " + text, "give peak, end, failure, or the seconds since the start");
+    report_options.at = *at;
+  };
   report
-      ->add_option("--at", report_options.at,
-                   "The moment of the balance: peak (default), end, failure, or seconds from the start")
+      ->add_option_function<std::string>(
+          "--at", set_moment, "The moment of the balance: peak (default), end, failure, or seconds from the start")
       ->type_name("WHEN");
-  report->add_flag("--all", report_options.all, "Show every finding, process and site, not one screen");
+  report->add_flag("--all", report_options.all, "Show every finding and process, and more sites, not one screen");
 
   const CLI::App* doctor = app.add_subcommand("doctor", "Say what can be seen on this machine, and why not");
 

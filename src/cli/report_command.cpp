@@ -17,18 +17,6 @@ using report::At;
 
 constexpr double max_seconds = 1e9;
 
-At parse_at(const std::string& text) {
-  if (text == "peak") return {At::Moment::peak};
-  if (text == "end") return {At::Moment::end};
-  if (text == "failure") return {At::Moment::failure};
-  double seconds = -1;
-  const char* end = std::from_chars(text.data(), text.data() + text.size(), seconds).ptr;
-  const std::string_view unit(end);
-  if ((unit.empty() || unit == "s" || unit == " s") && seconds >= 0 && seconds <= max_seconds)
-    return {At::Moment::second, seconds};
-  throw Error("--at {}: give peak, end, failure, or the seconds since the start, such as 2.5.", text);
-}
-
 void check_moment(const report::Report& report) {
   const auto any_process = [&](auto test) { return std::ranges::any_of(report.processes, test); };
   const auto had_failure = [](const report::Process& process) {
@@ -48,10 +36,21 @@ void check_moment(const report::Report& report) {
 
 }  // namespace
 
+std::optional<At> parse_at(const std::string& text) {
+  if (text == "peak") return At{At::Moment::peak};
+  if (text == "end") return At{At::Moment::end};
+  if (text == "failure") return At{At::Moment::failure};
+  double seconds = -1;
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), seconds).ptr;
+  const std::string_view unit(end);
+  if ((unit.empty() || unit == "s" || unit == " s") && seconds >= 0 && seconds <= max_seconds)
+    return At{At::Moment::second, seconds};
+  return std::nullopt;
+}
+
 void report_command(const ReportOptions& options) {
-  const At at = parse_at(options.at);
   symbols::Resolver resolver;
-  const report::Report report = analyse(trace::open_runs(options.folders), at, resolver);
+  const report::Report report = analyse(trace::open_runs(options.folders), options.at, resolver);
   check_moment(report);
   const std::string text = options.format == "json" ? report::to_json(report)
                                                     : report::to_text(report, options.all ? report::Length::everything

@@ -1,6 +1,7 @@
 #include "trace/read_ahead.h"
 
 #include <algorithm>
+#include <system_error>
 
 namespace tallymem::trace {
 namespace {
@@ -24,8 +25,12 @@ std::size_t ReadAhead::fill_spare() {
 std::span<const Event> ReadAhead::next() {
   const std::size_t count = filling_.valid() ? filling_.get() : fill_spare();
   given_.swap(spare_);
-  // With the default policy, `get` does the work if no thread can be started.
-  if (count == given_.size()) filling_ = std::async([this] { return fill_spare(); });
+  const auto fill = [this] { return fill_spare(); };
+  try {
+    if (count == given_.size()) filling_ = std::async(std::launch::async, fill);
+  } catch (const std::system_error&) {  // a limit or a sandbox allows no thread
+    filling_ = std::async(std::launch::deferred, fill);
+  }
   return {given_.data(), count};
 }
 

@@ -72,7 +72,7 @@ def test_folders_copied_together_and_named_twice_count_once(leak):
 
 @pytest.mark.parametrize("at", ["soon", "-1", "nan", "1e99", "2,5", ""])
 def test_a_bad_moment_is_refused(leak, at):
-    assert "give peak, end, failure" in leak.text("--at", at, status=1)
+    assert "give peak, end, failure" in leak.text("--at", at, status=2)
 
 
 def test_there_is_no_balance_at_a_failure_that_did_not_happen(leak):
