@@ -19,7 +19,7 @@ add_stage(ledger
   SOURCES balance.cpp books.cpp holdings.cpp ledger.cpp reconciler.cpp saved_form.cpp
   USES trace tsl::robin_map)
 add_stage(findings
-  SOURCES diagnosis.cpp growth.cpp known_code.cpp leak.cpp left_over.cpp origin.cpp piling.cpp unfreed.cpp
+  SOURCES callers.cpp diagnosis.cpp growth.cpp known_code.cpp leak.cpp left_over.cpp origin.cpp piling.cpp unfreed.cpp
   USES ledger)
 add_stage(report SOURCES describe.cpp json.cpp names.cpp notes.cpp terminal.cpp text.cpp USES findings)
 

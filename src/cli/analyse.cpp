@@ -66,7 +66,7 @@ report::Report analyse(std::span<const trace::Run> runs, const At& at, symbols::
       diagnosis.examine(subject, report.processes.size());
       report.processes.push_back(report::describe_process(image, subject, balances, run.info.started));
       report.processes.back().run = report.runs.size();
-      notes.add_process(report.processes.back(), dictionary, reader.damaged());
+      notes.add_process(run, report.processes.back(), dictionary, reader.damaged());
     }
     report.runs.push_back({run.folder, run.info});
   }

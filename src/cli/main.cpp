@@ -69,7 +69,11 @@ int dispatch(std::vector<std::string> words) {
     app.parse(std::vector<std::string>(std::make_reverse_iterator(command), words.rend()));
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
-    say(std::string(error.what()) + ". See --help.");
+    if (app.get_subcommands().empty() && !words.front().starts_with('-')) {
+      say(words.front() + " is not a command. To record a program, put `tallymem run --` before it. See --help.");
+    } else {
+      say(std::string(error.what()) + ". See --help.");
+    }
     return *run ? run_failure_status : usage_status;
   }
 

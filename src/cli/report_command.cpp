@@ -56,10 +56,10 @@ void report_command(const ReportOptions& options) {
                                                     : report::to_text(report, options.all ? report::Length::everything
                                                                                           : report::Length::one_screen);
   std::ofstream file;
-  if (!options.output.empty()) file.open(options.output);
-  if (!((options.output.empty() ? std::cout : file) << text << std::flush)) {
-    throw Error("cannot write {}: {}.", options.output.empty() ? "the report" : options.output.string(),
-                std::strerror(errno));
+  const bool to_file = !options.output.empty() && options.output != "-";
+  if (to_file) file.open(options.output);
+  if (!((to_file ? file : std::cout) << text << std::flush)) {
+    throw Error("cannot write {}: {}.", to_file ? options.output.string() : "the report", std::strerror(errno));
   }
 }
 

@@ -17,7 +17,9 @@ void summarise(const run::Recording& recording, symbols::Resolver& resolver) {
   // Under a launcher every rank has a `run`, and their summaries would bury the program's own output.
   const bool is_rank = !report.processes.empty() && report.processes.front().image.header.rank >= 0;
   std::string text = report::to_text(report, is_rank ? report::Length::headline : report::Length::one_screen);
-  const std::string folder = recording.trace;
+  // Other runs in the folder would come before this one in its report.
+  const bool is_one_of_several = !is_rank && trace::list_folder(recording.trace).size() > 1;
+  const std::string folder = is_one_of_several ? recording.run : recording.trace;
   text += report::printable(fmt::format("For more: tallymem report {}{}", is_rank ? "" : "--all ",
                                         report::shell_words({&folder, 1}))) +
           "\n";

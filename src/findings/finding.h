@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "findings/callers.h"
 #include "findings/origin.h"
 #include "ledger/state.h"
 
@@ -19,6 +20,7 @@ struct Finding {
   ledger::Amount amount;
   std::string owner;
   Origin origin;
+  std::vector<Caller> callers;
   std::string summary;
   std::vector<std::string> evidence;
   std::string remedy;

@@ -10,8 +10,7 @@ bool is_abandoned(const LeftOver& left, const Subject& subject) {
 
 std::vector<Finding> find_leaks(const Subject& subject) {
   std::vector<LeftOver> piles = find_left_over(subject);
-  std::erase_if(piles,
-                [&](const LeftOver& left) { return !piles_up(left, subject.state) || !is_abandoned(left, subject); });
+  std::erase_if(piles, [&](const LeftOver& left) { return !piles_up(left, subject) || !is_abandoned(left, subject); });
   return describe_piles(piles, subject, "leak", "piling up and never released");
 }
 

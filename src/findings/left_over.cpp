@@ -75,7 +75,7 @@ std::vector<LeftOverGroup> group_by_site(std::span<const LeftOver> all) {
   for (const LeftOver& left : all) {
     const std::string owner = left.origin->library.empty() ? std::string(left.noun) : left.origin->library;
     LeftOverGroup& group = groups[{left.space, owner, left.origin->identity()}];
-    ++group.stacks;
+    group.stacks.push_back({left.origin, left.amount});
     group.finding.space = left.space;
     group.finding.owner = owner;
     group.finding.amount.bytes += left.amount.bytes;
@@ -85,6 +85,7 @@ std::vector<LeftOverGroup> group_by_site(std::span<const LeftOver> all) {
   std::vector<LeftOverGroup> result;
   for (auto& [key, group] : groups) {
     group.finding.origin = *group.largest->origin;
+    group.finding.callers = split_by_caller(group.stacks);
     result.push_back(std::move(group));
   }
   return result;

@@ -32,10 +32,10 @@ std::vector<LeftOver> find_left_over(const Subject& subject);
 
 /// Those of one space, owner and line of source, which several stacks or devices may share.
 struct LeftOverGroup {
-  /// With its space, amount, owner and origin filled in.
+  /// With its space, amount, owner, origin and callers filled in.
   Finding finding;
   const LeftOver* largest;
-  std::size_t stacks;
+  std::vector<Share> stacks;
 };
 
 std::vector<LeftOverGroup> group_by_site(std::span<const LeftOver> all);

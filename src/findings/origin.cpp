@@ -33,11 +33,13 @@ std::vector<bool> find_own_frames(const std::vector<trace::SourceFrame>& stack) 
 
 }  // namespace
 
+FrameIdentity identity_of(const trace::SourceFrame& frame) {
+  if (frame.line != 0) return {frame.file, frame.line, frame.function, 0};
+  return {frame.module, 0, frame.function, frame.offset};
+}
+
 Origin::Identity Origin::identity() const {
-  if (own.empty()) return {library, "", 0, "", 0};
-  const trace::SourceFrame& site = own.front();
-  if (site.line != 0) return {library, site.file, site.line, site.function, 0};
-  return {library, site.module, 0, site.function, site.offset};
+  return {library, own.empty() ? FrameIdentity{} : identity_of(own.front())};
 }
 
 Origin origin_of(std::vector<trace::SourceFrame> stack) {

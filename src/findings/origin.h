@@ -11,6 +11,10 @@
 
 namespace tallymem::findings {
 
+/// Equal for two frames on one line of source, or at one address where there are no lines.
+using FrameIdentity = std::tuple<std::string, int, std::string, std::uint64_t>;
+FrameIdentity identity_of(const trace::SourceFrame& frame);
+
 /// Who is behind a stack.
 struct Origin {
   std::vector<trace::SourceFrame> stack;
@@ -22,7 +26,7 @@ struct Origin {
   bool interpreted = false;
 
   /// Equal for two stacks that have the same library and site, even in different processes.
-  using Identity = std::tuple<std::string, std::string, int, std::string, std::uint64_t>;
+  using Identity = std::pair<std::string, FrameIdentity>;
   [[nodiscard]] Identity identity() const;
 };
 

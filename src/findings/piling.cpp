@@ -93,33 +93,38 @@ bool has_few_for_each_thread(const LeftOver& left) {
          left.amount.count <= most_buffers_per_worker * left.threads;
 }
 
+/// By the clock. That may be start-up, or a loop that only queued its work.
+bool was_over_early(const Climb& climb, const Course& course) {
+  const Course by_clock{&Progress::time, course.first, course.last};
+  return by_clock.until(climb.top.when) + brief < by_clock.until(course.last) / 2;
+}
+
 bool is_doubtful(const LeftOver& left, const Course& course) {
   const bool each_has_a_variable = 2 * left.variables > left.amount.count;
   const bool may_be_a_library_cache = !left.origin->library.empty();
   const double length = course.until(course.last);
   const bool is_short =
       length < (course.by_launches() ? closing_part * static_cast<double>(course.last.launches) : brief);
-  // That may be start-up, or a loop that only queued its work.
-  const Course by_clock{&Progress::time, course.first, course.last};
-  const bool was_over_early = by_clock.until(left.site->climb.top.when) + brief < by_clock.until(course.last) / 2;
-  return each_has_a_variable || may_be_a_library_cache || left.origin->interpreted || is_short || was_over_early ||
-         has_few_for_each_thread(left);
+  return each_has_a_variable || may_be_a_library_cache || left.origin->interpreted || is_short ||
+         was_over_early(left.site->climb, course) || has_few_for_each_thread(left);
 }
 
 std::string describe_climb(const LeftOverGroup& group, const ledger::State& state) {
   const LeftOver& left = *group.largest;
   const Climb& climb = left.site->climb;
   const Course course = course_of(left, state);
-  const std::string seconds = seconds_text(static_cast<double>(climb.top.when.time - course.first.time) / 1e9);
+  const double took = static_cast<double>(climb.top.when.time - course.first.time) / 1e9;
+  const std::string seconds = took < 0.001 ? "less than 1 ms" : seconds_text(took);
   const std::string launches =
       course.by_launches() ? " and " + counted(climb.top.when.launches - course.first.launches, "launch") : "";
   const char* until = ended_in_failure(left, state)      ? "until a request for one more failed"
                       : !rises_to_the_end(climb, course) ? "until the program's closing phase"
                       : left.swept_at                    ? "and was still rising when their context ended"
                                                          : "and was still rising at the end";
-  return fmt::format("{} number rose to {} over {}{}, {}.",
-                     group.stacks == 1 ? "Their" : fmt::format("In the largest of {} piles, their", group.stacks),
-                     climb.top.count, seconds, launches, until);
+  return fmt::format(
+      "{} number rose to {} over {}{}, {}.",
+      group.stacks.size() == 1 ? "Their" : fmt::format("In the largest of {} piles, their", group.stacks.size()),
+      climb.top.count, seconds, launches, until);
 }
 
 }  // namespace
@@ -131,7 +136,8 @@ bool ended_in_failure(const LeftOver& left, const ledger::State& state) {
   });
 }
 
-bool piles_up(const LeftOver& left, const ledger::State& state) {
+bool piles_up(const LeftOver& left, const Subject& subject) {
+  const ledger::State& state = subject.state;
   const Climb& climb = left.site->climb;
   const bool mostly_released = 2 * left.amount.count < climb.top.count;
   const bool per_worker =
@@ -144,6 +150,8 @@ bool piles_up(const LeftOver& left, const ledger::State& state) {
   const Course course = course_of(left, state);
   // After the program's launches, a brief rise is a closing phase however high it goes.
   if (!course.by_launches() && course.first.launches != 0 && course.until(course.last) < brief) return false;
+  // A server that has loaded its data, and waits, looks like this until it is given work.
+  if (subject.cut_off && !left.swept_at && was_over_early(climb, course)) return false;
   const std::int64_t steps = std::min(course.by_launches() ? climb.steps : climb.top.count, left.amount.count);
   if (steps < (is_doubtful(left, course) ? least_doubtful_steps : least_steps)) return false;
   return rises_to_the_end(climb, course) ||

@@ -6,7 +6,7 @@
 namespace tallymem::findings {
 
 /// Whether allocations that were never released kept piling up as the program went on.
-bool piles_up(const LeftOver& left, const ledger::State& state);
+bool piles_up(const LeftOver& left, const Subject& subject);
 
 /// Whether a request from the same stack failed once the pile had reached its top.
 bool ended_in_failure(const LeftOver& left, const ledger::State& state);

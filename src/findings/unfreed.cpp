@@ -9,7 +9,7 @@ namespace tallymem::findings {
 
 std::vector<Finding> find_unfreed(const Subject& subject) {
   std::vector<LeftOver> unfreed = find_left_over(subject);
-  std::erase_if(unfreed, [&](const LeftOver& left) { return left.swept_at || piles_up(left, subject.state); });
+  std::erase_if(unfreed, [&](const LeftOver& left) { return left.swept_at || piles_up(left, subject); });
   const bool request_failed = std::ranges::any_of(subject.state.failures, &ledger::Failure::is_request);
 
   std::vector<Finding> findings;
@@ -27,12 +27,17 @@ std::vector<Finding> find_unfreed(const Subject& subject) {
     } else if (finding.origin.by_allocator) {
       finding.evidence = {
           fmt::format("{} keeps memory to hand out again; how much of it was in use is not recorded.", library)};
+    } else if (const ledger::Climb& climb = largest->site->climb; climb.steps > 1) {
+      finding.evidence = {
+          fmt::format("One stack's count rose to {} in {} steps, in a way that set-up or a cache would "
+                      "explain. If the program no longer had their pointers, they were lost.",
+                      climb.top.count, climb.steps)};
     } else {
-      finding.evidence = {"Their number was not seen to keep rising as the program went on."};
+      finding.evidence = {"No pile was seen to keep rising here as the program went on."};
     }
     finding.remedy = request_failed
                          ? "The driver takes it back when the process ends, but a request failed before then."
-                         : "None is needed: the driver takes it back when the process ends.";
+                         : "The driver takes it back when the process ends.";
     if (library.empty()) finding.remedy += fmt::format(" To have it back sooner, call {}.", largest->release_call);
     findings.push_back(std::move(finding));
   }

@@ -27,6 +27,7 @@ void sort_by_size(std::vector<Item>& items) {
 struct Merged {
   const ledger::Site* largest = nullptr;
   Amount amount;
+  std::vector<findings::Share> stacks;
 };
 
 std::vector<Merged> merge_sites(const ledger::Balance& balance, const findings::Subject& subject) {
@@ -36,6 +37,7 @@ std::vector<Merged> merge_sites(const ledger::Balance& balance, const findings::
     Merged& merged = by_line[{site.kind, subject.dictionary.name(site.call), subject.origins[site.stack].identity()}];
     if (merged.largest == nullptr) merged.largest = &site;
     add(merged.amount, amount);
+    if (amount.bytes > 0) merged.stacks.push_back({&subject.origins[site.stack], amount});
   }
   std::vector<Merged> sites;
   sites.reserve(by_line.size());
@@ -50,7 +52,7 @@ Balance describe_balance(const ledger::Balance& from, const findings::Subject& s
   Balance balance{book.space,  book.device, book.standing, seconds_since(run_started, from.time),
                   from.figure, from.total};
   std::map<ledger::Kind, Row> rows;
-  for (const auto& [site, amount] : merge_sites(from, subject)) {
+  for (const auto& [site, amount, stacks] : merge_sites(from, subject)) {
     Row& row = rows[site->kind];
     row.kind = site->kind;
     add(row.amount, amount);
@@ -60,7 +62,8 @@ Balance describe_balance(const ledger::Balance& from, const findings::Subject& s
     if (balance.sites.size() == max_sites) {
       ++balance.smaller_sites;
     } else {
-      balance.sites.push_back({site->kind, amount, subject.dictionary.name(site->call), subject.origins[site->stack]});
+      balance.sites.push_back({site->kind, amount, subject.dictionary.name(site->call), subject.origins[site->stack],
+                               findings::split_by_caller(stacks)});
     }
   }
   for (const auto& [kind, row] : rows) {

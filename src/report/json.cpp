@@ -50,6 +50,10 @@ Json with_origin(Json json, const findings::Origin& origin) {
   return json;
 }
 
+Json caller_json(const findings::Caller& caller) {
+  return {{"bytes", caller.amount.bytes}, {"count", caller.amount.count}, {"frames", list(caller.frames, frame_json)}};
+}
+
 Json row_json(const Row& row) {
   return {{"kind", row_of(row.kind).name},
           {"label", row_of(row.kind).label},
@@ -62,7 +66,8 @@ Json site_json(const Site& site) {
   return with_origin({{"kind", row_of(site.kind).name},
                       {"bytes", site.amount.bytes},
                       {"count", site.amount.count},
-                      {"call", site.call}},
+                      {"call", site.call},
+                      {"callers", list(site.callers, caller_json)}},
                      site.origin);
 }
 
@@ -148,6 +153,7 @@ Json finding_json(const findings::Finding& finding, const Report& report) {
                       {"ranks", ranks},
                       {"processes", finding.processes},
                       {"owner", finding.owner},
+                      {"callers", list(finding.callers, caller_json)},
                       {"summary", finding.summary},
                       {"evidence", finding.evidence},
                       {"remedy", finding.remedy}},

@@ -25,11 +25,16 @@ std::string frame_text(const trace::SourceFrame& frame) {
   return function.empty() ? place : fmt::format("{} in {}()", place, shortened(function, function_width));
 }
 
-std::string origin_text(const findings::Origin& origin, std::size_t depth) {
+std::string frames_text(std::span<const trace::SourceFrame> frames, std::size_t depth) {
   std::string text;
-  for (std::size_t index = 0; index < std::min(depth, origin.own.size()); ++index) {
-    text += (index == 0 ? "at " : ", called from ") + frame_text(origin.own[index]);
+  for (std::size_t index = 0; index < std::min(depth, frames.size()); ++index) {
+    text += (index == 0 ? "" : ", called from ") + frame_text(frames[index]);
   }
+  return text;
+}
+
+std::string origin_text(const findings::Origin& origin, std::size_t depth) {
+  std::string text = origin.own.empty() ? "" : "at " + frames_text(origin.own, depth);
   if (!origin.library.empty())
     return text.empty() ? "in " + origin.library : fmt::format("{}, through {}", text, origin.library);
   if (!text.empty()) return text;

@@ -1,6 +1,7 @@
 // How the text report names places, processes and moments.
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "report/report.h"
@@ -9,6 +10,9 @@ namespace tallymem::report {
 
 /// "solver.cu:88 in refine()", or what is known of that.
 std::string frame_text(const trace::SourceFrame& frame);
+
+/// The first `depth` of them, each "called from" the next.
+std::string frames_text(std::span<const trace::SourceFrame> frames, std::size_t depth);
 
 /// "at" the user's own frames, up to `depth` of them, or else "in" whose code it was.
 std::string origin_text(const findings::Origin& origin, std::size_t depth);

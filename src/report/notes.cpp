@@ -17,12 +17,18 @@ const char* figure_note(const Device& device) {
       return "NVML gives no figure for the process here, as under WSL or MIG, so the rise in the device's total is "
              "used. What other processes take or free on the device counts in it too.";
     case trace::FigureSource::none:
-      return device.peak == 0 ? nullptr
-                              : "The driver gave no figure for a device, so only allocation calls are counted there. "
-                                "`tallymem doctor` says why.";
+      return device.peak == 0 || device.observed
+                 ? nullptr
+                 : "The driver gave no figure for a device, so only allocation calls are counted there. "
+                   "`tallymem doctor` says why.";
     default:
       return nullptr;
   }
+}
+
+std::string name_processes(const std::set<int>& pids) {
+  const std::string first = fmt::format("Process {}", *pids.begin());
+  return pids.size() == 1 ? first : fmt::format("{} and {} more", first, pids.size() - 1);
 }
 
 }  // namespace
@@ -36,7 +42,8 @@ void Notes::add_run(const trace::Run& run, const trace::SymbolTable& symbols) {
   }
 }
 
-void Notes::add_process(const Process& process, const trace::Dictionary& dictionary, bool events_damaged) {
+void Notes::add_process(const trace::Run& run, const Process& process, const trace::Dictionary& dictionary,
+                        bool events_damaged) {
   const trace::ImageHeader& header = process.image.header;
   const std::string folder = process.image.folder.string();
   if (events_damaged) {
@@ -68,6 +75,10 @@ void Notes::add_process(const Process& process, const trace::Dictionary& diction
                                "directly before that program.",
                                header.pid));
   }
+  if (run.info.ended && !process.devices.empty()) {
+    if (process.image.ending == trace::Ending::cut_off) cut_off_.insert(header.pid);
+    if (process.image.ending == trace::Ending::running) running_.insert(header.pid);
+  }
   for (const std::string& note : dictionary.notes) notes_.emplace(Weight::unseen, note);
   for (const Device& device : process.devices) {
     if (const char* note = figure_note(device)) notes_.emplace(Weight::figure, note);
@@ -82,7 +93,12 @@ void Notes::add_process(const Process& process, const trace::Dictionary& diction
 
 std::vector<std::string> Notes::sentences() const {
   std::vector<std::string> sentences;
-  sentences.reserve(notes_.size() + 1);
+  sentences.reserve(notes_.size() + 3);
+  if (!cut_off_.empty())
+    sentences.push_back(name_processes(cut_off_) +
+                        " used a GPU and may have crashed or been killed: no exit was seen.");
+  if (!running_.empty())
+    sentences.push_back(name_processes(running_) + " used a GPU and had not ended when this report was made.");
   for (const auto& [weight, sentence] : notes_) sentences.push_back(sentence);
   if (!modules_without_lines_.empty()) {
     sentences.push_back(

@@ -12,13 +12,16 @@ namespace tallymem::report {
 class Notes {
  public:
   void add_run(const trace::Run& run, const trace::SymbolTable& symbols);
-  void add_process(const Process& process, const trace::Dictionary& dictionary, bool events_damaged);
+  void add_process(const trace::Run& run, const Process& process, const trace::Dictionary& dictionary,
+                   bool events_damaged);
   [[nodiscard]] std::vector<std::string> sentences() const;
 
  private:
   enum class Weight { missing_events, unseen, figure, names };
 
   std::set<std::pair<Weight, std::string>> notes_;
+  /// Processes that used a GPU in a run that has ended, and have no known end themselves.
+  std::set<int> cut_off_, running_;
   std::set<std::string> modules_without_lines_;
 };
 

@@ -36,6 +36,7 @@ struct Site {
   Amount amount;
   std::string call;
   findings::Origin origin;
+  std::vector<findings::Caller> callers;
 };
 
 struct Balance {

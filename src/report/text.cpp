@@ -20,12 +20,19 @@ using findings::size_text;
 
 /// How many of each thing are shown.
 struct Limits {
-  std::size_t problems, remarks, failures, tables, rows, sites, callers, notes;
+  std::size_t problems, remarks, failures, tables, rows, sites, frames, callers, notes;
 };
 constexpr std::size_t all = ~std::size_t{0};
-constexpr Limits one_screen{
-    .problems = 2, .remarks = 0, .failures = 2, .tables = 1, .rows = 4, .sites = 5, .callers = 2, .notes = 4};
-constexpr Limits everything{all, all, all, all, all, all, 4, all};
+constexpr Limits one_screen{.problems = 2,
+                            .remarks = 0,
+                            .failures = 2,
+                            .tables = 1,
+                            .rows = 4,
+                            .sites = 5,
+                            .frames = 2,
+                            .callers = 2,
+                            .notes = 4};
+constexpr Limits everything{all, all, all, all, all, all, 4, all, all};
 
 constexpr std::size_t command_width = 50;
 
@@ -109,9 +116,22 @@ class TextReport {
     if (report_.processes.empty()) return "No process was recorded.";
     if (device == nullptr) return fmt::format("No use of a GPU was seen; host memory peaked at {}.", size_text(host));
     const trace::DeviceEntry& entry = device->identity.entry;
-    return fmt::format("GPU {} peaked at {}{}{}.", static_cast<int>(entry.id), size_text(device->peak),
+    return fmt::format("GPU {} peaked at {}{}{}{}.", static_cast<int>(entry.id), size_text(device->peak),
+                       process->complete ? "" : " or more",
                        entry.capacity != 0 ? " of " + size_text(static_cast<double>(entry.capacity)) : "",
                        in_process(*process));
+  }
+
+  /// Only in a run that ended badly: frameworks ask for too much, and recover, as a matter of course.
+  [[nodiscard]] std::string refusal() const {
+    for (const Process& process : report_.processes) {
+      const trace::RunInfo& info = report_.runs[process.run].info;
+      if (!info.ended || info.exit_status == 0 || process.failures.empty()) continue;
+      const ledger::Failure& last = process.failures.front().failure;
+      if (last.is_request && last.bytes != 0)
+        return fmt::format("A request for {} failed. ", size_text(static_cast<double>(last.bytes)));
+    }
+    return "";
   }
 
   void headline() {
@@ -130,7 +150,7 @@ class TextReport {
                                           (running && !first.ended ? "is running" : outcome(first))
                                     : counted(report_.runs.size(), "run") +
                                           (failed != 0 ? fmt::format(", of which {} did not end well", failed) : "");
-    line(2, "tallymem: {}. {}{}", subject, verdict, highest_peak());
+    line(2, "tallymem: {}. {}{}{}", subject, refusal(), verdict, highest_peak());
   }
 
   void runs() {
@@ -139,6 +159,14 @@ class TextReport {
     each(report_.runs, limits_.rows, [&](const Run& run) {
       line(4, "  run {}: {} on {}: {} {}", ++number, run.info.started_at, run.info.host,
            shortened(shell_words(run.info.command), command_width), outcome(run.info));
+    });
+    more(report_.runs.size(), limits_.rows);
+  }
+
+  void callers(std::span<const findings::Caller> callers, std::size_t indent) {
+    each(callers, limits_.callers, [&](const findings::Caller& caller) {
+      line(indent + 2, "{:{}}{} by way of {}", "", indent, size_text(caller.amount.bytes),
+           frames_text(caller.frames, limits_.frames));
     });
   }
 
@@ -153,7 +181,8 @@ class TextReport {
       line(3, "{}. {}: {}{}", ++number, kind, finding.summary,
            count > 1 ? fmt::format(" in the worst of {} processes", count)
                      : in_process(report_.processes[*finding.processes.begin()]));
-      line(6, "   {}", origin_text(finding.origin, limits_.callers));
+      line(6, "   {}", origin_text(finding.origin, finding.callers.empty() ? limits_.frames : 1));
+      callers(finding.callers, 5);
       for (const std::string& sentence :
            std::span(finding.evidence).first(limits_.rows == all ? finding.evidence.size() : 1)) {
         line(3, "   {}", sentence);
@@ -163,6 +192,11 @@ class TextReport {
     each(std::span(report_.findings).first(problems), limits_.problems, show);
     more(problems, limits_.problems);
     each(std::span(report_.findings).subspan(problems), limits_.remarks, show);
+    if (problems == 0 && limits_.remarks == 0 && !report_.findings.empty()) {
+      const Finding& largest = report_.findings.front();
+      blank();
+      line(2, "The largest remainder: {}, {}.", largest.summary, origin_text(largest.origin, 1));
+    }
   }
 
   void failures() {
@@ -180,7 +214,7 @@ class TextReport {
                                                     : "";
       line(2, "Failed: {}{} returned {}{}{}, {}", call, what, error.empty() ? std::to_string(failure.code) : error,
            failure.count > 1 ? fmt::format(" ({} times)", failure.count) : "", in_process(*entry.first),
-           origin_text(origin, 1));
+           origin_text(origin, limits_.frames));
     });
     more(failed.size(), limits_.failures);
   }
@@ -231,6 +265,7 @@ class TextReport {
       const std::string what = is_plain ? fmt::format("{} x {}", site.amount.count, site.call)
                                         : fmt::format("{} ({})", row_of(site.kind).label, site.call);
       line(14, "{:>10}  {} {}", size_text(site.amount.bytes), what, origin_text(site.origin, 1));
+      if (limits_.sites == all) callers(site.callers, 14);
     });
     if (limits_.sites == all && balance.smaller_sites != 0)
       line(0, "and {}", counted(balance.smaller_sites, "smaller site"));

@@ -67,7 +67,7 @@ void Dictionary::read(const std::filesystem::path& image, std::uint64_t publishe
 
 std::string Dictionary::name(NameId id) const {
   const auto found = names.find(id);
-  return found != names.end() ? found->second : id != NameId{} ? "(name lost)" : "";
+  return found != names.end() ? found->second : id != NameId{} ? "<name lost>" : "";
 }
 
 std::span<const Frame> Dictionary::stack(StackId id) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <span>
 #include <utility>
 
 #include "model.h"
@@ -20,7 +21,11 @@ thread_local void (*next_interruption)();
 
 Client& client() {
   static Client* own;
-  if (own == nullptr || own->pid != getpid()) (own = &gpu().clients[gpu().count++])->pid = getpid();
+  if (own != nullptr && own->pid == getpid()) return *own;
+  for (Client& before_exec : std::span(gpu().clients).first(gpu().count)) {
+    if (before_exec.pid == getpid()) before_exec.pid = 0;
+  }
+  (own = &gpu().clients[gpu().count++])->pid = getpid();
   return *own;
 }
 

@@ -20,6 +20,15 @@ void leak() {
   OK(cuDevicePrimaryCtxRelease_v2(0));
 }
 
+void leak_through_a_wrapper() {
+  use_device();
+  for (int step = 0; step < 50; ++step) {
+    allocate(4 * MiB);  // site LARGER
+    allocate(2 * MiB);  // site SMALLER
+    OK(launch());
+  }
+}
+
 void freed_at_the_end() {
   use_device();
   std::vector<CUdeviceptr> blocks;
@@ -218,6 +227,7 @@ void only_launches() {
 
 int main(int count, char** words) {
   return run_named({{"leak", leak},
+                    {"leak_through_a_wrapper", leak_through_a_wrapper},
                     {"freed_at_the_end", freed_at_the_end},
                     {"phases", phases},
                     {"unseen", unseen},

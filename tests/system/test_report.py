@@ -4,9 +4,10 @@ import json
 import os
 import random
 import shutil
+import signal
 
 import pytest
-from harness import PROGRAMS, ROOT, TALLYMEM, MiB, line_of, problems, rows
+from harness import PROGRAMS, ROOT, TALLYMEM, MiB, line_of, problems, rows, sites, wait_until
 
 SCREEN_LINES = 30
 SCREEN_COLUMNS = 110
@@ -47,6 +48,51 @@ def test_the_json_has_the_promised_fields(leak):
     assert set(promised.split()) <= report["findings"][0].keys()
 
 
+def test_the_callers_of_a_wrapper_are_told_apart(bench):
+    summary = " ".join(bench.run("stories", "leak_through_a_wrapper").stderr.split())
+    larger, smaller = (line_of("tests/programs/stories.cpp", f"site {mark}") for mark in ("LARGER", "SMALLER"))
+    report = bench.report()
+    for holder in (*problems(report), *sites(report["processes"][0])):
+        callers = [(caller["bytes"], caller["count"], caller["frames"][0]["line"]) for caller in holder["callers"]]
+        assert callers == [(200 * MiB, 50, larger), (100 * MiB, 50, smaller)]
+    assert f"200 MiB by way of stories.cpp:{larger}" in summary
+    assert bench.text("--all").count(f"100 MiB by way of stories.cpp:{smaller}") == 2
+
+
+def test_a_site_that_is_reached_in_one_way_has_no_callers(leak):
+    report = leak.report()
+    assert [holder["callers"] for holder in problems(report) + sites(report["processes"][0])] == [[], [], []]
+
+
+def test_with_no_problem_the_largest_remainder_is_named(bench):
+    bench.run("stories", "phases")
+    assert "The largest remainder: 10 MiB in 1 device allocation" in bench.text()
+
+
+@pytest.mark.parametrize("status", [0, 1])
+def test_a_failed_request_leads_only_if_the_run_ended_badly(bench, status):
+    bench.run("sh", "-c", f'"$0" phases; exit {status}', PROGRAMS / "stories", status=status)
+    assert ("A request for 14.6 GiB failed." in bench.text()) == (status != 0)
+
+
+def test_a_child_with_no_known_end_is_named(bench):
+    with bench.start("sh", "-c", 'exec 3<&0; "$0" phases <&3 &', PROGRAMS / "stories") as started:
+        started.wait()
+        (child,) = (process["pid"] for process in bench.report()["processes"] if process["devices"])
+        assert f"Process {child} used a GPU and had not ended" in bench.text()
+        os.kill(child, signal.SIGKILL)
+        wait_until(lambda: f"Process {child} used a GPU and may have crashed or been killed" in bench.text())
+
+
+def test_the_summary_of_a_second_run_points_to_that_run(leak):
+    leak.trace = leak.run("stories", "phases").stderr.split()[-1]
+    assert [run["command"][-1] for run in leak.report()["runs"]] == ["phases"]
+
+
+def test_a_program_given_with_no_command_gets_a_hint(bench):
+    assert "put `tallymem run --` before it" in bench.call(TALLYMEM, "./solver", "input", status=2).stderr
+
+
 def test_users_text_stays_text(bench):
     name = os.fsdecode(b"\x1b[2Jevil\n\xff $(x)")
     program = shutil.copy(PROGRAMS / "no_debug", bench.folder / name)
@@ -60,6 +106,7 @@ def test_users_text_stays_text(bench):
 def test_a_report_goes_to_a_file_or_says_why_not(leak):
     assert leak.text("--format", "json", "-o", "out.json") == ""
     assert json.loads((leak.folder / "out.json").read_text())["schema"] == 1
+    assert leak.text("-o", "-") == leak.text()
     assert "cannot write /dev/full: No space left" in leak.text("-o", "/dev/full", status=1)
 
 

@@ -166,6 +166,13 @@ TEST_F(Leak, BuffersThatAreThenOnlyHeldAreUnfreed) {
   EXPECT_EQ(verdict(), "unfreed");
 }
 
+TEST_F(Leak, AServerThatLoadsItsDataAndWaitsIsUnfreed) {
+  steps(300, [&](int) { allocate(); });
+  time += 2'000'000'000;
+  cut_off = true;
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
 TEST_F(Leak, ABufferForEachStreamInATableIsUnfreed) {
   steps(16, [&](int step) { allocate(1, 8 * step); });
   EXPECT_EQ(verdict(), "unfreed");
