@@ -16,15 +16,20 @@ add_stage(trace
 add_stage(symbols SOURCES elf_file.cpp resolver.cpp USES trace elfutils)
 add_stage(run SOURCES child.cpp environment.cpp monitor.cpp program.cpp session.cpp signal_witness.cpp USES symbols)
 add_stage(ledger
-  SOURCES balance.cpp books.cpp holdings.cpp ledger.cpp reconciler.cpp saved_form.cpp
+  SOURCES balance.cpp books.cpp failures.cpp histories.cpp holdings.cpp ledger.cpp objects.cpp reconciler.cpp
+          saved_form.cpp
   USES trace tsl::robin_map)
 add_stage(findings
-  SOURCES callers.cpp diagnosis.cpp growth.cpp known_code.cpp leak.cpp left_over.cpp origin.cpp piling.cpp unfreed.cpp
+  SOURCES backlog.cpp bad_access.cpp bad_free.cpp growth.cpp idle.cpp leak.cpp out_of_memory.cpp overhead.cpp
+          referenced.cpp slack.cpp unfreed.cpp
+          callers.cpp diagnosis.cpp footprint.cpp forecast.cpp known_code.cpp left_over.cpp origin.cpp owner.cpp
+          peers.cpp piles.cpp piling.cpp places.cpp ranks.cpp refusal.cpp steps.cpp suppressions.cpp tenancy.cpp
   USES ledger)
-add_stage(report SOURCES describe.cpp json.cpp names.cpp notes.cpp terminal.cpp text.cpp USES findings)
+add_stage(report SOURCES describe.cpp json.cpp names.cpp notes.cpp terminal.cpp text.cpp who.cpp USES findings)
 
 add_executable(tallymem
-  cli/analyse.cpp cli/doctor_command.cpp cli/main.cpp cli/probe_command.cpp cli/report_command.cpp cli/run_command.cpp)
+  cli/analyse.cpp cli/doctor_command.cpp cli/gate.cpp cli/main.cpp cli/probe_command.cpp cli/replay.cpp
+  cli/report_command.cpp cli/run_command.cpp cli/who_command.cpp)
 target_link_libraries(tallymem PRIVATE report run CLI11::CLI11 cuda_headers)
 # Unused parts of libstdc++ would ask for a newer glibc than the rest does.
 target_link_options(tallymem PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)

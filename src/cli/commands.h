@@ -5,18 +5,25 @@
 #include <string>
 #include <vector>
 
+#include "cli/gate.h"
 #include "report/report.h"
 
 namespace tallymem::cli {
 
+/// As `env` and `timeout` do, so that it stands out from the program's own statuses.
+inline constexpr int run_failure_status = 125;
+
 /// Writes one line on standard error.
 void say(const std::string& message);
+
+/// To standard output if `file` is empty or "-". Throws `Error`.
+void write_output(const std::string& text, const std::filesystem::path& file);
 
 struct RunOptions {
   std::filesystem::path output;
   std::vector<std::string> command;
 };
-[[noreturn]] void run_command(const RunOptions& options);
+[[noreturn]] void run_command(const RunOptions& options, const Gate& gate);
 
 struct ReportOptions {
   std::vector<std::filesystem::path> folders;
@@ -26,7 +33,16 @@ struct ReportOptions {
   bool all = false;
 };
 std::optional<report::At> parse_at(const std::string& text);
-void report_command(const ReportOptions& options);
+/// Returns the exit status.
+int report_command(const ReportOptions& options, const Gate& gate);
+
+struct WhoOptions {
+  std::filesystem::path folder;
+  std::uint64_t address = 0;
+  std::string format = "text";
+};
+std::optional<std::uint64_t> parse_address(std::string_view text);
+void who_command(const WhoOptions& options);
 
 /// Returns the exit status: 0 unless tallymem itself cannot record here.
 int doctor_command();

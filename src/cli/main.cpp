@@ -14,17 +14,58 @@ namespace {
 constexpr int failure_status = 1;
 constexpr int usage_status = 2;
 
-/// As `env` and `timeout` do, so that it stands out from the program's own statuses.
-constexpr int run_failure_status = 125;
-
 /// Where the program's own words begin: after `--`, or at the first word that is no option of `run`.
 std::size_t find_command(const std::vector<std::string>& words) {
   if (words.empty() || words[0] != "run") return words.size();
   std::size_t index = 1;
   for (; index < words.size() && words[index].starts_with('-') && words[index] != "--"; ++index) {
-    if (words[index] == "-o" || words[index] == "--output") ++index;
+    for (const char* with_value : {"-o", "--output", "--fail-on", "--suppressions"}) {
+      if (index < words.size() && words[index] == with_value) {
+        ++index;
+        break;
+      }
+    }
   }
   return std::min(index, words.size());
+}
+
+void add_gate_options(CLI::App& command, Gate& gate) {
+  const auto add = [&](const std::string& name, const char* value, const char* help, auto take) {
+    const auto take_each = [&gate, name, take](const std::vector<std::string>& values) {
+      try {
+        for (const std::string& text : values) (gate.*take)(text);
+      } catch (const Error& error) {
+        std::string message = error.what();
+        if (message.ends_with('.')) message.pop_back();
+        throw CLI::ValidationError(name, message);
+      }
+    };
+    command.add_option_function<std::vector<std::string>>(name, take_each, help)
+        ->allow_extra_args(false)
+        ->type_name(value);
+  };
+  add("--fail-on", "KINDS", "Exit with 86 if there is a problem of these kinds: leak,growth,... or all",
+      &Gate::fail_on);
+  add("--suppressions", "FILE", "Leave out the findings that this file names", &Gate::suppress_from);
+}
+
+void add_format_option(CLI::App& command, std::string& format) {
+  command.add_option("--format", format, "Default: text")->check(CLI::IsMember({"text", "json"}))->type_name("");
+}
+
+CLI::App* add_who(CLI::App& app, WhoOptions& options) {
+  CLI::App* who = app.add_subcommand("who", "Say whose an address is, in each process");
+  who->add_option("DIR", options.folder, "A trace folder")->required()->type_name("");
+  const auto set_address = [&options](const std::string& text) {
+    const auto address = parse_address(text);
+    if (!address) throw CLI::ValidationError(text, "give an address in hexadecimal, as 0x7f3a52000000, or in decimal");
+    options.address = *address;
+  };
+  who->add_option_function<std::string>("ADDRESS", set_address, "As 0x7f3a52000000, or in decimal")
+      ->required()
+      ->type_name("");
+  add_format_option(*who, options.format);
+  return who;
 }
 
 int dispatch(std::vector<std::string> words) {
@@ -36,14 +77,12 @@ int dispatch(std::vector<std::string> words) {
   CLI::App* run = app.add_subcommand("run", "Run a program, record it and print a summary");
   run->add_option("-o,--output", run_options.output, "Add the run to this folder (default: a new one here)")
       ->type_name("DIR");
-  run->footer("The program follows the options: tallymem run [-o DIR] [--] PROGRAM [ARG...]");
+  run->footer("The program follows the options: tallymem run [OPTIONS] [--] PROGRAM [ARG...]");
 
   ReportOptions report_options;
   CLI::App* report = app.add_subcommand("report", "Report on recorded runs");
   report->add_option("DIR", report_options.folders, "Trace folders")->required()->type_name("");
-  report->add_option("--format", report_options.format, "Default: text")
-      ->check(CLI::IsMember({"text", "json"}))
-      ->type_name("");
+  add_format_option(*report, report_options.format);
   report->add_option("-o,--output", report_options.output, "Write to this file")->type_name("FILE");
   const auto set_moment = [&](const std::string& text) {
     const auto at = parse_at(text);
@@ -56,6 +95,12 @@ int dispatch(std::vector<std::string> words) {
       ->type_name("WHEN");
   report->add_flag("--all", report_options.all, "Show every finding and process, and more sites, not one screen");
 
+  Gate gate;
+  add_gate_options(*run, gate);
+  add_gate_options(*report, gate);
+
+  WhoOptions who_options;
+  const CLI::App* who = add_who(app, who_options);
   const CLI::App* doctor = app.add_subcommand("doctor", "Say what can be seen on this machine, and why not");
 
   std::filesystem::path obstacle;
@@ -79,10 +124,11 @@ int dispatch(std::vector<std::string> words) {
 
   try {
     if (*run && run_options.command.empty())
-      throw Error("name the program to run: tallymem run [-o DIR] [--] PROGRAM [ARG...]");
-    if (*run) run_command(run_options);
+      throw Error("name the program to run: tallymem run [OPTIONS] [--] PROGRAM [ARG...]");
+    if (*run) run_command(run_options, gate);
     if (*doctor) return doctor_command();
-    if (*report) report_command(report_options);
+    if (*report) return report_command(report_options, gate);
+    if (*who) who_command(who_options);
     if (*probe) probe_command(obstacle);
   } catch (const run::StartError& error) {
     say(error.what());

@@ -48,19 +48,23 @@ std::optional<At> parse_at(const std::string& text) {
   return std::nullopt;
 }
 
-void report_command(const ReportOptions& options) {
-  symbols::Resolver resolver;
-  const report::Report report = analyse(trace::open_runs(options.folders), options.at, resolver);
-  check_moment(report);
-  const std::string text = options.format == "json" ? report::to_json(report)
-                                                    : report::to_text(report, options.all ? report::Length::everything
-                                                                                          : report::Length::one_screen);
+void write_output(const std::string& text, const std::filesystem::path& path) {
   std::ofstream file;
-  const bool to_file = !options.output.empty() && options.output != "-";
-  if (to_file) file.open(options.output);
+  const bool to_file = !path.empty() && path != "-";
+  if (to_file) file.open(path);
   if (!((to_file ? file : std::cout) << text << std::flush)) {
-    throw Error("cannot write {}: {}.", to_file ? options.output.string() : "the report", std::strerror(errno));
+    throw Error("cannot write {}: {}.", to_file ? path.string() : "the report", std::strerror(errno));
   }
+}
+
+int report_command(const ReportOptions& options, const Gate& gate) {
+  symbols::Resolver resolver;
+  report::Report report = analyse(trace::open_runs(options.folders), options.at, resolver);
+  check_moment(report);
+  gate.apply(report);
+  const report::Length length = options.all ? report::Length::everything : report::Length::one_screen;
+  write_output(options.format == "json" ? report::to_json(report) : report::to_text(report, length), options.output);
+  return gate.is_closed_by(report) ? gate_status : 0;
 }
 
 }  // namespace tallymem::cli

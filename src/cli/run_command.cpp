@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <sys/wait.h>
 
 #include <cstdio>
 
@@ -12,8 +13,7 @@
 namespace tallymem::cli {
 namespace {
 
-void summarise(const run::Recording& recording, symbols::Resolver& resolver) {
-  const report::Report report = analyse(trace::open_runs({&recording.run, 1}), {}, resolver);
+void summarise(const report::Report& report, const run::Recording& recording) {
   // Under a launcher every rank has a `run`, and their summaries would bury the program's own output.
   const bool is_rank = !report.processes.empty() && report.processes.front().image.header.rank >= 0;
   std::string text = report::to_text(report, is_rank ? report::Length::headline : report::Length::one_screen);
@@ -28,16 +28,22 @@ void summarise(const run::Recording& recording, symbols::Resolver& resolver) {
 
 }  // namespace
 
-void run_command(const RunOptions& options) {
+void run_command(const RunOptions& options, const Gate& gate) {
   symbols::Resolver resolver;
   const run::Recording recording =
       run::record(options.command, options.output, run::Streams::handed_over, resolver, say);
+  int status = recording.wait_status;
   try {
-    summarise(recording, resolver);
+    report::Report report = analyse(trace::open_runs({&recording.run, 1}), {}, resolver);
+    gate.apply(report);
+    summarise(report, recording);
+    if (status == 0 && gate.is_closed_by(report)) status = W_EXITCODE(gate_status, 0);
   } catch (const std::exception& error) {
-    say(error.what());  // whatever went wrong here, the program's status stands
+    say(error.what());
+    // The program's status stands, except that a gate which could not look has not been passed.
+    if (status == 0 && !gate.kinds.empty()) status = W_EXITCODE(run_failure_status, 0);
   }
-  run::exit_like(recording.wait_status);
+  run::exit_like(status);
 }
 
 }  // namespace tallymem::cli

@@ -1,32 +1,91 @@
 #include "findings/diagnosis.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "findings/growth.h"
-#include "findings/leak.h"
-#include "findings/unfreed.h"
+#include "findings/peers.h"
+#include "findings/rules.h"
 
 namespace tallymem::findings {
+namespace {
 
-void Diagnosis::examine(const Subject& subject, std::size_t process) {
-  for (const auto rule : {find_leaks, find_growth, find_unfreed}) {
-    for (Finding& finding : rule(subject)) {
-      Finding& kept = merged_[{finding.kind, finding.space, finding.owner, finding.origin.identity()}];
-      if (kept.processes.empty() || finding.amount.bytes > kept.amount.bytes) {
-        finding.processes = std::move(kept.processes);
-        kept = std::move(finding);
-      }
-      kept.processes.insert(process);
+constexpr std::size_t max_other_origins = 64;
+
+/// A suppression must cover every stack of a finding, in whichever process.
+void keep_origins(Finding& kept, Finding& other) {
+  if (kept.severity != Severity::problem || other.severity != Severity::problem) return;
+  other.other_origins.push_back(std::move(other.origin));
+  for (Origin& origin : other.other_origins) {
+    const auto is_same = [&](const Origin& known) {
+      return std::ranges::equal(known.own, origin.own, {}, identity_of, identity_of);
+    };
+    if (kept.other_origins.size() < max_other_origins && !is_same(kept.origin) &&
+        std::ranges::none_of(kept.other_origins, is_same))
+      kept.other_origins.push_back(std::move(origin));
+  }
+}
+
+}  // namespace
+
+Examination examine(Subject subject, Whereabouts where) {
+  Examination examination{.footprint = footprint_of(subject, std::move(where))};
+  subject.reported.resize(subject.state.sites.size());
+  for (const Rule& rule : rules) {
+    for (Finding& finding : rule.find(subject)) {
+      finding.kind = rule.kind;
+      for (const ledger::SiteId site : std::exchange(finding.sites, {})) subject.reported[site] = true;
+      examination.findings.push_back(std::move(finding));
     }
+  }
+  return examination;
+}
+
+void Diagnosis::merge(Table& table, Finding finding, std::size_t process) {
+  Merged& merged = table[{finding.kind, finding.space, finding.owner, finding.origin.identity().second}];
+  Finding& kept = merged.worst;
+  if (!merged.by_process.empty() && finding.severity > kept.severity) return;
+  if (finding.severity < kept.severity) merged.by_process.clear();
+  const bool is_worst = merged.by_process.empty() || std::pair(finding.amount.bytes, finding.amount.count) >
+                                                         std::pair(kept.amount.bytes, kept.amount.count);
+  const bool is_first = merged.by_process.empty();
+  merged.by_process[process] = std::max(merged.by_process[process], finding.amount.bytes);
+  if (is_worst) {
+    std::swap(kept, finding);
+    merged.worst_process = process;
+  }
+  if (!is_first) keep_origins(kept, finding);
+}
+
+void Diagnosis::add(Examination examination) {
+  const std::size_t process = processes_.size();
+  processes_.push_back(std::move(examination.footprint));
+  for (Finding& finding : examination.findings) {
+    if (finding.pace && finding.pace->is_bounded) {
+      for (const auto& [device, bytes] : finding.piled) piled_.push_back({process, finding.space, device, bytes});
+    }
+    merge(merged_, std::move(finding), process);
   }
 }
 
 std::vector<Finding> Diagnosis::findings() const {
+  Table table = merged_;
+  for (Finding& finding : find_kept_by_peers(processes_)) {
+    const std::size_t owner = *finding.processes.begin();
+    merge(table, std::move(finding), owner);
+  }
   std::vector<Finding> all;
-  all.reserve(merged_.size());
-  for (const auto& [key, finding] : merged_) all.push_back(finding);
-  std::ranges::stable_sort(all, {},
-                           [](const Finding& finding) { return std::pair(finding.severity, -finding.amount.bytes); });
+  all.reserve(table.size());
+  for (auto& [key, merged] : table) {
+    Finding& finding = all.emplace_back(std::move(merged.worst));
+    for (const auto& [process, bytes] : merged.by_process) finding.processes.insert(process);
+    add_forecast(finding, merged.worst_process, processes_, piled_);
+    if (finding.severity == Severity::problem) compare_ranks(finding, merged.by_process, processes_);
+  }
+  std::ranges::stable_sort(all, {}, [](const Finding& finding) {
+    const bool leads =
+        finding.severity == Severity::problem && std::ranges::find(rules, finding.kind, &Rule::kind)->is_event;
+    return std::tuple(finding.severity, !leads, -finding.amount.bytes);
+  });
   return all;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -10,22 +11,74 @@
 
 namespace tallymem::findings {
 
+using ledger::Amount;
+using ledger::Bytes;
+using ledger::row_of;
+
 enum class Severity { problem, note };
+
+/// Whom to ask about a leak.
+enum class Blame { program, library, unknown };
+
+/// How a pile rises with the program's steps.
+struct Pace {
+  /// The steps over which it rose, and the number of the last of them.
+  std::int64_t steps = 0;
+  std::int64_t last_step = 0;
+  double bytes_per_step = 0;
+  double seconds_per_step = 0;
+  /// What one step is: "NVTX range "step #"", or "pass through solver.cu:41".
+  std::string step;
+  /// Of the largest pile.
+  trace::DeviceId device = trace::DeviceId::none;
+  /// Whether it counts against the space at all: managed memory does not.
+  bool is_bounded = true;
+  /// Set by the rule if it has happened, and otherwise by the diagnosis, which knows all that share the space.
+  std::optional<std::int64_t> runs_out_at;
+  bool has_run_out = false;
+};
+
+/// Who had memory when a request failed.
+struct Holder {
+  std::string owner;
+  Amount amount;
+  std::optional<trace::SourceFrame> site;
+  /// Of another process on the device.
+  std::optional<std::uint64_t> pid;
+};
 
 struct Finding {
   std::string kind;
   Severity severity{};
   trace::Space space{};
   /// In the worst process.
-  ledger::Amount amount;
+  Amount amount;
   std::string owner;
   Origin origin;
   std::vector<Caller> callers;
   std::string summary;
+  /// The most telling first.
   std::vector<std::string> evidence;
   std::string remedy;
   /// Where it was found, by the numbers that the caller gave the processes.
   std::set<std::size_t> processes;
+
+  std::optional<Blame> blame;
+  std::optional<Pace> pace;
+  std::optional<Origin> last_use;
+  /// Where the CPU faulted.
+  std::optional<Origin> access;
+  /// Why a request failed, and who had the memory.
+  std::string cause;
+  std::vector<Holder> holders;
+  /// The one rank in which it stands out.
+  std::optional<int> odd_rank;
+  /// Some of the site's stacks other than the origin's.
+  std::vector<Origin> other_origins;
+  /// The ledger's sites whose bytes it reports, which no later rule does.
+  std::vector<ledger::SiteId> sites;
+  /// What piles up, on each device.
+  std::vector<std::pair<trace::DeviceId, Bytes>> piled;
 };
 
 /// What a rule is given: one image, replayed to its end.
@@ -35,6 +88,20 @@ struct Subject {
   Origins& origins;
   /// The process is still running or was killed, so it had no chance to release what it held.
   bool cut_off = false;
+  /// It, or failing that its run, is known to have ended in an error.
+  bool ended_badly = false;
+  int rank = -1;
+  /// By site, what the rules so far have reported.
+  std::vector<bool> reported;
+
+  [[nodiscard]] bool is_reported(ledger::SiteId site) const { return site < reported.size() && reported[site]; }
+  [[nodiscard]] const ledger::Book& book_of(ledger::SiteId site) const { return state.books[state.sites[site].book]; }
+  [[nodiscard]] std::string name(trace::NameId id) const { return dictionary.name(id); }
+
+  /// Before the runtimes tear their contexts down.
+  [[nodiscard]] ledger::Progress end() const {
+    return {state.teardown.value_or(state.progress.time), state.progress.launches};
+  }
 };
 
 }  // namespace tallymem::findings

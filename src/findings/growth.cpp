@@ -1,15 +1,44 @@
-#include "findings/growth.h"
-
-#include "findings/leak.h"
+#include "findings/phrases.h"
+#include "findings/piles.h"
 #include "findings/piling.h"
+#include "findings/rules.h"
 
 namespace tallymem::findings {
+namespace {
 
-std::vector<Finding> find_growth(const Subject& subject) {
-  if (!subject.cut_off) return {};
-  std::vector<LeftOver> piles = find_left_over(subject);
-  std::erase_if(piles, [&](const LeftOver& left) { return !piles_up(left, subject) || is_abandoned(left, subject); });
-  return describe_piles(piles, subject, "growth", "piling up where the trace ends");
+/// To keep an event or a few bytes for each step, and release them at the end, is bookkeeping.
+constexpr Bytes least_released = 8 << 20;
+
+}  // namespace
+
+Findings find_growth(const Subject& subject) {
+  std::vector<LeftOver> rising;
+  std::set<ledger::SiteId> released;
+  for (LeftOver& left : find_left_over(subject)) {
+    if (piles_up(left, subject)) {
+      rising.push_back(std::move(left));
+    } else if (left.most >= least_released && rose_until_released(left, subject)) {
+      left.amount = {left.most, left.site->climb.top.height};
+      released.insert(rising.emplace_back(std::move(left)).id);
+    }
+  }
+  drop_parts(rising);
+
+  Findings findings;
+  for (const LeftOverGroup& group : group_by_site(rising, subject)) {
+    const bool was_released = released.contains(group.largest->id);
+    Finding finding = describe_pile(
+        group, subject,
+        was_released ? "rising with every step until the program's end" : "piling up where the trace ends");
+    if (was_released && finding.blame == Blame::program) {
+      finding.remedy = fmt::format(
+          "It is no leak, and a longer run needs more. Keep only the last few, or move older ones to the host or to "
+          "disk, and release them with {}.",
+          owner_of(group.largest->id, subject).release_call);
+    }
+    findings.push_back(std::move(finding));
+  }
+  return findings;
 }
 
 }  // namespace tallymem::findings

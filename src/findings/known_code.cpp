@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <cctype>
 
+#include "libraries/rows.h"
+
 namespace tallymem::findings {
 namespace {
 
 using enum Library::Is;
 
-// The first row that matches counts.
-constexpr Library libraries[] = {
+// Beside those of libraries/rows.h, and for their other files. The first row that matches counts.
+constexpr Library by_module[] = {
     {"/libtorch_", "PyTorch", allocator},
     {"/libc10", "PyTorch", allocator},
     {"/cupy/cuda/memory.", "CuPy's memory pool", allocator},
@@ -19,19 +21,19 @@ constexpr Library libraries[] = {
     {"/libonnxruntime", "ONNX Runtime", allocator},
     {"/librmm.so", "RMM", allocator},
     {"/libcufft", "cuFFT", owner},
-    {"/libcublas", "cuBLAS", owner},
     {"/libcusolver", "cuSOLVER", owner},
     {"/libcusparse", "cuSPARSE", owner},
-    {"/libcurand.so", "cuRAND", owner},
     {"/libcudnn", "cuDNN", owner},
     {"/libcutensor", "cuTENSOR", owner},
-    {"/libnccl.so", "NCCL", owner},
     {"/libnvshmem", "NVSHMEM", owner},
     {"/libcupti.so", "CUPTI", owner},
     {"/libmpi.so", "MPI", owner},
     {"/libmpich.so", "MPI", owner},
+    {"/libopen-pal.so", "MPI", owner},
+    {"/mca_", "MPI", owner},
     {"/libpython3", "Python", interpreter},
     {"/bin/python", "Python", interpreter},
+    {"/lib-dynload/", "Python", interpreter},
     {"/libjulia", "Julia", interpreter},
     {"/libcudart", "", plumbing},
     {"/libcuda.so", "", plumbing},
@@ -50,8 +52,9 @@ constexpr std::string_view system_folders[] = {
     "/usr/local/nvidia/", "/opt/nvidia/"};
 
 constexpr std::string_view foreign_path_parts[] = {
-    "/site-packages/", "/dist-packages/", "/lib-dynload/", "/include/c++/", "/include/thrust/",       "/include/cub/",
-    "/include/cuda/",  "/include/cccl/",  "/include/crt/", "/tmpxft_",      "/include/cuda_runtime.h"};
+    "/site-packages/",         "/dist-packages/",    "/lib-dynload/",    "/include/c++/",         "/include/thrust/",
+    "/include/cub/",           "/include/cuda/",     "/include/cccl/",   "/include/crt/",         "/tmpxft_",
+    "/include/cuda_runtime.h", "/include/cufftMp.h", "/include/nvshmem", "/include/host/nvshmem", "/include/nvtx3/"};
 
 // For code that is linked into the program and has no source file.
 constexpr std::string_view foreign_function_starts[] = {
@@ -59,6 +62,8 @@ constexpr std::string_view foreign_function_starts[] = {
     "thrust::",         "cub::",  "cuda::",   "_start", "__libc_"};
 
 bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 /// The row's last part must start the file's name, so that a folder named like a library makes nothing one.
 bool is_module_of(const Library& row, std::string_view path) {
@@ -80,14 +85,51 @@ bool is_foreign_function(std::string_view name) {
 
 }  // namespace
 
-const Library* library_of(const trace::SourceFrame& frame) {
+std::optional<Library> library_of(const trace::SourceFrame& frame) {
+  const std::string_view file = file_name(frame.module);
+  for (const libraries::LibraryRow& row : libraries::rows::all) {
+    if (file.starts_with(row.soname)) return Library{row.soname, row.name, owner};
+  }
   const auto* found =
-      std::ranges::find_if(libraries, [&](const Library& row) { return is_module_of(row, frame.module); });
-  return found == std::end(libraries) ? nullptr : found;
+      std::ranges::find_if(by_module, [&](const Library& row) { return is_module_of(row, frame.module); });
+  return found != std::end(by_module) ? *found : linked_library_of(frame);
+}
+
+std::optional<Library> linked_library_of(const trace::SourceFrame& frame) {
+  const libraries::LibraryRow* best = nullptr;
+  if (!frame.file.empty()) return std::nullopt;
+  for (const libraries::LibraryRow& row : libraries::rows::all) {
+    if (!frame.function.starts_with(row.prefix) || (best != nullptr && best->prefix.size() > row.prefix.size()))
+      continue;
+    // Only what a row names: the user's own function may be called cufftHelper, and have no source either.
+    const auto names_it = [&](const libraries::CallRow& call) { return libraries::matches(call.name, frame.function); };
+    if (std::ranges::any_of(row.calls, names_it) || (row.is_service && contains(frame.function, "_"))) best = &row;
+  }
+  return best != nullptr ? std::optional(Library{best->soname, best->name, owner}) : std::nullopt;
+}
+
+bool is_shared_library(std::string_view module) {
+  return module.ends_with(".so") || contains(file_name(module), ".so.");
+}
+
+std::string unlisted_library_name(std::string_view module) {
+  const std::string_view file = file_name(module);
+  constexpr std::string_view packages = "-packages/";
+  if (const std::size_t at = module.rfind(packages); at != std::string_view::npos && !file.starts_with("lib")) {
+    module.remove_prefix(at + packages.size());
+    return std::string(module.substr(0, module.find_first_of("/.")));
+  }
+  return std::string(file.substr(0, file.find('.')));
+}
+
+bool is_entry(const trace::SourceFrame& frame) {
+  const std::optional<Library> library = library_of(frame);
+  if (library && library->is == plumbing) return frame.function.starts_with("cu");
+  return library ? library->is == owner : frame.function.starts_with("cuda") || is_shared_library(frame.module);
 }
 
 bool is_foreign(const trace::SourceFrame& frame) {
-  if (frame.module.empty() || library_of(frame) != nullptr || is_foreign_path(frame.module)) return true;
+  if (frame.module.empty() || library_of(frame) || is_foreign_path(frame.module)) return true;
   return frame.file.empty() ? is_foreign_function(frame.function) : is_foreign_path(frame.file);
 }
 

@@ -1,6 +1,8 @@
 // What is known about code that the user did not write.
 #pragma once
 
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "trace/symbol_table.h"
@@ -20,8 +22,19 @@ struct Library {
   Is is;
 };
 
-/// Null if the frame's module has no row.
-const Library* library_of(const trace::SourceFrame& frame);
+/// By the frame's module, or else as `linked_library_of` does.
+std::optional<Library> library_of(const trace::SourceFrame& frame);
+
+/// The library whose function this is by its name, if the frame has no source, as in one that is linked statically.
+std::optional<Library> linked_library_of(const trace::SourceFrame& frame);
+
+bool is_shared_library(std::string_view module);
+
+/// For a shared library that has no row: "libmagma", or the name of its Python package.
+std::string unlisted_library_name(std::string_view module);
+
+/// Whether the frame may be that of a function by which a program calls the driver, the runtime or a library.
+bool is_entry(const trace::SourceFrame& frame);
 
 /// Whether the frame is in a vendor's library, a toolkit's or standard header, or an installed package.
 bool is_foreign(const trace::SourceFrame& frame);

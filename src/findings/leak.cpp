@@ -1,17 +1,81 @@
-#include "findings/leak.h"
+#include <algorithm>
 
+#include "findings/phrases.h"
+#include "findings/piles.h"
 #include "findings/piling.h"
+#include "findings/places.h"
+#include "findings/rules.h"
+#include "ledger/histories.h"
 
 namespace tallymem::findings {
+namespace {
 
-bool is_abandoned(const LeftOver& left, const Subject& subject) {
-  return !subject.cut_off || left.swept_at || ended_in_failure(left, subject.state);
+/// The program freed the variable's last allocation again, for those that it took the variable to hold.
+bool was_freed_in_their_place(const LeftOver& left, const ledger::State& state) {
+  return std::ranges::any_of(state.failures, [&](const ledger::Failure& failure) {
+    const ledger::Tenancy* freed = failure.is_request ? nullptr : ledger::tenancy_at(state, failure.key, failure.time);
+    return freed != nullptr && freed->end && !freed->went_with_context && freed->key == failure.key &&
+           state.sites[freed->site].stack == left.site->stack;
+  });
 }
 
-std::vector<Finding> find_leaks(const Subject& subject) {
-  std::vector<LeftOver> piles = find_left_over(subject);
-  std::erase_if(piles, [&](const LeftOver& left) { return !piles_up(left, subject) || !is_abandoned(left, subject); });
-  return describe_piles(piles, subject, "leak", "piling up and never released");
+/// What a stack did with some of its allocations, it did with all. That holds for those on other devices too.
+std::set<trace::StackId> stacks_that_lose(std::span<const LeftOver> all, const Subject& subject) {
+  std::set<trace::StackId> stacks;
+  for (const LeftOver& left : all) {
+    if (left.overwritten.count == 0 || !subject.state.complete || left.origin_lost || left.origin->by_allocator)
+      continue;
+    if (left.any_lost || was_freed_in_their_place(left, subject.state)) stacks.insert(left.site->stack);
+  }
+  return stacks;
+}
+
+void tell_of_overwriting(Finding& finding, const LeftOver& left, const Owner& owner, const Subject& subject) {
+  const ledger::Deed overwriter = left.site->overwriter.value_or(ledger::Deed{});
+  finding.evidence.insert(finding.evidence.begin(),
+                          fmt::format("The variable that held the only pointer was overwritten by {} {}.",
+                                      subject.name(overwriter.call), origin_text(subject.origins[overwriter.stack])));
+  if (finding.blame != Blame::program) return;
+  finding.remedy = fmt::format(
+      "Give each allocation a variable of its own, as in a vector with one for each device, or release the old one "
+      "with "
+      "{} before the variable is used again.",
+      owner.release_call);
+}
+
+}  // namespace
+
+Findings find_leaks(const Subject& subject) {
+  const std::vector<LeftOver> all = find_left_over(subject);
+  const std::set<trace::StackId> losing = stacks_that_lose(all, subject);
+  std::vector<LeftOver> leaks;
+  std::set<ledger::SiteId> piling;
+  for (const LeftOver& left : all) {
+    if (piles_up(left, subject)) {
+      if (!is_abandoned(left, subject) && !losing.contains(left.site->stack)) continue;
+      piling.insert(leaks.emplace_back(left).id);
+    } else if (left.overwritten.count != 0 && losing.contains(left.site->stack)) {
+      leaks.emplace_back(left).amount = left.overwritten;
+    }
+  }
+  drop_parts(leaks);
+
+  Findings findings;
+  for (const LeftOverGroup& group : group_by_site(leaks, subject)) {
+    const LeftOver& left = *group.largest;
+    const bool is_pile = piling.contains(left.id);
+    Finding finding = describe_pile(group, subject, is_pile ? "piling up and never released" : "lost by overwriting");
+    if (!is_pile) {
+      finding.pace.reset();
+      std::erase(finding.evidence, describe_climb(group, subject));
+      tell_of_overwriting(finding, left, owner_of(left.id, subject), subject);
+    } else if (left.any_lost) {
+      finding.evidence.emplace_back(
+          "Each was overwritten in its variable by the next, so the program cannot release them.");
+    }
+    findings.push_back(std::move(finding));
+  }
+  return findings;
 }
 
 }  // namespace tallymem::findings

@@ -3,92 +3,145 @@
 #include <algorithm>
 #include <map>
 
+#include "findings/phrases.h"
+
 namespace tallymem::findings {
 namespace {
 
 using ledger::Kind;
+using ledger::Role;
 
-struct PlainKind {
-  Kind kind;
-  std::string_view noun;
-  std::string_view release_call;
-};
+constexpr std::size_t max_other_origins = 64;
 
-constexpr PlainKind plain_kinds[] = {
-    {Kind::plain, "device allocation", "cudaFree (cuMemFree)"},
-    {Kind::managed, "managed allocation", "cudaFree (cuMemFree)"},
-    {Kind::pinned, "pinned allocation", "cudaFreeHost (cuMemFreeHost)"},
-    {Kind::array, "CUDA array", "cudaFreeArray or cudaFreeMipmappedArray"},
-    {Kind::pool_block, "stream-ordered allocation", "cudaFreeAsync (cuMemFreeAsync)"},
-};
+/// Fewer heights than this are no rise by any rule.
+constexpr std::int64_t least_rises = 3;
 
-/// Objects that malloc made one by one are at least this far apart.
-constexpr std::int64_t least_heap_stride = 32;
+bool is_judged(Kind kind) { return kind != Kind::mapping && kind != Kind::graph_pool; }
 
-/// In order.
-std::vector<std::uint32_t> distinct(std::span<const ledger::Holding* const> holdings,
-                                    std::uint32_t ledger::Holding::* field) {
-  std::vector<std::uint32_t> values;
-  values.reserve(holdings.size());
-  for (const ledger::Holding* holding : holdings) values.push_back(holding->*field);
-  std::ranges::sort(values);
-  values.erase(std::unique(values.begin(), values.end()), values.end());
-  return values;
+void count_in(LeftOver& left, const ledger::Holding& holding, bool is_orphan) {
+  // A descriptor itself has no bytes; the memory that only descriptors keep is on a site of their kind.
+  if (holding.is_excused || holding.layer == trace::Layer::descriptor) return;
+  const Amount one{holding.bytes, 1};
+  left.amount += one;
+  if (holding.handles == 0) left.referenced += one;
+  if (holding.is_overwritten) left.overwritten += one;
+  left.any_lost |= holding.is_lost;
+  left.orphans += static_cast<int>(is_orphan);
+}
+
+void count_holdings(std::vector<LeftOver>& by_site, const ledger::State& state) {
+  for (const ledger::Book& book : state.books) {
+    for (const ledger::Holding& holding : book.swept) {
+      count_in(by_site[holding.site], holding, holding.was_orphan);
+      by_site[holding.site].swept_at = book.swept_at;
+    }
+  }
+  for (const ledger::Holding& holding : state.holdings) {
+    const ledger::Object* owner = holding.owner != ledger::no_id ? &state.objects[holding.owner] : nullptr;
+    const bool is_orphan = owner != nullptr && owner->handles == 0 && !owner->is_void;
+    if (holding.site != ledger::no_id) count_in(by_site[holding.site], holding, is_orphan);
+  }
+}
+
+/// Streams and the like have no size of their own. What the driver took while they were made is shared out.
+void add_overhead(std::vector<LeftOver>& by_site, const ledger::State& state) {
+  std::map<std::pair<ledger::BookId, trace::StackId>, Bytes> contexts;
+  for (const ledger::Site& site : state.sites) {
+    if (site.kind == Kind::context) contexts[{site.book, site.stack}] += site.swell.top.height;
+  }
+  for (LeftOver& left : by_site) {
+    const ledger::Site& site = *left.site;
+    left.most = site.kind == Kind::context ? contexts[{site.book, site.stack}] : site.swell.top.height;
+    if (row_of(site.kind).role == Role::pool) left.most = left.amount.bytes;
+    if (row_of(site.kind).role != Role::overhead || site.climb.top.height == 0) continue;
+    const double part = static_cast<double>(left.amount.count) / static_cast<double>(site.climb.top.height);
+    left.amount.bytes = static_cast<Bytes>(static_cast<double>(left.most) * std::min(part, 1.0));
+  }
+}
+
+void add_objects(std::vector<LeftOver>& by_site) {
+  for (const LeftOver& part : by_site) {
+    if (part.site->owner_site == ledger::no_id || part.is_orphaned()) continue;
+    LeftOver& object = by_site[part.site->owner_site];
+    object.parts.push_back(part.id);
+    if (part.space != trace::Space::device || part.site->kind == Kind::imported) continue;
+    object.amount.bytes += part.amount.bytes;
+    object.most += part.most;
+  }
+  for (LeftOver& left : by_site) {
+    if (left.is_object()) left.amount.count = left.site->now.count;
+  }
 }
 
 }  // namespace
 
 std::vector<LeftOver> find_left_over(const Subject& subject) {
   const ledger::State& state = subject.state;
-  std::vector<std::vector<const ledger::Holding*>> by_site(state.sites.size());
-  std::vector<std::optional<ledger::Progress>> swept_at(state.sites.size());
-  for (const ledger::Book& book : state.books) {
-    for (const ledger::Holding& holding : book.swept) {
-      by_site[holding.site].push_back(&holding);
-      swept_at[holding.site] = book.swept_at;
-    }
-  }
-  for (const ledger::Holding& holding : state.holdings) {
-    if (holding.site != ledger::no_id) by_site[holding.site].push_back(&holding);
-  }
   std::vector<LeftOver> all;
+  all.reserve(state.sites.size());
   for (ledger::SiteId id = 0; id < state.sites.size(); ++id) {
-    const ledger::Site& site = state.sites[id];
-    const auto* plain = std::ranges::find(plain_kinds, site.kind, &PlainKind::kind);
-    if (by_site[id].empty() || plain == std::end(plain_kinds)) continue;
-    ledger::Amount amount{.count = std::ssize(by_site[id])};
-    for (const ledger::Holding* holding : by_site[id]) amount.bytes += holding->bytes;
-    const std::vector<std::uint32_t> variables = distinct(by_site[id], &ledger::Holding::variable);
-    const bool in_one_array = std::ssize(variables) == amount.count &&
-                              variables.back() - variables.front() < least_heap_stride * (amount.count - 1);
-    const Origin& origin = subject.origins[site.stack];
-    all.push_back({&site, &origin, subject.dictionary.damaged || origin.stack.empty(), state.books[site.book].space,
-                   plain->noun, plain->release_call, amount,
-                   std::ssize(distinct(by_site[id], &ledger::Holding::thread)), std::ssize(variables), in_one_array,
-                   swept_at[id]});
+    all.push_back({.id = id, .site = &state.sites[id], .space = subject.book_of(id).space});
+  }
+  count_holdings(all, state);
+  add_overhead(all, state);
+  add_objects(all);
+  std::erase_if(all, [&](const LeftOver& left) {
+    const ledger::Site& site = *left.site;
+    const bool has_risen = std::max(site.climb.rises, site.swell.rises) >= least_rises;
+    return !is_judged(site.kind) || site.climb.rises == 0 || subject.is_reported(left.id) ||
+           (left.amount.count == 0 && !has_risen);
+  });
+  for (LeftOver& left : all) {
+    left.origin = &subject.origins[left.site->stack];
+    left.origin_lost = subject.dictionary.damaged || left.origin->stack.empty();
   }
   return all;
 }
 
-std::vector<LeftOverGroup> group_by_site(std::span<const LeftOver> all) {
-  std::map<std::tuple<trace::Space, std::string, Origin::Identity>, LeftOverGroup> groups;
+std::vector<LeftOverGroup> group_by_site(std::span<const LeftOver> all, const Subject& subject) {
+  std::map<std::tuple<trace::Space, std::string, FrameIdentity>, std::vector<std::pair<const LeftOver*, Share>>> groups;
   for (const LeftOver& left : all) {
-    const std::string owner = left.origin->library.empty() ? std::string(left.noun) : left.origin->library;
-    LeftOverGroup& group = groups[{left.space, owner, left.origin->identity()}];
-    group.stacks.push_back({left.origin, left.amount});
-    group.finding.space = left.space;
-    group.finding.owner = owner;
-    group.finding.amount.bytes += left.amount.bytes;
-    group.finding.amount.count += left.amount.count;
-    if (group.largest == nullptr || left.amount.bytes > group.largest->amount.bytes) group.largest = &left;
+    const Owner owner = owner_of(left.id, subject);
+    // The call that took them tells more than the one that made their object, if it is in the user's code.
+    const Origin* origin = left.origin->own.empty() ? owner.origin : left.origin;
+    groups[{left.space, owner.name, origin->identity().second}].emplace_back(&left, Share{origin, left.amount});
   }
   std::vector<LeftOverGroup> result;
-  for (auto& [key, group] : groups) {
-    group.finding.origin = *group.largest->origin;
-    group.finding.callers = split_by_caller(group.stacks);
+  for (auto& [key, members] : groups) {
+    std::ranges::stable_sort(members, std::greater{}, [](const auto& member) {
+      return std::pair(member.second.amount.bytes, member.second.amount.count);
+    });
+    LeftOverGroup group{finding_about(members.front().first->id, subject), members.front().first, members.size()};
+    Finding& finding = group.finding;
+    if (!group.largest->is_object()) finding.origin = *members.front().second.origin;
+    std::vector<Share> shares;
+    for (const auto& [left, share] : members) {
+      finding.amount += left->amount;
+      finding.sites.push_back(left->id);
+      finding.sites.insert(finding.sites.end(), left->parts.begin(), left->parts.end());
+      const trace::DeviceId device = subject.book_of(left->parts.empty() ? left->id : left->parts.back()).device;
+      finding.piled.emplace_back(device, left->amount.bytes);
+      group.devices.insert(device);
+      if (!shares.empty() && shares.size() <= max_other_origins) finding.other_origins.push_back(*share.origin);
+      shares.push_back(share);
+    }
+    finding.amount.bytes = std::min(finding.amount.bytes, subject.state.peaks[static_cast<std::size_t>(finding.space)]);
+    finding.callers = split_by_caller(shares);
     result.push_back(std::move(group));
   }
   return result;
+}
+
+std::string amount_text(const LeftOverGroup& group, const Subject& subject) {
+  const Owner owner = owner_of(group.largest->id, subject);
+  const Amount& amount = group.finding.amount;
+  std::string things = counted(amount.count, owner.noun);
+  if (group.largest->is_object()) {
+    things = owner.with_details(things);
+  } else if (!owner.library.empty()) {
+    things += " by " + owner.library;
+  }
+  return amount.bytes == 0 ? things : fmt::format("{} in {}", size_text(amount.bytes), things);
 }
 
 }  // namespace tallymem::findings

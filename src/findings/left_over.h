@@ -1,43 +1,55 @@
 #pragma once
 
 #include <span>
-#include <string_view>
 #include <vector>
 
-#include "findings/finding.h"
+#include "findings/owner.h"
 
 namespace tallymem::findings {
 
-/// The plain allocations from one stack that the program never released.
+/// What one stack made, and the part of it that the program never released.
 struct LeftOver {
+  ledger::SiteId id;
   const ledger::Site* site;
   const Origin* origin;
   /// The stack, or the module of one of its frames, may be missing. So they could be an allocator's, or many sites'.
   bool origin_lost;
   trace::Space space;
-  std::string_view noun;
-  std::string_view release_call;
-  ledger::Amount amount;
-  /// How many threads made them, and how many variables received them.
-  std::int64_t threads;
-  std::int64_t variables;
-  /// Each has a variable of its own, and those lie side by side.
-  bool in_one_array;
+  /// For objects, with the bytes that they own. Those are on the sites in `parts`.
+  Amount amount;
+  std::vector<ledger::SiteId> parts;
+  /// The most that it has held, with its parts.
+  Bytes most = 0;
+  /// Those that were released, and live on because something refers to them.
+  Amount referenced;
+  /// Those whose variable received another while they were live, and whether any of them had no other pointer.
+  Amount overwritten;
+  bool any_lost = false;
+  /// Those whose owning object has been destroyed.
+  std::int64_t orphans = 0;
   /// When their context ended, if the program went on afterwards.
   std::optional<ledger::Progress> swept_at;
+
+  [[nodiscard]] bool is_object() const { return site->kind == ledger::Kind::library_object; }
+  [[nodiscard]] bool is_orphaned() const { return 2 * orphans > amount.count; }
 };
 
-/// As they stood before the runtimes tore their contexts down.
+/// The sites that are not yet reported and have anything left or have ever risen, as they stood before the runtimes
+/// tore their contexts down.
 std::vector<LeftOver> find_left_over(const Subject& subject);
 
 /// Those of one space, owner and line of source, which several stacks or devices may share.
 struct LeftOverGroup {
-  /// With its space, amount, owner, origin and callers filled in.
+  /// With its space, amount, owner, origins, callers, sites and piles filled in.
   Finding finding;
   const LeftOver* largest;
-  std::vector<Share> stacks;
+  std::size_t stacks = 0;
+  std::set<trace::DeviceId> devices;
 };
 
-std::vector<LeftOverGroup> group_by_site(std::span<const LeftOver> all);
+std::vector<LeftOverGroup> group_by_site(std::span<const LeftOver> all, const Subject& subject);
+
+/// "9.66 GiB in 2 cuFFT plans (4096, C2C)", "1 GiB in 8 device allocations by NCCL", "500 events".
+std::string amount_text(const LeftOverGroup& group, const Subject& subject);
 
 }  // namespace tallymem::findings

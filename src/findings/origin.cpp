@@ -6,8 +6,10 @@
 namespace tallymem::findings {
 namespace {
 
+using trace::SourceFrame;
+
 /// Between a stub and the launch stands a function with the kernel's name and line, unless it ended in a jump.
-bool is_kernel_of(const trace::SourceFrame& stub, const trace::SourceFrame& caller) {
+bool is_kernel_of(const SourceFrame& stub, const SourceFrame& caller) {
   std::string name = caller.function.substr(0, caller.function.find('<'));
   if (const std::size_t scope = name.rfind("::"); scope != std::string::npos) name.erase(0, scope + 2);
   // The stub is named after the kernel, mangled or not.
@@ -15,25 +17,56 @@ bool is_kernel_of(const trace::SourceFrame& stub, const trace::SourceFrame& call
                                   stub.function.find("__device_stub_" + name) != std::string::npos);
 }
 
-std::vector<bool> find_own_frames(const std::vector<trace::SourceFrame>& stack) {
+std::vector<bool> find_own_frames(const std::vector<SourceFrame>& stack) {
   std::vector<bool> own(stack.size());
-  for (std::size_t index = 0; index < stack.size(); ++index) {
-    const trace::SourceFrame& frame = stack[index];
-    const auto is_named_in_module = [&](const trace::SourceFrame& other) {
+  // From the outside in.
+  bool has_met_lines = false;
+  const SourceFrame* static_entry = nullptr;
+  for (std::size_t index = stack.size(); index-- > 0;) {
+    const SourceFrame& frame = stack[index];
+    const auto is_named_in_module = [&](const SourceFrame& other) {
       return other.module == frame.module && !other.function.empty();
     };
+    if (static_entry != nullptr && !frame.file.empty()) static_entry = nullptr;
+    if (static_entry == nullptr && linked_library_of(frame)) static_entry = &frame;
     // In a program that has symbols, code with none is that of a library linked into it.
     const bool is_linked_in =
-        frame.function.empty() && frame.file.empty() && std::ranges::any_of(stack, is_named_in_module);
+        (static_entry != nullptr && static_entry->module == frame.module) ||
+        (frame.function.empty() && frame.file.empty() && std::ranges::any_of(stack, is_named_in_module));
+    // The user's code has lines, so a shared library that has none is someone else's.
+    const bool is_vendors = has_met_lines && frame.file.empty() && is_shared_library(frame.module);
     const bool is_stub = is_launch_stub(frame) || (index > 0 && is_kernel_of(stack[index - 1], frame));
-    own[index] = !is_foreign(frame) && !is_linked_in && !is_stub;
+    own[index] = !is_foreign(frame) && !is_linked_in && !is_vendors && !is_stub;
+    has_met_lines |= own[index] && frame.line != 0;
   }
   return own;
 }
 
+/// `inner` is the frames within the site. The owner is the library that asked the driver: the first that has a row, or
+/// else the first at all.
+void name_libraries(Origin& origin, std::span<const SourceFrame> inner) {
+  std::optional<Origin::Passed> unlisted;
+  for (const SourceFrame& frame : inner) {
+    const std::optional<Library> library = library_of(frame);
+    if (!frame.function.empty() && !origin.interpreted && is_entry(frame)) origin.entry = frame.function;
+    if (!library) {
+      if (!unlisted && !origin.interpreted && is_shared_library(frame.module))
+        unlisted = {unlisted_library_name(frame.module), frame.module};
+    } else if (library->is == Library::Is::interpreter) {
+      origin.interpreted = true;
+    } else if (library->is != Library::Is::plumbing && !origin.interpreted &&
+               std::ranges::count(origin.libraries, library->name, &Origin::Passed::name) == 0) {
+      if (origin.libraries.empty()) origin.by_allocator = library->is == Library::Is::allocator;
+      origin.libraries.push_back({std::string(library->name), frame.module});
+    }
+  }
+  if (origin.libraries.empty() && unlisted) origin.libraries.push_back(*unlisted);
+  if (!origin.libraries.empty()) origin.library = origin.libraries.front().name;
+}
+
 }  // namespace
 
-FrameIdentity identity_of(const trace::SourceFrame& frame) {
+FrameIdentity identity_of(const SourceFrame& frame) {
   if (frame.line != 0) return {frame.file, frame.line, frame.function, 0};
   return {frame.module, 0, frame.function, frame.offset};
 }
@@ -42,21 +75,13 @@ Origin::Identity Origin::identity() const {
   return {library, own.empty() ? FrameIdentity{} : identity_of(own.front())};
 }
 
-Origin origin_of(std::vector<trace::SourceFrame> stack) {
+Origin origin_of(std::vector<SourceFrame> stack) {
   Origin origin{.stack = std::move(stack)};
   const std::vector<bool> own = find_own_frames(origin.stack);
-  bool in_first_library = true;
   for (std::size_t index = 0; index < own.size(); ++index) {
     if (own[index]) origin.own.push_back(origin.stack[index]);
-    const Library* library = library_of(origin.stack[index]);
-    if (library == nullptr || library->is == Library::Is::plumbing || !origin.own.empty()) continue;
-    origin.interpreted |= library->is == Library::Is::interpreter;
-    // The owner is the library that asked the driver.
-    if (std::exchange(in_first_library, false) && library->is != Library::Is::interpreter) {
-      origin.library = library->name;
-      origin.by_allocator = library->is == Library::Is::allocator;
-    }
   }
+  name_libraries(origin, std::span(origin.stack).first(std::find(own.begin(), own.end(), true) - own.begin()));
   return origin;
 }
 

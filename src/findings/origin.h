@@ -24,6 +24,14 @@ struct Origin {
   std::string library;
   bool by_allocator = false;
   bool interpreted = false;
+  /// Every library between the site and the driver, innermost first.
+  struct Passed {
+    std::string name;
+    std::string module;
+  };
+  std::vector<Passed> libraries;
+  /// The outermost function of theirs or the driver's that has a name, or empty.
+  std::string entry;
 
   /// Equal for two stacks that have the same library and site, even in different processes.
   using Identity = std::pair<std::string, FrameIdentity>;

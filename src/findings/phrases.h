@@ -1,10 +1,12 @@
-// Sizes and counts as people read them.
+// Sizes, times and counts as people read them.
 #pragma once
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <cstdint>
+#include <span>
 #include <string>
 
 namespace tallymem::findings {
@@ -22,6 +24,38 @@ inline std::string size_text(std::int64_t bytes) { return size_text(static_cast<
 
 inline std::string seconds_text(double seconds) {
   return fmt::format("{:.{}f} s", seconds, seconds >= 100 ? 0 : seconds >= 10 ? 1 : seconds >= 0.1 ? 2 : 3);
+}
+
+/// From microseconds to days.
+inline std::string duration_text(std::uint64_t nanoseconds) {
+  const double seconds = static_cast<double>(nanoseconds) / 1e9;
+  if (seconds < 0.1)
+    return seconds < 0.001 ? fmt::format("{:.0f} µs", seconds * 1e6) : fmt::format("{:.0f} ms", seconds * 1e3);
+  return seconds < 600      ? seconds_text(seconds)
+         : seconds < 36'000 ? fmt::format("{:.0f} min", seconds / 60)
+                            : fmt::format("{:.0f} h", seconds / 3600);
+}
+
+/// "a stream", "an event", "an NCCL communicator".
+inline std::string with_article(const std::string& noun) {
+  return (noun.find_first_of("aeiouN") == 0 ? "an " : "a ") + noun;
+}
+
+/// "a", "a and b", "a, b and c".
+inline std::string listed(std::span<const std::string> words) {
+  if (words.size() < 2) return words.empty() ? "" : words.front();
+  return fmt::format("{} and {}", fmt::join(words.first(words.size() - 1), ", "), words.back());
+}
+
+/// Cut in the middle to about `width` bytes.
+inline std::string shortened(std::string_view text, std::size_t width) {
+  if (text.size() <= width) return std::string(text);
+  const auto continues_character = [](char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; };
+  std::size_t head = width * 2 / 3;
+  std::size_t tail = text.size() - (width - head - 3);
+  while (head > 0 && continues_character(text[head])) --head;
+  while (tail < text.size() && continues_character(text[tail])) ++tail;
+  return fmt::format("{}...{}", text.substr(0, head), text.substr(tail));
 }
 
 /// "1 site", "2 sites".

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "ledger/reserves.h"
+
 namespace tallymem::ledger {
 namespace {
 
@@ -51,6 +53,10 @@ SiteId Books::site(BookId book, Kind kind, trace::StackId stack, trace::NameId c
     return found->second;
   const auto id = static_cast<SiteId>(state_.sites.size());
   state_.sites.push_back({.book = book, .kind = kind, .stack = stack, .call = call, .context = context});
+  if (kind == Kind::rounding || row_of(kind).role == Role::pool) {
+    state_.sites[id].reserve = static_cast<std::uint32_t>(state_.reserves.size());
+    state_.reserves.push_back({id});
+  }
   index(id);
   return id;
 }
@@ -65,8 +71,31 @@ void Books::charge(SiteId id, Bytes bytes, std::int64_t count) {
   }
   site.now.bytes += bytes;
   site.now.count += count;
+  site.emptied += static_cast<int>(count < 0 && site.now.count == 0);
   book.total += bytes;
   if (row_of(site.kind).role == Role::allocation) book.asked += bytes;
+  if (site.reserve != no_id) {
+    Reserves(state_).follow(site);
+  } else if (bytes > 0) {
+    site.swell.add(state_.progress, site.now.bytes);
+  }
+}
+
+void Books::note_made(SiteId id, std::uint32_t thread, std::uint32_t variable) {
+  Site& site = state_.sites[id];
+  site.rounds += static_cast<int>(state_.last_site != id || state_.progress.launches > site.last_made.launches);
+  site.last_made = state_.progress;
+  state_.last_site = id;
+  if (!site.climb.add(state_.progress, site.now.count)) return;
+  Makers& makers = site.makers;
+  if (makers.threads.size() < Makers::max_threads &&
+      std::ranges::find(makers.threads, thread) == makers.threads.end()) {
+    makers.threads.push_back(thread);
+  }
+  makers.variables += static_cast<int>(makers.variables == 0 || variable != makers.variable);
+  makers.variable = variable;
+  makers.lowest_variable = std::min(makers.lowest_variable, variable);
+  makers.highest_variable = std::max(makers.highest_variable, variable);
 }
 
 void Books::move(SiteId from, SiteId to, Bytes bytes) {

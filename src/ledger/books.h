@@ -27,6 +27,9 @@ class Books {
   void charge(SiteId id, Bytes bytes, std::int64_t count = 0);
   void move(SiteId from, SiteId to, Bytes bytes);
 
+  /// Call after a site's count has gone up.
+  void note_made(SiteId id, std::uint32_t thread, std::uint32_t variable);
+
   /// Keeps the book as it stands.
   void keep(BookId id, Moment moment);
 

@@ -14,11 +14,11 @@ struct Progress {
   friend bool operator==(const Progress&, const Progress&) = default;
 };
 
-/// When a site's live count reached each new height, in bounded space.
+/// When a quantity, such as a site's live count or its bytes, reached each new height, in bounded space.
 struct Climb {
   struct Point {
     Progress when;
-    std::int64_t count = 0;
+    std::int64_t height = 0;
     friend bool operator==(const Point&, const Point&) = default;
   };
   static constexpr std::size_t max_points = 64;
@@ -27,27 +27,33 @@ struct Climb {
   std::vector<Point> points;
   std::int64_t stride = 1;
   Point top;
-  /// How many of the heights came after a launch that the one before had not seen.
+  /// How many heights there were, and how many of them came after a launch that the one before had not seen.
+  std::int64_t rises = 0;
   std::int64_t steps = 0;
-  /// How many the site has made in all, and had made when it reached the top.
+  /// How often the quantity has gone up, and had when it reached the top.
   std::int64_t made = 0;
   std::int64_t made_at_top = 0;
 
-  /// Call for each one that the site makes, with the live count after it.
-  void add(Progress when, std::int64_t count) {
+  /// Call whenever it goes up. Tells whether that is a new height.
+  bool add(Progress when, std::int64_t height) {
     ++made;
-    if (count <= top.count) return;
+    if (height <= top.height) return false;
     made_at_top = made;
     steps += static_cast<int>(points.empty() || when.launches > top.when.launches);
-    top = {when, count};
-    if ((count - 1) % stride != 0) return;
-    points.push_back(top);
-    if (points.size() <= max_points) return;
-    stride *= 2;
-    std::erase_if(points, [this](const Point& point) { return (point.count - 1) % stride != 0; });
+    top = {when, height};
+    if (rises++ % stride == 0) points.push_back(top);
+    if (points.size() > max_points) thin_out();
+    return true;
   }
 
   friend bool operator==(const Climb&, const Climb&) = default;
+
+ private:
+  void thin_out() {
+    stride *= 2;
+    for (std::size_t index = 0; 2 * index < points.size(); ++index) points[index] = points[2 * index];
+    points.resize((points.size() + 1) / 2);
+  }
 };
 
 }  // namespace tallymem::ledger

@@ -1,11 +1,13 @@
 #include "ledger/holdings.h"
 
+#include <utility>
+
 namespace tallymem::ledger {
 
 using trace::Layer;
 
-Holdings::Holdings(State& state, Books& books, Reconciler& reconciler)
-    : state_(state), books_(books), reconciler_(reconciler) {
+Holdings::Holdings(State& state, Books& books, Reconciler& reconciler, Objects& objects)
+    : state_(state), books_(books), reconciler_(reconciler), objects_(objects) {
   for (HoldingId id = 0; id < state_.holdings.size(); ++id) {
     if (state_.holdings[id].keyed) add_key(id);
   }
@@ -82,8 +84,10 @@ void Holdings::acquire(const trace::Acquire& event, Lane& lane) {
   const KindRow& row = row_of(event.kind);
   const BookId book = books_.book(event.space, event.device, row.standing);
   const bool is_overhead = row.role == Role::overhead;
+  // Contexts are counted on one site, and each has its bytes on a site of its own.
+  const bool is_in_context = is_overhead && event.kind != Kind::context;
   const SiteId site =
-      books_.site(book, event.kind, event.stack, event.call, is_overhead ? event.context : trace::ContextId{});
+      books_.site(book, event.kind, event.stack, event.call, is_in_context ? event.context : trace::ContextId{});
   const HoldingId id = store({.key = event.key,
                               .bytes = row.role == Role::link ? 0 : static_cast<Bytes>(event.bytes),
                               .site = site,
@@ -95,7 +99,13 @@ void Holdings::acquire(const trace::Acquire& event, Lane& lane) {
                               .layer = event.layer});
   add_key(id);
   book_bytes(state_.holdings[id], 1, {lane});
-  state_.sites[site].climb.add(state_.progress, state_.sites[site].now.count);
+  books_.note_made(site, lane.thread, event.variable);
+  if (lane.object != trace::ObjectKey{} && event.kind != Kind::context && row.role != Role::pool) [[unlikely]] {
+    objects_.adopt(state_.holdings[id], lane);
+  }
+  if (!state_.watches.empty()) [[unlikely]] {
+    histories_.begin(id, event);
+  }
   if (!is_overhead && !state_.books[book].swept.empty()) [[unlikely]] {
     state_.books[book].swept.clear();
     state_.books[book].swept_at.reset();
@@ -105,7 +115,7 @@ void Holdings::acquire(const trace::Acquire& event, Lane& lane) {
 }
 
 void Holdings::release(const trace::Release& event, Lane& lane) {
-  const Cause cause{lane, (event.head.flags & trace::flag::measured) != 0};
+  const Cause cause{lane, (event.head.flags & trace::flag::measured) != 0, &event};
   if (event.layer == Layer::context) return end_context(static_cast<trace::ContextId>(event.key), cause);
   if (event.layer == Layer::mapping) {
     for (auto next = mappings_.lower_bound(event.key);
@@ -121,7 +131,11 @@ void Holdings::release(const trace::Release& event, Lane& lane) {
     cancel_teardown();
   }
   if (cause.before_reading) lane.released = state_.holdings[id].site;
-  --state_.holdings[id].handles;
+  Holding& holding = state_.holdings[id];
+  if (--holding.handles == 0 && (holding.children != 0 || holding.descriptors != 0)) [[unlikely]] {
+    state_.sites[holding.site].vain_release = cause.deed();
+    state_.sites[holding.site].launches_at_vain_release = state_.progress.launches;
+  }
   settle(id, cause);
 }
 
@@ -129,15 +143,42 @@ void Holdings::reference(const trace::Reference& event) {
   if (const HoldingId id = keys_.find(event.layer, event.key); id != no_id) ++state_.holdings[id].handles;
 }
 
+void Holdings::link(const trace::Link& event) {
+  Holding* holding = find(event.layer, event.key);
+  if (holding == nullptr) return;
+  if (event.relation == trace::Relation::exported || event.relation == trace::Relation::imported) {
+    return histories_.share(static_cast<HoldingId>(holding - state_.holdings.data()), event);
+  }
+  // The address may since have been freed by another thread, and have gone to another variable.
+  if (holding->variable != event.other) return;
+  Site& site = state_.sites[holding->site];
+  if (!std::exchange(holding->is_overwritten, true)) site.overwriter = Deed{event.head.time, event.stack, event.call};
+  holding->is_lost |= event.relation == trace::Relation::lost;
+}
+
+void Holdings::excuse(trace::Layer layer, std::uint64_t key) {
+  if (Holding* holding = find(layer, key)) holding->is_excused = true;
+}
+
+Holding* Holdings::find_pool(std::uint64_t key) {
+  Holding* pool = find(Layer::object, key);
+  return pool != nullptr && row_of(kind_of(*pool)).role == Role::pool ? pool : nullptr;
+}
+
+void Holdings::pass_over(const trace::Measure& event, Lane& lane) {
+  if (const Holding* pool = find_pool(event.subject))
+    Reserves(state_).passed_over(state_.sites[pool->site], event, lane);
+}
+
 void Holdings::resize_pool(const trace::Measure& event, Lane& lane) {
-  const HoldingId id = keys_.find(Layer::object, event.subject);
-  if (id == no_id || event.bytes < 0 || row_of(kind_of(state_.holdings[id])).role != Role::pool) return;
-  Holding& pool = state_.holdings[id];
+  if (event.bytes < 0 || find_pool(event.subject) == nullptr) return;
+  Holding& pool = *find_pool(event.subject);
   const Bytes growth = event.bytes - pool.bytes;
   if (growth == 0) return;
   pool.bytes = event.bytes;
   const BookId book = state_.sites[pool.site].book;
   books_.charge(pool.site, growth);
+  if (growth > 0) Reserves(state_).grew(state_.sites[pool.site], lane);
   reconciler_.offset(book, growth, lane, false);
   if (!state_.books[book].figure) books_.watch_peak(book);
 }
@@ -161,8 +202,17 @@ void Holdings::settle(HoldingId id, const Cause& cause) {
         books_.book(was.space, was.device, was.standing == Standing::borrowed ? was.standing : Standing::uncounted);
     holding.site = books_.site(book, Kind::descriptor, site.stack, site.call);
     book_bytes(holding, 1, cause);
+    state_.sites[holding.site].owner_site = site.owner_site;
+    if (site.kind != Kind::descriptor) {
+      state_.sites[holding.site].vain_release = site.vain_release;
+      books_.note_made(holding.site, holding.thread, holding.variable);
+    }
     return books_.keep_if_highest(book);
   }
+  if (holding.has_history) [[unlikely]] {
+    histories_.end(id, cause.deed(), cause.release != nullptr && cause.release->layer == Layer::context);
+  }
+  if (holding.owner != no_id) objects_.disown(holding);
   const HoldingId parent = holding.parent;
   if (parent != no_id)
     --(kind_of(holding) == Kind::descriptor ? state_.holdings[parent].descriptors : state_.holdings[parent].children);
@@ -196,7 +246,10 @@ void Holdings::end_context(trace::ContextId context, const Cause& cause) {
     if (holding.site == no_id || holding.context != context) continue;
     const BookId book = state_.sites[holding.site].book;
     begin_teardown(book);
-    if (row_of(kind_of(holding)).role == Role::allocation) state_.books[book].swept.push_back(holding);
+    if (kind_of(holding) != Kind::context) {
+      state_.books[book].swept.push_back(holding);
+      objects_.sweep(state_.books[book].swept.back());
+    }
     drop_handles(id, cause);
   }
   for (BookId book = 0; book < state_.books.size(); ++book) {

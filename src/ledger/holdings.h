@@ -3,20 +3,32 @@
 #include <map>
 
 #include "ledger/books.h"
+#include "ledger/histories.h"
 #include "ledger/key_index.h"
+#include "ledger/objects.h"
 #include "ledger/reconciler.h"
+#include "ledger/reserves.h"
 
 namespace tallymem::ledger {
 
 /// Follows the life of each holding. Keys are reused, so a key means only the holding that has it now.
 class Holdings {
  public:
-  Holdings(State& state, Books& books, Reconciler& reconciler);
+  Holdings(State& state, Books& books, Reconciler& reconciler, Objects& objects);
 
   void acquire(const trace::Acquire& event, Lane& lane);
   void release(const trace::Release& event, Lane& lane);
   void reference(const trace::Reference& event);
   void resize_pool(const trace::Measure& event, Lane& lane);
+  void pass_over(const trace::Measure& event, Lane& lane);
+  void link(const trace::Link& event);
+  void excuse(trace::Layer layer, std::uint64_t key);
+
+  /// Null if no holding has the key.
+  Holding* find(trace::Layer layer, std::uint64_t key) {
+    const HoldingId id = keys_.find(layer, key);
+    return id == no_id ? nullptr : &state_.holdings[id];
+  }
 
   // Hints for an event that is coming: first this, and a little later the other.
   void prefetch_key(std::uint64_t key) const { keys_.prefetch(key); }
@@ -32,9 +44,15 @@ class Holdings {
   struct Cause {
     Lane& lane;
     bool before_reading = false;
+    const trace::Release* release = nullptr;
+
+    [[nodiscard]] Deed deed() const {
+      return release != nullptr ? Deed{release->head.time, release->stack, release->call} : Deed{};
+    }
   };
 
   [[nodiscard]] Kind kind_of(const Holding& holding) const { return state_.sites[holding.site].kind; }
+  Holding* find_pool(std::uint64_t key);
   void add_key(HoldingId id);
   void drop_key(Holding& holding);
   HoldingId store(const Holding& holding);
@@ -52,6 +70,8 @@ class Holdings {
   State& state_;
   Books& books_;
   Reconciler& reconciler_;
+  Objects& objects_;
+  Histories histories_{state_};
   KeyIndex keys_;
   std::map<std::uint64_t, HoldingId> mappings_;  // in order, because one release may take a range of them
 };

@@ -13,7 +13,7 @@ using trace::Kind;
 enum class Role : std::uint8_t {
   allocation,  // memory that the program asked for
   pool,        // counts with what its blocks leave unused
-  link,        // has no bytes, and keeps its parent alive
+  link,        // has no bytes, and keeps other holdings alive
   overhead,    // measured around calls
 };
 
@@ -57,10 +57,12 @@ inline constexpr std::array<KindRow, trace::kind_count> kind_rows{{
     {"rounding", "rounding to pages", Role::overhead},
     {"shared", "shared by overlapping calls", Role::overhead},
     {"in-progress", "calls in progress", Role::overhead},
+    {"event", "events", Role::overhead},
+    {"library-object", "libraries' objects", Role::link, Standing::uncounted},
 }};
 
 constexpr const KindRow& row_of(Kind kind) { return kind_rows[static_cast<std::size_t>(kind)]; }
 
-static_assert(row_of(Kind::imported).name == "imported" && row_of(Kind::in_progress).name == "in-progress");
+static_assert(row_of(Kind::imported).name == "imported" && row_of(Kind::library_object).name == "library-object");
 
 }  // namespace tallymem::ledger

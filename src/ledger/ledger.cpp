@@ -3,17 +3,23 @@
 #include <algorithm>
 
 namespace tallymem::ledger {
+namespace {
 
-Ledger::Ledger(State state) : state_(std::move(state)) {
-  for (const Failure& failure : state_.failures)
-    failures_.emplace(std::tuple(failure.stack, failure.call, failure.code), failures_.size());
-}
+constexpr std::size_t max_ranges = 256;
+
+/// Shorter waits are written for the sake of pools, and hide no object's work.
+constexpr trace::Nanoseconds long_wait = 50'000'000;
+
+}  // namespace
+
+Ledger::Ledger(State state) : state_(std::move(state)) {}
 
 void Ledger::apply(const trace::Event& event) {
   if (event.lane >= state_.lanes.size()) state_.lanes.resize(event.lane + 1);
   std::visit(
       [&](const auto& record) {
         state_.progress.time = std::max(state_.progress.time, record.head.time);
+        if constexpr (requires { record.launches; }) note_launches(record.launches);
         this->apply(record, state_.lanes[event.lane]);
       },
       event.record);
@@ -34,7 +40,9 @@ void Ledger::apply(std::span<const trace::Event> events) {
 }
 
 void Ledger::apply(const trace::Acquire& event, Lane& lane) {
-  state_.progress.launches = std::max(state_.progress.launches, event.launches);
+  if (!lane.unanswered.empty()) [[unlikely]] {
+    failures_.follow_up(event, lane);
+  }
   holdings_.acquire(event, lane);
 }
 
@@ -42,6 +50,12 @@ void Ledger::apply(const trace::Measure& event, Lane& lane) {
   switch (event.reading) {
     case trace::Reading::pool_size:
       return holdings_.resize_pool(event, lane);
+    case trace::Reading::passed_over:
+      return holdings_.pass_over(event, lane);
+    case trace::Reading::device_free:
+    case trace::Reading::other_process:
+    case trace::Reading::addresses_free:
+      return Failures::read(event, lane);
     case trace::Reading::resident:
     case trace::Reading::resident_peak: {
       Bytes& peak = state_.peaks[static_cast<std::size_t>(trace::Space::host)];
@@ -49,19 +63,28 @@ void Ledger::apply(const trace::Measure& event, Lane& lane) {
       return;
     }
     default:
+      if (event.reading == trace::Reading::after_call) lane.passed_over = {};
       return reconciler_.read(event, lane);
   }
 }
 
-void Ledger::apply(const trace::Fail& event, Lane& /*lane*/) {
-  const auto [found, is_new] = failures_.try_emplace({event.stack, event.call, event.code}, state_.failures.size());
-  if (is_new) state_.failures.emplace_back();
-  Failure& failure = state_.failures[found->second];
-  failure = {event.stack,           event.call,        event.error,     event.code,
-             event.is_request != 0, failure.count + 1, event.head.time, event.key,
-             event.bytes,           event.device,      event.space};
-  if (!failure.is_request) return;
-  for (BookId book = 0; book < state_.books.size(); ++book) books_.keep(book, Moment::failure);
+void Ledger::apply(const trace::Fail& event, Lane& lane) {
+  if (event.reason == trace::Reason::poisoned && event.is_request == 0) holdings_.excuse(event.layer, event.key);
+  failures_.fail(event, lane);
+}
+
+void Ledger::apply(const trace::Enter& event, Lane& lane) {
+  // A library that sets another up fails in its turn if that one does.
+  if (event.resumes == 0) lane.refused = no_id;
+  lane.object = event.object;
+  lane.library_call = event.call;
+}
+
+void Ledger::apply(const trace::Link& event, Lane& /*lane*/) {
+  if (event.relation == trace::Relation::lent) {
+    return objects_.lend(trace::ObjectKey{event.other}, holdings_.find(trace::Layer::address, event.key));
+  }
+  holdings_.link(event);
 }
 
 void Ledger::apply(const trace::Mark& event, Lane& lane) {
@@ -74,9 +97,24 @@ void Ledger::apply(const trace::Mark& event, Lane& lane) {
       state_.complete = false;
       return reconciler_.abandon_calls();
     case trace::Milestone::end:
-      state_.progress.launches = std::max(state_.progress.launches, event.value);
-      return;
+    case trace::Milestone::launches:
+      return note_launches(event.value);
+    case trace::Milestone::waited:
+      if (event.value >= long_wait) objects_.waited(event.value);
+      return Reserves(state_).waited();
+    case trace::Milestone::range:
+      return count_range(event.value);
   }
+}
+
+void Ledger::count_range(std::uint64_t value) {
+  const auto name = static_cast<trace::NameId>(value >> trace::range_name_shift);
+  auto range = std::ranges::find(state_.ranges, name, &Range::name);
+  if (range == state_.ranges.end()) {
+    if (state_.ranges.size() == max_ranges) return;
+    range = state_.ranges.insert(range, {name});
+  }
+  range->begun.add(state_.progress, static_cast<std::int64_t>(value % (std::uint64_t{1} << trace::range_name_shift)));
 }
 
 }  // namespace tallymem::ledger

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <map>
 #include <span>
-#include <tuple>
 
 #include "ledger/books.h"
+#include "ledger/failures.h"
 #include "ledger/holdings.h"
 #include "ledger/reconciler.h"
 #include "ledger/state.h"
@@ -35,12 +34,22 @@ class Ledger {
   void apply(const trace::Measure& event, Lane& lane);
   void apply(const trace::Fail& event, Lane& lane);
   void apply(const trace::Mark& event, Lane& lane);
+  void apply(const trace::Object& event, Lane& lane) { objects_.apply(event, lane); }
+  static void apply(const trace::Enter& event, Lane& lane);
+  void apply(const trace::Use& event, Lane& /*lane*/) { objects_.use(event); }
+  void apply(const trace::Link& event, Lane& lane);
+  void apply(const trace::Fault& event, Lane& /*lane*/) { failures_.fault(event); }
+  void note_launches(std::uint64_t launches) {
+    state_.progress.launches = std::max(state_.progress.launches, launches);
+  }
+  void count_range(std::uint64_t value);
 
   State state_;
   Books books_{state_};
   Reconciler reconciler_{state_, books_};
-  Holdings holdings_{state_, books_, reconciler_};
-  std::map<std::tuple<trace::StackId, trace::NameId, std::int32_t>, std::size_t> failures_;
+  Objects objects_{state_, books_};
+  Holdings holdings_{state_, books_, reconciler_, objects_};
+  Failures failures_{state_, books_, objects_};
 };
 
 }  // namespace tallymem::ledger

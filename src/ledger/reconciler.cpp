@@ -10,8 +10,9 @@ namespace {
 constexpr std::size_t max_claims = 32;
 
 /// The order in which overhead is given back when the call does not tell whose it was. The last are the least likely.
-constexpr Kind give_back_order[] = {Kind::rounding, Kind::shared, Kind::internal, Kind::other,  Kind::kernel_stack,
-                                    Kind::limit,    Kind::graph,  Kind::module,   Kind::stream, Kind::context};
+constexpr Kind give_back_order[] = {Kind::rounding,     Kind::shared, Kind::internal, Kind::other,
+                                    Kind::kernel_stack, Kind::limit,  Kind::event,    Kind::graph,
+                                    Kind::module,       Kind::stream, Kind::context};
 
 template <class T>
 void add_once(std::vector<T>& items, const T& item) {
@@ -81,9 +82,14 @@ void Reconciler::set_figure(BookId id, Bytes reading) {
 }
 
 void Reconciler::add_claim(BookId id, const trace::Measure& reading, const Lane& lane) {
-  const bool is_own_site = row_of(reading.cause).role == Role::overhead && reading.cause < Kind::rounding;
+  const bool is_own_site =
+      row_of(reading.cause).role == Role::overhead && (reading.cause < Kind::rounding || reading.cause == Kind::event);
   const SiteId site =
       is_own_site ? books_.site(id, reading.cause, reading.stack, reading.call, reading.context) : books_.rounding(id);
+  if (reading.cause == Kind::kernel_stack && reading.on_device != 0) {
+    state_.sites[site].noun = reading.name;
+    state_.sites[site].thread_stack = static_cast<Bytes>(std::min(reading.subject, trace::address_space_bytes));
+  }
   const bool released_here = lane.released != no_id && state_.sites[lane.released].book == id;
   const bool released_its_own = released_here && state_.sites[lane.released].kind == reading.cause;
   add_once(state_.books[id].claims,
@@ -152,7 +158,11 @@ void Reconciler::give_back(BookId id, const Claim& claim, Bytes bytes) {
 }
 
 void Reconciler::abandon_calls() {
-  for (Lane& lane : state_.lanes) lane = {.thread = lane.thread};
+  for (Lane& lane : state_.lanes) {
+    lane.open_calls = 0;
+    lane.released = no_id;
+    lane.leaving.clear();
+  }
   for (BookId id = 0; id < state_.books.size(); ++id) {
     Book& book = state_.books[id];
     book.open_calls = 0;

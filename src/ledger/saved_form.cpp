@@ -6,22 +6,46 @@
 namespace tallymem::ledger {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, time, launches)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Climb::Point, when, count)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Climb, points, stride, top, steps, made, made_at_top)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Climb::Point, when, height)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Climb, points, stride, top, rises, steps, made, made_at_top)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plateau, level, began, since, area, low, lows, sustained)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Amount, bytes, count)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Site, book, kind, stack, call, context, now, then, then_serial, climb)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Deed, time, stack, call)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Makers, threads, variable, lowest_variable, highest_variable, variables)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Site, book, kind, stack, call, context, now, then, then_serial, climb, swell, rounds,
+                                   last_made, emptied, reserve, makers, owner_site, noun, details, details_vary,
+                                   last_use, thread_stack, destroyed, overwriter, vain_release,
+                                   launches_at_vain_release)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Backlog, bytes, stack)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reserve, site, settled, backlog, growths_past_backlog)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Range, name, begun)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Snapshot, serial, time, figure, total, asked, settled)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Claim, site, released, on_device)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Holding, key, bytes, site, parent, thread, variable, handles, children, descriptors,
-                                   context, layer, keyed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Holding, key, bytes, site, parent, owner, thread, variable, handles, children,
+                                   descriptors, context, layer, keyed, has_history, is_overwritten, is_lost, was_orphan,
+                                   is_excused)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Book, space, device, standing, total, asked, figure, read_at, observed,
                                    unexplained_at_observed, moments, open_calls, claims, leaving, sharers, swept,
                                    swept_at)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Lane, thread, open_calls, released, leaving)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pause, from, to, last_use, bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Object, key, site, details, device, variable, thread, handles, owned, is_void,
+                                   is_ending, made, pause, longest, at_failure, work_area_site, work_area,
+                                   work_area_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Neighbour, pid, name, bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Room, device_free, addresses_free, address_limit, neighbours)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Holder, site, amount)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Lane, thread, open_calls, released, leaving, object, library_call, refused,
+                                   unanswered, room, passed_over)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, stack, call, error, code, is_request, count, time, key, bytes, device,
-                                   space)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(State, books, sites, holdings, free_slots, lanes, failures, peaks, progress,
-                                   teardown, serial, complete)
+                                   space, reason, layer, variable, launches, sequel, library_call, object_site,
+                                   object_details, library_code, library_error, room, holders, held, unused, devices)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fault, deed, library_call, address, signal, is_write, is_fatal, count)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tenancy, site, key, bytes, layer, began, end, went_with_context, is_shared, token)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Watch, address, until, tenancies, count)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Share, holding, site, token, bytes, is_import, opened, closed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(State, books, sites, holdings, free_slots, lanes, objects, retired, reserves, ranges,
+                                   failures, faults, watches, shares, last_site, peaks, progress, teardown, serial,
+                                   complete)
 
 std::vector<std::uint8_t> save(const State& state) { return nlohmann::json::to_cbor(state); }
 

@@ -7,27 +7,28 @@
 #include <vector>
 
 #include "ledger/climb.h"
+#include "ledger/incident_state.h"
 #include "ledger/kinds.h"
+#include "ledger/object_state.h"
+#include "ledger/plateau.h"
 #include "trace/format.h"
 
 namespace tallymem::ledger {
-
-using Bytes = std::int64_t;
-
-// Indexes into the state's vectors.
-using BookId = std::uint32_t;
-using SiteId = std::uint32_t;
-using HoldingId = std::uint32_t;
-inline constexpr std::uint32_t no_id = ~0U;
 
 /// The moments at which a book is kept as it stood.
 enum class Moment : std::uint8_t { peak, failure, teardown };
 inline constexpr std::size_t moment_count = 3;
 
-struct Amount {
-  Bytes bytes = 0;
-  std::int64_t count = 0;
-  friend bool operator==(const Amount&, const Amount&) = default;
+/// Who raised a site's count to its heights, and into which variables.
+struct Makers {
+  static constexpr std::size_t max_threads = 257;
+  std::vector<std::uint32_t> threads;
+  std::uint32_t variable = 0;
+  std::uint32_t lowest_variable = ~0U;
+  std::uint32_t highest_variable = 0;
+  /// How often the variable was another than the time before.
+  std::int64_t variables = 0;
+  friend bool operator==(const Makers&, const Makers&) = default;
 };
 
 /// One line of a book: all that was taken in one way by one stack. Each byte is on exactly one line.
@@ -41,8 +42,55 @@ struct Site {
   /// Copied from `now` at the first change after each moment, so that keeping a moment costs nothing.
   std::array<Amount, moment_count> then{};
   std::array<std::uint64_t, moment_count> then_serial{};
+  /// Of its count, and of its bytes.
   Climb climb;
+  Climb swell;
+  /// How often the program has come back to it after doing something else, and when it last made one.
+  std::int64_t rounds = 0;
+  Progress last_made;
+  /// How often its count has fallen to 0.
+  std::int64_t emptied = 0;
+  std::uint32_t reserve = no_id;
+  Makers makers;
+  /// Of the objects for which a library took these.
+  SiteId owner_site = no_id;
+  /// What its objects are called, or the kernel that needed its stacks.
+  trace::NameId noun{};
+  /// Of its last object, and whether others had other details.
+  trace::NameId details{};
+  bool details_vary = false;
+  Deed last_use;
+  Bytes thread_stack = 0;
+  std::int64_t destroyed = 0;
+  /// The last call that put another allocation into the variable of a live one.
+  std::optional<Deed> overwriter;
+  /// The last release that left one of its holdings alive, and the launches by then.
+  std::optional<Deed> vain_release;
+  std::uint64_t launches_at_vain_release = 0;
   friend bool operator==(const Site&, const Site&) = default;
+};
+
+struct Backlog {
+  Bytes bytes = 0;
+  trace::StackId stack{};  // of the request that could not have it
+  friend bool operator==(const Backlog&, const Backlog&) = default;
+};
+
+/// What a pool, or the rounding to pages, keeps unused.
+struct Reserve {
+  SiteId site = 0;
+  /// For a pool, only what has outlasted a wait: the rest may still be in use by queued work.
+  Plateau settled;
+  Backlog backlog;
+  std::int64_t growths_past_backlog = 0;
+  friend bool operator==(const Reserve&, const Reserve&) = default;
+};
+
+/// An NVTX range, by its name with numbers taken out.
+struct Range {
+  trace::NameId name{};
+  Climb begun;
+  friend bool operator==(const Range&, const Range&) = default;
 };
 
 struct Snapshot {
@@ -68,6 +116,7 @@ struct Holding {
   Bytes bytes = 0;
   SiteId site = no_id;  // none in a free slot
   HoldingId parent = no_id;
+  ObjectId owner = no_id;
   std::uint32_t thread = 0;
   std::uint32_t variable = 0;
   // It lives while any of these three is above 0.
@@ -78,6 +127,13 @@ struct Holding {
   trace::Layer layer{};
   /// Whether its key still means this holding.
   bool keyed = false;
+  bool has_history = false;
+  bool is_overwritten = false;
+  bool is_lost = false;
+  /// In a swept copy: its owner had been destroyed.
+  bool was_orphan = false;
+  /// The program tried to release it, in a context that no longer worked.
+  bool is_excused = false;
   friend bool operator==(const Holding&, const Holding&) = default;
 };
 
@@ -102,7 +158,7 @@ struct Book {
   /// The calls between which the shared bytes are shared.
   std::vector<SiteId> sharers;
 
-  /// The allocations that went with contexts which ended after the book's last one. The program never released them.
+  /// What went with contexts which ended after the book's last allocation. The program never released it.
   std::vector<Holding> swept;
   /// When that was, if the program went on afterwards.
   std::optional<Progress> swept_at;
@@ -114,24 +170,14 @@ struct Lane {
   std::uint32_t open_calls = 0;
   SiteId released = no_id;
   std::vector<std::pair<BookId, Bytes>> leaving;
+  /// The library call that it is in, and the request that was refused within that.
+  trace::ObjectKey object{};
+  trace::NameId library_call{};
+  std::uint32_t refused = no_id;
+  std::vector<std::uint32_t> unanswered;
+  Room room;
+  Backlog passed_over;
   friend bool operator==(const Lane&, const Lane&) = default;
-};
-
-/// The calls from one stack that failed with one code.
-struct Failure {
-  trace::StackId stack{};
-  trace::NameId call{};
-  trace::NameId error{};
-  std::int32_t code = 0;
-  bool is_request = false;
-  std::uint64_t count = 0;
-  // Of the last of them:
-  trace::Nanoseconds time = 0;
-  std::uint64_t key = 0;
-  std::uint64_t bytes = 0;
-  trace::DeviceId device{};
-  trace::Space space{};
-  friend bool operator==(const Failure&, const Failure&) = default;
 };
 
 struct State {
@@ -140,7 +186,17 @@ struct State {
   std::vector<Holding> holdings;
   std::vector<HoldingId> free_slots;
   std::vector<Lane> lanes;
+  std::vector<Object> objects;
+  /// Destroyed objects that had stood unused.
+  std::vector<Object> retired;
+  std::vector<Reserve> reserves;
+  std::vector<Range> ranges;
   std::vector<Failure> failures;
+  std::vector<Fault> faults;
+  /// By address. They must be there from the start.
+  std::vector<Watch> watches;
+  std::vector<Share> shares;
+  SiteId last_site = no_id;
   std::array<Bytes, trace::space_count> peaks{};
   Progress progress;
   /// When contexts began to end, if the program has done nothing since.

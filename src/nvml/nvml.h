@@ -49,10 +49,15 @@ class Library {
     if (library != nullptr && find(init_, "nvmlInit_v2") && find(by_uuid_, "nvmlDeviceGetHandleByUUID") &&
         find(by_index_, "nvmlDeviceGetHandleByIndex_v2") && find(memory_, "nvmlDeviceGetMemoryInfo") &&
         find(processes_, "nvmlDeviceGetComputeRunningProcesses_v2")) {
+      if (!find(version_, "nvmlSystemGetDriverVersion")) dlerror();
       return init_();
     }
     dlerror();  // the program must not find our error there
     return library == nullptr ? library_not_found : function_not_found;
+  }
+
+  [[nodiscard]] bool driver_version(std::span<char> room) const {
+    return version_ != nullptr && version_(room.data(), static_cast<unsigned>(room.size())) == success;
   }
 
   [[nodiscard]] Device device(const char* uuid) const {
@@ -81,6 +86,7 @@ class Library {
 
  private:
   int (*init_)() = nullptr;
+  int (*version_)(char*, unsigned) = nullptr;
   int (*by_uuid_)(const char*, Device*) = nullptr;
   int (*by_index_)(unsigned, Device*) = nullptr;
   int (*memory_)(Device, Memory*) = nullptr;

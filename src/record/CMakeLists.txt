@@ -1,10 +1,14 @@
 add_library(recorder SHARED
   entry.cpp
-  core/copy.cpp core/dictionary.cpp core/image.cpp core/lane.cpp core/sys.cpp core/writer.cpp
+  core/copy.cpp core/dictionary.cpp core/enclosure.cpp core/image.cpp core/lane.cpp core/sys.cpp core/writer.cpp
   route/loaded_module.cpp route/redirect.cpp
   stack/code_cache.cpp stack/frame_rule.cpp stack/stacks.cpp
   cuda/array_size.cpp cuda/call.cpp cuda/exports.cpp cuda/graphs.cpp cuda/hooks.cpp cuda/internals.cpp
-  cuda/look_up.cpp cuda/meter.cpp cuda/places.cpp cuda/pools.cpp)
+  cuda/look_up.cpp cuda/meter.cpp cuda/places.cpp cuda/pools.cpp cuda/room.cpp
+  fault/handler.cpp fault/witness.cpp
+  library/calls.cpp library/describe.cpp library/hooks.cpp library/objects.cpp library/trampoline.cpp
+  nvtx/ranges.cpp
+  overwrite/driver_heap.cpp overwrite/search.cpp overwrite/variables.cpp)
 target_include_directories(recorder PRIVATE ..)
 target_link_libraries(recorder PRIVATE cuda_headers)
 target_compile_options(recorder PRIVATE
@@ -19,4 +23,10 @@ set_target_properties(recorder PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tallymem
   LINKER_LANGUAGE C
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-install(TARGETS recorder LIBRARY DESTINATION lib/tallymem)
+
+add_library(nvtx_shim MODULE nvtx/shim.cpp)
+set_target_properties(nvtx_shim PROPERTIES
+  OUTPUT_NAME tallymem-nvtx LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tallymem LINKER_LANGUAGE C)
+add_dependencies(recorder nvtx_shim)
+
+install(TARGETS recorder nvtx_shim LIBRARY DESTINATION lib/tallymem)

@@ -1,4 +1,5 @@
-// Everything by which the target enters the recorder, apart from the back ends' hooks: loading, forks, exits and close.
+// Everything by which the target enters the recorder, apart from the back ends' hooks: loading, forks, exits, close
+// and signals' actions.
 #include <dlfcn.h>
 
 #include <unistd.h>
@@ -7,6 +8,9 @@
 #include "record/core/dictionary.h"
 #include "record/core/lane.h"
 #include "record/cuda/backend.h"
+#include "record/fault/backend.h"
+#include "record/library/backend.h"
+#include "record/nvtx/backend.h"
 #include "record/route/redirect.h"
 #include "record/stack/code_cache.h"
 
@@ -22,6 +26,26 @@ constexpr const char* load_signal = "__gmon_start__";
 int (*next_close)(int);
 void (*next_exit)(int);
 
+/// One of the C library's functions that set a signal's action. Another library's constructor may call it before ours.
+template <class Function>
+struct ActionSetter {
+  const char* name;
+  std::atomic<Function*> next;
+
+  Function* find() {
+    if (next == nullptr) next = reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
+    return next;
+  }
+
+  auto operator()(int signal, auto... rest) {
+    Function* real = find();
+    const fault::StandAside aside(signal);
+    return real(signal, rest...);
+  }
+};
+constinit ActionSetter<int(int, const struct sigaction*, struct sigaction*)> next_sigaction{"sigaction"};
+constinit ActionSetter<sighandler_t(int, sighandler_t)> next_signal{"signal"}, next_sysv_signal{"__sysv_signal"};
+
 /// The modules that came with the program. They lead the loader's list, and stay in it.
 std::atomic<std::size_t> start_up_modules;
 
@@ -35,11 +59,16 @@ bool came_with_program(std::uintptr_t address) {
   return false;
 }
 
+void watch_modules() {
+  cuda::watch_driver();
+  library::watch_libraries();
+}
+
 void look_at_start_up() {
   std::size_t count = 0;
   for (const link_map* map = first_module(); map != nullptr; map = map->l_next) ++count;
   start_up_modules = count;
-  cuda::watch_driver();
+  watch_modules();
 }
 
 /// Within dlopen the loader's list holds still. At start-up it does only until the first constructor, which may start a
@@ -49,7 +78,7 @@ void on_module_loaded(const void* caller) {
   if (start_up_modules == 0) return look_at_start_up();
   if (came_with_program(reinterpret_cast<std::uintptr_t>(caller))) return;
   forget_code();
-  cuda::watch_driver();
+  watch_modules();
 }
 
 void on_load_signal() { on_module_loaded(__builtin_return_address(0)); }
@@ -81,6 +110,10 @@ void restart_in_child() {
   if (is_present(dlsym)) {
     next_close = reinterpret_cast<int (*)(int)>(dlsym(RTLD_NEXT, "close"));
     next_exit = reinterpret_cast<void (*)(int)>(dlsym(RTLD_NEXT, "_exit"));
+    // Now, since a signal handler may be the first to call them.
+    next_sigaction.find();
+    next_signal.find();
+    next_sysv_signal.find();
   }
   if (!start_image()) return;
   if (!is_present(_dl_find_object)) {
@@ -93,6 +126,7 @@ void restart_in_child() {
 
 [[gnu::destructor]] void on_end() {
   cuda::on_exit();
+  library::on_exit();
   record_exit();
 }
 
@@ -109,6 +143,10 @@ void forget_parent() {
   forget_parent_lanes();
   forget_parent_stacks();
   cuda::forget_parent();
+  library::forget_parent();
+  fault::forget_parent();
+  nvtx::forget_parent();
+  Variables::forget_parent();
 }
 
 }  // namespace tallymem::record
@@ -134,6 +172,20 @@ int close(int descriptor) {
 
 void _exit(int status) { exit_at_once(status); }
 void _Exit(int status) noexcept { exit_at_once(status); }
+
+int sigaction(int signal, const struct sigaction* action, struct sigaction* old) noexcept {
+  return next_sigaction(signal, action, old);
+}
+int __sigaction(int signal, const struct sigaction* action, struct sigaction* old) noexcept {
+  return next_sigaction(signal, action, old);
+}
+sighandler_t signal(int signal, sighandler_t handler) noexcept { return next_signal(signal, handler); }
+sighandler_t bsd_signal(int signal, sighandler_t handler) noexcept { return next_signal(signal, handler); }
+sighandler_t ssignal(int signal, sighandler_t handler) noexcept { return next_signal(signal, handler); }
+sighandler_t sysv_signal(int signal, sighandler_t handler) noexcept { return next_sysv_signal(signal, handler); }
+sighandler_t __sysv_signal(int signal, sighandler_t handler) noexcept { return next_sysv_signal(signal, handler); }
+
+int tallymem_attach_nvtx(const void* (*table_of)(unsigned)) { return nvtx::attach(table_of); }
 
 #pragma GCC visibility pop
 }

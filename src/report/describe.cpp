@@ -3,20 +3,14 @@
 #include <algorithm>
 #include <map>
 
+#include "findings/owner.h"
+#include "ledger/histories.h"
+
 namespace tallymem::report {
 namespace {
 
 constexpr std::size_t max_sites = 50;
 constexpr std::size_t max_failures = 50;
-
-double seconds_since(trace::Nanoseconds start, trace::Nanoseconds time) {
-  return time > start ? static_cast<double>(time - start) / 1e9 : 0;
-}
-
-void add(Amount& sum, const Amount& amount) {
-  sum.bytes += amount.bytes;
-  sum.count += amount.count;
-}
 
 template <class Item>
 void sort_by_size(std::vector<Item>& items) {
@@ -31,12 +25,13 @@ struct Merged {
 };
 
 std::vector<Merged> merge_sites(const ledger::Balance& balance, const findings::Subject& subject) {
-  std::map<std::tuple<ledger::Kind, std::string, findings::Origin::Identity>, Merged> by_line;
+  std::map<std::tuple<ledger::Kind, std::string, findings::Origin::Identity, ledger::SiteId>, Merged> by_line;
   for (const auto& [id, amount] : balance.lines) {
     const ledger::Site& site = subject.state.sites[id];
-    Merged& merged = by_line[{site.kind, subject.dictionary.name(site.call), subject.origins[site.stack].identity()}];
+    Merged& merged = by_line[{site.kind, subject.dictionary.name(site.call), subject.origins[site.stack].identity(),
+                              site.owner_site}];
     if (merged.largest == nullptr) merged.largest = &site;
-    add(merged.amount, amount);
+    merged.amount += amount;
     if (amount.bytes > 0) merged.stacks.push_back({&subject.origins[site.stack], amount});
   }
   std::vector<Merged> sites;
@@ -44,6 +39,23 @@ std::vector<Merged> merge_sites(const ledger::Balance& balance, const findings::
   for (const auto& [key, merged] : by_line) sites.push_back(merged);
   sort_by_size(sites);
   return sites;
+}
+
+void add_owner(Row& row, const std::string& owner, Bytes bytes) {
+  auto part = std::ranges::find(row.owners, owner, &std::pair<std::string, Bytes>::first);
+  if (part == row.owners.end()) part = row.owners.insert(part, {owner, 0});
+  part->second += bytes;
+  std::ranges::stable_sort(row.owners, std::greater{}, &std::pair<std::string, Bytes>::second);
+}
+
+void name_owner(Site& site, ledger::SiteId id, const findings::Subject& subject, trace::Nanoseconds run_started) {
+  const findings::Owner owner = findings::owner_of(id, subject);
+  site.owner = owner.name;
+  site.details = owner.details;
+  site.made = *owner.origin;
+  const ledger::Deed& use = subject.state.sites[subject.state.sites[id].owner_site].last_use;
+  if (use.call != trace::NameId{})
+    site.last_use = {subject.name(use.call), seconds_since(run_started, use.time), subject.origins[use.stack]};
 }
 
 Balance describe_balance(const ledger::Balance& from, const findings::Subject& subject,
@@ -55,7 +67,10 @@ Balance describe_balance(const ledger::Balance& from, const findings::Subject& s
   for (const auto& [site, amount, stacks] : merge_sites(from, subject)) {
     Row& row = rows[site->kind];
     row.kind = site->kind;
-    add(row.amount, amount);
+    row.amount += amount;
+    const auto id = static_cast<ledger::SiteId>(site - subject.state.sites.data());
+    if (site->owner_site != ledger::no_id && amount.bytes > 0)
+      add_owner(row, findings::owner_of(id, subject).name, amount.bytes);
     if (site->call == trace::NameId{}) continue;  // rounding and the like belong to no one call
     ++row.sites;
     if (amount.bytes <= 0) continue;
@@ -64,6 +79,7 @@ Balance describe_balance(const ledger::Balance& from, const findings::Subject& s
     } else {
       balance.sites.push_back({site->kind, amount, subject.dictionary.name(site->call), subject.origins[site->stack],
                                findings::split_by_caller(stacks)});
+      if (site->owner_site != ledger::no_id) name_owner(balance.sites.back(), id, subject, run_started);
     }
   }
   for (const auto& [kind, row] : rows) {
@@ -97,8 +113,9 @@ Device describe_device(const trace::Device& identity, const ledger::State& state
 
 std::vector<Failure> describe_failures(const findings::Subject& subject, trace::Nanoseconds run_started) {
   std::vector<ledger::Failure> latest = subject.state.failures;
-  std::ranges::stable_sort(latest, std::greater{},
-                           [](const ledger::Failure& failure) { return std::pair(failure.is_request, failure.time); });
+  std::ranges::stable_sort(latest, std::greater{}, [](const ledger::Failure& failure) {
+    return std::tuple(failure.is_request, failure.reason == trace::Reason::poisoned, failure.time);
+  });
   latest.resize(std::min(latest.size(), max_failures));
   std::vector<Failure> failures;
   failures.reserve(latest.size());
@@ -133,7 +150,32 @@ Process describe_process(const trace::Image& image, const findings::Subject& sub
   std::ranges::sort(process.balances, {},
                     [](const Balance& balance) { return std::tuple(balance.space, balance.standing, balance.device); });
   process.failures = describe_failures(subject, run_started);
+  for (const ledger::Fault& fault : state.faults) {
+    const trace::NameId call = fault.deed.call != trace::NameId{} ? fault.deed.call : fault.library_call;
+    process.faults.push_back(
+        {fault,
+         {subject.name(call), seconds_since(run_started, fault.deed.time), subject.origins[fault.deed.stack]},
+         ledger::tenancy_at(state, fault.address, fault.deed.time) != nullptr});
+  }
   return process;
+}
+
+Versions describe_versions(const Process& process, std::span<const findings::Finding> found,
+                           const trace::Dictionary& dictionary, const trace::SymbolTable& symbols) {
+  std::map<std::string, std::string> known;
+  for (const auto& [name, version] : dictionary.versions) known[dictionary.name(name)] = version;
+  const auto add = [&](const findings::Origin& origin) {
+    for (const auto& [name, module] : origin.libraries) {
+      const auto file = symbols.lower_bound({module, ""});
+      if (file != symbols.end() && file->first.path == module && !file->second.version.empty())
+        known.try_emplace(name, file->second.version);
+    }
+  };
+  for (const findings::Finding& finding : found) add(finding.access.value_or(finding.origin));
+  for (const Balance& balance : process.balances) {
+    for (const Site& site : balance.sites) add(site.origin);
+  }
+  return {known.begin(), known.end()};
 }
 
 }  // namespace tallymem::report

@@ -11,4 +11,12 @@ namespace tallymem::report {
 Process describe_process(const trace::Image& image, const findings::Subject& subject,
                          std::span<const ledger::Balance> balances, trace::Nanoseconds run_started);
 
+/// Of the driver, and of the libraries that the process has objects of or that its sites and findings name.
+Versions describe_versions(const Process& process, std::span<const findings::Finding> found,
+                           const trace::Dictionary& dictionary, const trace::SymbolTable& symbols);
+
+inline double seconds_since(trace::Nanoseconds start, trace::Nanoseconds time) {
+  return time > start ? static_cast<double>(time - start) / 1e9 : 0;
+}
+
 }  // namespace tallymem::report

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <set>
 
 #include "trace/json_file.h"
@@ -17,6 +18,7 @@ constexpr const char* endings[] = {"exit", "signal", "cut-off", "running"};
 constexpr const char* sources[] = {"none", "own-pid", "matched-pid", "device-total"};
 constexpr const char* standings[] = {"counted", "uncounted", "borrowed"};
 constexpr const char* severities[] = {"problem", "note"};
+constexpr const char* blames[] = {"program", "library", "unknown"};
 constexpr const char* moments[] = {"peak", "end", "failure"};
 
 template <class Enum, std::size_t Count>
@@ -50,6 +52,18 @@ Json with_origin(Json json, const findings::Origin& origin) {
   return json;
 }
 
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+Json hexadecimal(std::uint64_t address) { return fmt::format("{:#x}", address); }
+Json rank_json(const trace::ImageHeader& header) { return header.rank < 0 ? Json() : Json(header.rank); }
+
+template <class T, class Convert>
+Json or_null(const std::optional<T>& value, Convert convert) {
+  return value ? convert(*value) : Json();
+}
+
+Json origin_json(const findings::Origin& origin) { return with_origin(Json::object(), origin); }
+Json site_of(const findings::Origin& origin) { return origin.own.empty() ? Json() : frame_json(origin.own.front()); }
+
 Json caller_json(const findings::Caller& caller) {
   return {{"bytes", caller.amount.bytes}, {"count", caller.amount.count}, {"frames", list(caller.frames, frame_json)}};
 }
@@ -59,7 +73,20 @@ Json row_json(const Row& row) {
           {"label", row_of(row.kind).label},
           {"bytes", row.amount.bytes},
           {"count", row.amount.count},
-          {"sites", row.sites}};
+          {"sites", row.sites},
+          {"owners",
+           list(row.owners, [](const auto& part) { return Json{{"owner", part.first}, {"bytes", part.second}}; })}};
+}
+
+Json object_json(const Site& site) {
+  if (site.owner.empty()) return {};
+  const auto use_json = [](const Deed& use) {
+    return Json{{"call", use.call}, {"seconds", use.seconds}, {"site", site_of(use.origin)}};
+  };
+  return {{"owner", site.owner},
+          {"details", site.details},
+          {"site", site_of(site.made)},
+          {"last_use", or_null(site.last_use, use_json)}};
 }
 
 Json site_json(const Site& site) {
@@ -67,6 +94,7 @@ Json site_json(const Site& site) {
                       {"bytes", site.amount.bytes},
                       {"count", site.amount.count},
                       {"call", site.call},
+                      {"object", object_json(site)},
                       {"callers", list(site.callers, caller_json)}},
                      site.origin);
 }
@@ -106,8 +134,20 @@ Json failure_json(const Failure& failed) {
                       {"device", ordinal(failure.device)},
                       {"space", failure.is_request ? Json(name_of(failure.space, spaces)) : Json()},
                       {"requested_bytes", failure.is_request ? Json(failure.bytes) : Json()},
-                      {"address", failure.is_request ? Json() : Json(fmt::format("{:#x}", failure.key))}},
+                      {"address", failure.is_request ? Json() : hexadecimal(failure.key)},
+                      {"poisons_context", failure.reason == trace::Reason::poisoned}},
                      failed.origin);
+}
+
+Json fault_json(const Fault& seen) {
+  return with_origin({{"signal", seen.fault.signal},
+                      {"address", hexadecimal(seen.fault.address)},
+                      {"write", seen.fault.is_write},
+                      {"handled", !seen.fault.is_fatal},
+                      {"count", seen.fault.count},
+                      {"seconds", seen.deed.seconds},
+                      {"call", text_or_null(seen.deed.call)}},
+                     seen.deed.origin);
 }
 
 Json process_json(const Process& process) {
@@ -116,7 +156,7 @@ Json process_json(const Process& process) {
   for (std::size_t space = 0; space < trace::space_count; ++space) peaks[spaces[space]] = process.peaks[space];
   return {{"pid", image.header.pid},
           {"parent_pid", image.header.parent_pid},
-          {"rank", image.header.rank < 0 ? Json() : Json(image.header.rank)},
+          {"rank", rank_json(image.header)},
           {"run", process.run},
           {"command", image.command},
           {"ended", name_of(image.ending, endings)},
@@ -126,7 +166,8 @@ Json process_json(const Process& process) {
           {"peak_bytes", peaks},
           {"devices", list(process.devices, device_json)},
           {"balances", list(process.balances, balance_json)},
-          {"failures", list(process.failures, failure_json)}};
+          {"failures", list(process.failures, failure_json)},
+          {"faults", list(process.faults, fault_json)}};
 }
 
 Json run_json(const Run& run) {
@@ -140,38 +181,115 @@ Json run_json(const Run& run) {
           {"signal", info.signal}};
 }
 
+Json pace_json(const findings::Pace& pace) {
+  return {{"step", pace.step},
+          {"steps", pace.steps},
+          {"bytes_per_step", std::llround(pace.bytes_per_step)},
+          {"seconds_per_step", pace.seconds_per_step},
+          {"runs_out_at_step", pace.runs_out_at},
+          {"has_run_out", pace.has_run_out}};
+}
+
+Json holder_json(const findings::Holder& holder) {
+  return {{"owner", holder.owner},
+          {"bytes", holder.amount.bytes},
+          {"count", holder.amount.count},
+          {"site", or_null(holder.site, frame_json)},
+          {"pid", holder.pid}};
+}
+
 Json finding_json(const findings::Finding& finding, const Report& report) {
   std::set<int> ranks;
   for (const std::size_t process : finding.processes) {
     if (const int rank = report.processes[process].image.header.rank; rank >= 0) ranks.insert(rank);
   }
-  return with_origin({{"kind", finding.kind},
-                      {"severity", name_of(finding.severity, severities)},
-                      {"space", name_of(finding.space, spaces)},
-                      {"bytes", finding.amount.bytes},
-                      {"count", finding.amount.count},
-                      {"ranks", ranks},
-                      {"processes", finding.processes},
-                      {"owner", finding.owner},
-                      {"callers", list(finding.callers, caller_json)},
-                      {"summary", finding.summary},
-                      {"evidence", finding.evidence},
-                      {"remedy", finding.remedy}},
-                     finding.origin);
+  return with_origin(
+      {{"kind", finding.kind},
+       {"severity", name_of(finding.severity, severities)},
+       {"space", name_of(finding.space, spaces)},
+       {"bytes", finding.amount.bytes},
+       {"count", finding.amount.count},
+       {"ranks", ranks},
+       {"processes", finding.processes},
+       {"owner", finding.owner},
+       {"callers", list(finding.callers, caller_json)},
+       {"summary", finding.summary},
+       {"evidence", finding.evidence},
+       {"remedy", finding.remedy},
+       {"odd_rank", finding.odd_rank},
+       {"blame", or_null(finding.blame, [](findings::Blame blame) { return Json(name_of(blame, blames)); })},
+       {"pace", or_null(finding.pace, pace_json)},
+       {"cause", text_or_null(finding.cause)},
+       {"holders", list(finding.holders, holder_json)},
+       {"last_use", or_null(finding.last_use, origin_json)},
+       {"access", or_null(finding.access, origin_json)}},
+      finding.origin);
+}
+
+Json holding_json(const Who::Holding& holding) {
+  const auto end_json = [&](double seconds) {
+    return with_origin(
+        {{"call", holding.ending_call}, {"seconds", seconds}, {"with_context", holding.tenancy.went_with_context}},
+        holding.ending_origin);
+  };
+  return with_origin({{"kind", row_of(holding.kind).name},
+                      {"space", name_of(holding.space, spaces)},
+                      {"device", ordinal(holding.device)},
+                      {"owner", holding.owner},
+                      {"start", hexadecimal(holding.tenancy.key)},
+                      {"bytes", holding.tenancy.bytes},
+                      {"seconds", holding.made_seconds},
+                      {"shared", holding.tenancy.is_shared},
+                      {"released", or_null(holding.ended_seconds, end_json)}},
+                     holding.origin);
 }
 
 }  // namespace
 
 std::string to_json(const Report& report) {
+  const auto findings_json = [&](const std::vector<findings::Finding>& findings) {
+    return list(findings, [&](const findings::Finding& finding) { return finding_json(finding, report); });
+  };
+  const auto entry_json = [](const findings::Suppression& entry) {
+    return Json{{"file", entry.file}, {"line", entry.line}, {"entry", entry.text}};
+  };
   const Json json{
       {"schema", 1},
       {"at",
        report.at.moment == At::Moment::second ? Json(report.at.seconds) : Json(name_of(report.at.moment, moments))},
       {"runs", list(report.runs, run_json)},
-      {"processes", list(report.processes, process_json)},
-      {"findings", list(report.findings, [&](const auto& finding) { return finding_json(finding, report); })},
-      {"notes", report.notes}};
-  return trace::json_text(json, 1);
+      {"versions",
+       list(report.versions, [](const auto& pair) { return Json{{"name", pair.first}, {"version", pair.second}}; })},
+      {"findings", findings_json(report.findings)},
+      {"suppressed", findings_json(report.suppressed)},
+      {"unused_suppressions", list(report.unused_suppressions, entry_json)},
+      {"odd_rank", or_null(report.odd_peak, [](const findings::OddRank& odd) { return Json(odd.rank); })},
+      {"notes", report.notes},
+      {"processes", Json::array()}};
+  // One process at a time: as a tree, those of hundreds of ranks would take many times the room of their text.
+  std::string text = trace::json_text(json, 1);
+  text.erase(text.rfind(']'));
+  for (const Process& process : report.processes) {
+    text += &process == report.processes.data() ? "\n" : ",\n";
+    text += trace::json_text(process_json(process), 1);
+    text.pop_back();
+  }
+  return text + "]\n}\n";
+}
+
+std::string to_json(const Who& who) {
+  const auto process_json = [](const Who::Process& process) {
+    return Json{{"pid", process.header.pid},
+                {"rank", rank_json(process.header)},
+                {"host", process.host},
+                {"holdings", list(process.holdings, holding_json)},
+                {"earlier_holdings", process.earlier}};
+  };
+  return trace::json_text(Json{{"schema", 1},
+                               {"address", hexadecimal(who.address)},
+                               {"processes", list(who.processes, process_json)},
+                               {"comparison", text_or_null(compare_processes(who))}},
+                          1);
 }
 
 }  // namespace tallymem::report

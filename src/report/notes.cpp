@@ -91,6 +91,13 @@ void Notes::add_process(const trace::Run& run, const Process& process, const tra
   }
 }
 
+void Notes::merge(Notes& other) {
+  notes_.merge(other.notes_);
+  cut_off_.merge(other.cut_off_);
+  running_.merge(other.running_);
+  modules_without_lines_.merge(other.modules_without_lines_);
+}
+
 std::vector<std::string> Notes::sentences() const {
   std::vector<std::string> sentences;
   sentences.reserve(notes_.size() + 3);

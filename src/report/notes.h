@@ -14,6 +14,7 @@ class Notes {
   void add_run(const trace::Run& run, const trace::SymbolTable& symbols);
   void add_process(const trace::Run& run, const Process& process, const trace::Dictionary& dictionary,
                    bool events_damaged);
+  void merge(Notes& other);
   [[nodiscard]] std::vector<std::string> sentences() const;
 
  private:

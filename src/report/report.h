@@ -3,10 +3,13 @@
 
 #include <array>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "findings/finding.h"
+#include "findings/ranks.h"
+#include "findings/suppressions.h"
 #include "ledger/state.h"
 #include "trace/folder.h"
 
@@ -28,6 +31,14 @@ struct Row {
   ledger::Kind kind{};
   Amount amount;
   std::size_t sites = 0;
+  /// The parts that libraries took for each kind of object, largest first.
+  std::vector<std::pair<std::string, Bytes>> owners;
+};
+
+struct Deed {
+  std::string call;
+  double seconds = 0;
+  findings::Origin origin;
 };
 
 /// All of one kind that one line of source took with one call.
@@ -37,6 +48,11 @@ struct Site {
   std::string call;
   findings::Origin origin;
   std::vector<findings::Caller> callers;
+  /// The kind of object that it was taken for, or empty; its details; where it was made; and its last use.
+  std::string owner;
+  std::string details;
+  findings::Origin made;
+  std::optional<Deed> last_use;
 };
 
 struct Balance {
@@ -74,6 +90,12 @@ struct Failure {
   findings::Origin origin;
 };
 
+struct Fault {
+  ledger::Fault fault;
+  Deed deed;
+  bool is_in_gpu_memory = false;
+};
+
 struct Process {
   std::size_t run = 0;
   trace::Image image;
@@ -81,14 +103,18 @@ struct Process {
   std::array<Bytes, trace::space_count> peaks{};
   std::vector<Device> devices;
   std::vector<Balance> balances;
-  /// Requests first, and the latest first.
+  /// Requests first, then an error that poisoned a context, and otherwise the latest first.
   std::vector<Failure> failures;
+  std::vector<Fault> faults;
 };
 
 struct Run {
   std::filesystem::path folder;
   trace::RunInfo info;
 };
+
+/// Pairs of a name and a version. Hosts may differ, so a name can have several.
+using Versions = std::set<std::pair<std::string, std::string>>;
 
 struct Report {
   At at;
@@ -98,6 +124,10 @@ struct Report {
   std::vector<Process> processes;
   /// They know processes by their places above.
   std::vector<findings::Finding> findings;
+  std::vector<findings::Finding> suppressed;
+  std::vector<findings::Suppression> unused_suppressions;
+  std::optional<findings::OddRank> odd_peak;
+  Versions versions;
   /// On what could not be seen, and why.
   std::vector<std::string> notes;
 };

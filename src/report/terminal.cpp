@@ -10,8 +10,6 @@ namespace {
 
 constexpr std::size_t screen_width = 110;
 
-bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
-
 }  // namespace
 
 std::string printable(std::string_view text) {
@@ -27,15 +25,6 @@ std::string printable(std::string_view text) {
     before = is_control ? 0 : byte;
   }
   return result;
-}
-
-std::string shortened(std::string_view text, std::size_t width) {
-  if (text.size() <= width) return std::string(text);
-  std::size_t head = width * 2 / 3;
-  std::size_t tail = text.size() - (width - head - 3);
-  while (head > 0 && continues_character(text[head])) --head;
-  while (tail < text.size() && continues_character(text[tail])) ++tail;
-  return fmt::format("{}...{}", text.substr(0, head), text.substr(tail));
 }
 
 std::string shell_words(std::span<const std::string> words) {

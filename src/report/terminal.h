@@ -10,9 +10,6 @@ namespace tallymem::report {
 /// With control characters written out, so that they cannot act on the terminal or forge a line.
 std::string printable(std::string_view text);
 
-/// Cut in the middle to about `width` bytes.
-std::string shortened(std::string_view text, std::size_t width);
-
 /// Quoted so that a shell reads the same words back.
 std::string shell_words(std::span<const std::string> words);
 

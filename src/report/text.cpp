@@ -7,6 +7,7 @@
 #include <cctype>
 
 #include "findings/phrases.h"
+#include "findings/places.h"
 #include "report/names.h"
 #include "report/terminal.h"
 
@@ -15,15 +16,19 @@ namespace {
 
 using findings::counted;
 using findings::Finding;
+using findings::frames_text;
+using findings::origin_text;
 using findings::seconds_text;
+using findings::shortened;
 using findings::size_text;
 
 /// How many of each thing are shown.
 struct Limits {
-  std::size_t problems, remarks, failures, tables, rows, sites, frames, callers, notes;
+  std::size_t problems, evidence, remarks, failures, tables, rows, sites, frames, callers, notes;
 };
 constexpr std::size_t all = ~std::size_t{0};
-constexpr Limits one_screen{.problems = 2,
+constexpr Limits one_screen{.problems = 3,
+                            .evidence = 3,
                             .remarks = 0,
                             .failures = 2,
                             .tables = 1,
@@ -32,7 +37,7 @@ constexpr Limits one_screen{.problems = 2,
                             .frames = 2,
                             .callers = 2,
                             .notes = 4};
-constexpr Limits everything{all, all, all, all, all, all, 4, all, all};
+constexpr Limits everything{all, all, all, all, all, all, all, 4, all, all};
 
 constexpr std::size_t command_width = 50;
 
@@ -41,6 +46,15 @@ bool is_table(const Balance& balance) {
   return balance.space == trace::Space::device && balance.standing == ledger::Standing::counted;
 }
 Bytes height(const Balance& balance) { return balance.figure.value_or(balance.explained); }
+
+bool poisons(const Failure& failed) { return failed.failure.reason == trace::Reason::poisoned; }
+
+std::string title_of(const Finding& finding) {
+  std::string title = finding.kind;
+  std::ranges::replace(title, '-', ' ');
+  title[0] = static_cast<char>(std::toupper(title[0]));
+  return title;
+}
 
 std::string outcome(const trace::RunInfo& info) {
   if (!info.ended) return "has no recorded end";
@@ -72,12 +86,14 @@ class TextReport {
     runs();
     numbered_findings();
     failures();
+    faults();
     each(tables_, limits_.tables, [this](const auto& entry) { table(*entry.first, *entry.second); });
     if (tables_.empty() && gpu_users_ != 0 && report_.at.moment == At::Moment::second) {
       line(0, "No process held GPU memory at {}. Try --at peak.", seconds_text(report_.at.seconds));
     }
     other_tables();
     other_spaces();
+    suppressions();
     closing();
     return std::move(text_);
   }
@@ -122,16 +138,10 @@ class TextReport {
                        in_process(*process));
   }
 
-  /// Only in a run that ended badly: frameworks ask for too much, and recover, as a matter of course.
-  [[nodiscard]] std::string refusal() const {
-    for (const Process& process : report_.processes) {
-      const trace::RunInfo& info = report_.runs[process.run].info;
-      if (!info.ended || info.exit_status == 0 || process.failures.empty()) continue;
-      const ledger::Failure& last = process.failures.front().failure;
-      if (last.is_request && last.bytes != 0)
-        return fmt::format("A request for {} failed. ", size_text(static_cast<double>(last.bytes)));
-    }
-    return "";
+  [[nodiscard]] std::string poison() const {
+    const bool is_poisoned = std::ranges::any_of(
+        report_.processes, [](const Process& process) { return std::ranges::any_of(process.failures, poisons); });
+    return is_poisoned ? "A fault on the GPU ended its context. " : "";
   }
 
   void headline() {
@@ -139,7 +149,7 @@ class TextReport {
     const bool complete = report_.whole && std::ranges::all_of(report_.processes, &Process::complete);
     const std::string verdict = problems != 0     ? counted(problems, "problem") + ". "
                                 : !complete       ? "The trace lacks events, so a leak could be missed. "
-                                : gpu_users_ != 0 ? "No leak found. "
+                                : gpu_users_ != 0 ? "No problem found. "
                                                   : "";
     const trace::RunInfo& first = report_.runs.front().info;
     const auto failed = std::ranges::count_if(report_.runs, [](const Run& run) { return run.info.exit_status != 0; });
@@ -150,7 +160,7 @@ class TextReport {
                                           (running && !first.ended ? "is running" : outcome(first))
                                     : counted(report_.runs.size(), "run") +
                                           (failed != 0 ? fmt::format(", of which {} did not end well", failed) : "");
-    line(2, "tallymem: {}. {}{}{}", subject, refusal(), verdict, highest_peak());
+    line(2, "tallymem: {}. {}{}{}", subject, poison(), verdict, highest_peak());
   }
 
   void runs() {
@@ -174,49 +184,98 @@ class TextReport {
     const auto problems = static_cast<std::size_t>(std::ranges::count_if(report_.findings, is_problem));
     std::size_t number = 0;
     const auto show = [&](const Finding& finding) {
-      std::string kind = finding.kind;
-      kind[0] = static_cast<char>(std::toupper(kind[0]));
       const std::size_t count = finding.processes.size();
       blank();
-      line(3, "{}. {}: {}{}", ++number, kind, finding.summary,
-           count > 1 ? fmt::format(" in the worst of {} processes", count)
+      line(3, "{}. {}: {}{}", ++number, title_of(finding), finding.summary,
+           count > 1 ? fmt::format(" (in {} processes; this is the worst)", count)
                      : in_process(report_.processes[*finding.processes.begin()]));
       line(6, "   {}", origin_text(finding.origin, finding.callers.empty() ? limits_.frames : 1));
       callers(finding.callers, 5);
-      for (const std::string& sentence :
-           std::span(finding.evidence).first(limits_.rows == all ? finding.evidence.size() : 1)) {
-        line(3, "   {}", sentence);
-      }
+      each(finding.evidence, limits_.evidence, [this](const std::string& sentence) { line(3, "   {}", sentence); });
       line(3, "   {}", finding.remedy);
     };
     each(std::span(report_.findings).first(problems), limits_.problems, show);
     more(problems, limits_.problems);
     each(std::span(report_.findings).subspan(problems), limits_.remarks, show);
-    if (problems == 0 && limits_.remarks == 0 && !report_.findings.empty()) {
-      const Finding& largest = report_.findings.front();
+    if (problems == 0 && limits_.remarks == 0) largest_notes();
+    if (const auto& odd = report_.odd_peak) {
       blank();
-      line(2, "The largest remainder: {}, {}.", largest.summary, origin_text(largest.origin, 1));
+      line(2, "Rank {} differs: it peaked at {} of device memory, and no other at more than {}.", odd->rank,
+           size_text(odd->bytes), size_text(odd->others));
+    }
+  }
+
+  /// The largest of each kind. The balance has the overhead.
+  void largest_notes() {
+    std::set<std::string> kinds{"overhead"};
+    for (const Finding& note : report_.findings) {
+      if (!kinds.insert(note.kind).second) continue;
+      if (kinds.size() == 2) blank();
+      line(2, "{}: {}, {}.", note.kind == "unfreed" ? "The largest remainder" : title_of(note) + ", as a note",
+           note.summary, origin_text(note.origin));
     }
   }
 
   void failures() {
     std::vector<std::pair<const Process*, const Failure*>> failed;
     for (const Process& process : report_.processes) {
-      for (const Failure& failure : process.failures) failed.emplace_back(&process, &failure);
+      for (const Failure& entry : process.failures) {
+        const bool has_finding = entry.failure.reason == trace::Reason::exhausted ||
+                                 (!entry.failure.is_request && !poisons(entry) && process.complete);
+        if (!has_finding || limits_.failures == all) failed.emplace_back(&process, &entry);
+      }
     }
     if (failed.empty()) return;
-    std::ranges::stable_partition(failed, [](const auto& entry) { return entry.second->failure.is_request; });
+    std::ranges::stable_partition(failed, [](const auto& entry) { return poisons(*entry.second); });
     blank();
     each(failed, limits_.failures, [this](const auto& entry) {
       const auto& [failure, call, error, seconds, origin] = *entry.second;
+      const std::string result = error.empty() ? std::to_string(failure.code) : error;
+      if (poisons(*entry.second)) {
+        return line(
+            2,
+            "Failed: {} returned {}{}, {}. A kernel had faulted before then, so every later call in the context "
+            "failed too. compute-sanitizer finds such a kernel.",
+            call, result, in_process(*entry.first), origin_text(origin, limits_.frames));
+      }
       const std::string what = !failure.is_request  ? fmt::format(" of {:#x}", failure.key)
                                : failure.bytes != 0 ? " for " + size_text(static_cast<double>(failure.bytes))
                                                     : "";
-      line(2, "Failed: {}{} returned {}{}{}, {}", call, what, error.empty() ? std::to_string(failure.code) : error,
+      line(2, "Failed: {}{} returned {}{}{}, {}", call, what, result,
            failure.count > 1 ? fmt::format(" ({} times)", failure.count) : "", in_process(*entry.first),
            origin_text(origin, limits_.frames));
     });
     more(failed.size(), limits_.failures);
+  }
+
+  /// Crashes that no finding tells of.
+  void faults() {
+    std::vector<const Process*> crashed;
+    for (const Process& process : report_.processes) {
+      if (process.faults.empty() || process.faults.back().is_in_gpu_memory) continue;
+      if (process.faults.back().fault.is_fatal || process.image.status == process.faults.back().fault.signal)
+        crashed.push_back(&process);
+    }
+    if (!crashed.empty()) blank();
+    each(crashed, limits_.failures, [this](const Process* process) {
+      const auto& [fault, deed, is_in_gpu_memory] = process->faults.back();
+      line(2, "Crashed: {}{}{}, {}. The GPU's driver never gave that process the address {:#x}.",
+           signal_name(fault.signal), in_process(*process), deed.call.empty() ? "" : " during " + deed.call,
+           origin_text(deed.origin, limits_.frames), fault.address);
+    });
+    more(crashed.size(), limits_.failures);
+  }
+
+  void suppressions() {
+    if (report_.suppressed.empty() && report_.unused_suppressions.empty()) return;
+    blank();
+    if (!report_.suppressed.empty() && limits_.remarks != all)
+      line(2, "Suppressed: {}.", counted(report_.suppressed.size(), "finding"));
+    each(report_.suppressed, limits_.remarks, [this](const Finding& finding) {
+      line(2, "Suppressed: {}: {}, {}.", title_of(finding), finding.summary, origin_text(finding.origin));
+    });
+    for (const findings::Suppression& entry : report_.unused_suppressions)
+      line(2, "Unused suppression: {}:{}: {}", entry.file, entry.line, entry.text);
   }
 
   [[nodiscard]] std::string moment(const Balance& balance) const {
@@ -251,6 +310,8 @@ class TextReport {
       if (has_count) remark = fmt::format("{} from {}", row.amount.count, remark);
       if (row.kind == ledger::Kind::shared) remark = fmt::format("{}", fmt::join(balance.sharers, ", "));
       table_line(fmt::format("  {}", row_of(row.kind).label), size_text(row.amount.bytes), remark);
+      each(row.owners, limits_.rows,
+           [this](const auto& part) { table_line("    for " + part.first + "s", size_text(part.second), ""); });
     }
     if (const auto unexplained = balance.unexplained()) table_line("  unexplained", size_text(*unexplained), "");
     sites("Largest sites", balance);
@@ -264,7 +325,13 @@ class TextReport {
       const bool is_plain = row_of(site.kind).role == ledger::Role::allocation;
       const std::string what = is_plain ? fmt::format("{} x {}", site.amount.count, site.call)
                                         : fmt::format("{} ({})", row_of(site.kind).label, site.call);
-      line(14, "{:>10}  {} {}", size_text(site.amount.bytes), what, origin_text(site.origin, 1));
+      if (site.owner.empty()) {
+        line(14, "{:>10}  {} {}", size_text(site.amount.bytes), what, origin_text(site.origin));
+      } else {
+        line(14, "{:>10}  {}{} made {}, {}", size_text(site.amount.bytes), site.owner,
+             site.details.empty() ? "" : " (" + site.details + ")", origin_text(site.made),
+             site.last_use ? "last used " + origin_text(site.last_use->origin) : "never used");
+      }
       if (limits_.sites == all) callers(site.callers, 14);
     });
     if (limits_.sites == all && balance.smaller_sites != 0)
@@ -309,7 +376,12 @@ class TextReport {
   }
 
   void closing() {
-    if (!report_.notes.empty()) blank();
+    std::vector<std::string> versions;
+    versions.reserve(report_.versions.size());
+    for (const auto& [name, version] : report_.versions) versions.push_back(fmt::format("{} {}", name, version));
+    std::ranges::stable_partition(versions, [](const std::string& text) { return text.starts_with("driver "); });
+    if (!report_.notes.empty() || !versions.empty()) blank();
+    if (!versions.empty()) line(2, "Versions: {}.", fmt::join(versions, ", "));
     each(report_.notes, limits_.notes, [this](const std::string& note) { line(2, "Note: {}", note); });
     more(report_.notes.size(), limits_.notes);
   }

@@ -64,6 +64,10 @@ void add_recorder(std::vector<std::string>& environment, const fs::path& recorde
   const std::string preloaded = value_of(environment, "LD_PRELOAD");
   if (preloaded.find(recorder_name) == std::string::npos) set(environment, "LD_PRELOAD", joined(preloaded, preload));
   set(environment, trace::run_variable, run);
+  // NVTX takes one tool, and another that the user has chosen comes first.
+  if (value_of(environment, "NVTX_INJECTION64_PATH").empty()) {
+    set(environment, "NVTX_INJECTION64_PATH", recorder.parent_path() / "libtallymem-nvtx.so");
+  }
   struct stat errors{};
   fstat(STDERR_FILENO, &errors);
   set(environment, trace::stderr_variable, fmt::format("{}:{}", errors.st_dev, errors.st_ino));

@@ -84,6 +84,7 @@ Recording record(const std::vector<std::string>& command, fs::path trace, Stream
   trace::RunInfo info{.command = command,
                       .host = host_name(),
                       .boot_id = trace::this_boot_id(),
+                      .host_memory = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * trace::page_bytes,
                       .started_at = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(time)),
                       .started = now(),
                       .notes = program.notes};

@@ -37,6 +37,10 @@ std::string resolve(const trace::Module& module, const trace::InputFile& file, c
   ElfFile elf(module.path, file);
   if (!elf.is_open()) return "it is not an ELF file";
   if (elf.build_id() != module.build_id) return "it has been rebuilt since the run";
+  std::error_code ignored;
+  const std::string real_name = std::filesystem::canonical(module.path, ignored).filename();
+  if (const std::size_t at = real_name.rfind(".so."); at != std::string::npos)
+    symbols.version = real_name.substr(at + 4);
   // A return address belongs to the line after the call.
   for (const std::uint64_t offset : offsets) symbols.frames[offset] = elf.symbols_at(offset - 1);
   return "";

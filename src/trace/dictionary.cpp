@@ -44,6 +44,11 @@ void add(Dictionary& dictionary, std::string_view record) {
     case Type::note:
       dictionary.notes.emplace_back(split<NoteEntry>(record).second);
       break;
+    case Type::version: {
+      const auto [entry, version] = split<VersionEntry>(record);
+      dictionary.versions[entry.of] = version;
+      break;
+    }
     default:
       break;
   }

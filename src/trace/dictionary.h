@@ -32,6 +32,7 @@ struct Dictionary {
   std::unordered_map<StackId, std::vector<Frame>> stacks;
   std::map<DeviceId, Device> devices;
   std::vector<std::string> notes;
+  std::map<NameId, std::string> versions;
   std::uint64_t bytes_read = 0;
   bool damaged = false;
 

@@ -10,7 +10,7 @@ namespace tallymem::trace {
 struct Event {
   /// Numbers the image's lanes from 0. A lane belongs to one thread at a time.
   std::uint32_t lane = 0;
-  std::variant<Acquire, Release, Reference, Measure, Fail, Mark> record;
+  std::variant<Acquire, Release, Reference, Measure, Fail, Mark, Object, Enter, Use, Link, Fault> record;
 
   [[nodiscard]] Nanoseconds time() const {
     return std::visit([](const auto& any) { return any.head.time; }, record);

@@ -57,17 +57,32 @@ bool is_known(const Release& event) {
 }
 bool is_known(const Reference& event) { return below(event.layer, layer_count); }
 bool is_known(const Measure& event) {
-  return event.reading <= Reading::resident_peak && below(event.cause, kind_count) && event.bytes >= no_figure &&
+  return event.reading <= Reading::passed_over && below(event.cause, kind_count) && event.bytes >= no_figure &&
          event.bytes <= max_bytes && event.device >= DeviceId::none;
 }
 bool is_known(const Fail& event) {
-  return below(event.space, space_count) && (event.head.flags & flag::cancelled) == 0;
+  return below(event.space, space_count) && below(event.layer, layer_count) && event.reason <= Reason::rejected &&
+         (event.head.flags & flag::cancelled) == 0;
 }
-bool is_known(const Mark& event) { return event.what < Milestone::end; }
+bool is_known(const Mark& event) { return event.what != Milestone::end && event.what <= Milestone::range; }
+bool is_known(const Object& event) { return event.stage <= Stage::not_made; }
+bool is_known(const Enter& /*event*/) { return true; }
+bool is_known(const Use& event) { return event.when <= event.head.time; }
+bool is_known(const Link& event) { return below(event.layer, layer_count) && event.relation <= Relation::lost; }
+bool is_known(const Fault& /*event*/) { return true; }
 
 template <class Record>
 bool decode_into(Event& event, std::string_view bytes) {
   return is_known(event.record.emplace<Record>(decode<Record>(bytes)));
+}
+
+/// A failure that gives no reason has only the driver's code.
+bool decode_failure(Event& event, std::string_view bytes) {
+  constexpr std::int32_t out_of_memory = 2;
+  if (!decode_into<Fail>(event, bytes)) return false;
+  Fail& failure = std::get<Fail>(event.record);
+  if (failure.reason == Reason::unstated && failure.code == out_of_memory) failure.reason = Reason::exhausted;
+  return true;
 }
 
 bool decode_event(Event& event, std::string_view bytes) {
@@ -81,9 +96,19 @@ bool decode_event(Event& event, std::string_view bytes) {
     case Type::measure:
       return decode_into<Measure>(event, bytes);
     case Type::fail:
-      return decode_into<Fail>(event, bytes);
+      return decode_failure(event, bytes);
     case Type::mark:
       return decode_into<Mark>(event, bytes);
+    case Type::object:
+      return decode_into<Object>(event, bytes);
+    case Type::enter:
+      return decode_into<Enter>(event, bytes);
+    case Type::use:
+      return decode_into<Use>(event, bytes);
+    case Type::link:
+      return decode_into<Link>(event, bytes);
+    case Type::fault:
+      return decode_into<Fault>(event, bytes);
     default:
       return false;
   }

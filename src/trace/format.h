@@ -27,6 +27,9 @@ inline constexpr std::size_t max_chunk_bytes = 1 << 20;
 inline constexpr std::size_t max_record_bytes = 8192;
 inline constexpr std::size_t max_frames = 256;
 
+/// What a process can map on x86-64.
+inline constexpr std::uint64_t address_space_bytes = std::uint64_t{1} << 47;
+
 using Nanoseconds = std::uint64_t;  // of CLOCK_MONOTONIC
 
 // Zero is "none" for each of these.
@@ -34,6 +37,8 @@ enum class StackId : std::uint32_t {};
 enum class NameId : std::uint16_t {};
 enum class ContextId : std::uint16_t {};
 enum class ModuleId : std::uint16_t {};
+/// Numbers the objects that libraries make. Unlike their handles, these are never used twice.
+enum class ObjectKey : std::uint64_t {};
 
 /// The ordinal by which the process knows a device.
 enum class DeviceId : std::int8_t { none = -1 };
@@ -72,8 +77,10 @@ enum class Kind : std::uint8_t {
   rounding,
   shared,
   in_progress,
+  event,
+  library_object,
 };
-inline constexpr std::size_t kind_count = 25;
+inline constexpr std::size_t kind_count = 27;
 
 enum class Type : std::uint8_t {
   acquire = 1,
@@ -82,11 +89,17 @@ enum class Type : std::uint8_t {
   measure,
   fail,
   mark,
+  object,
+  enter,
+  use,
+  link,
+  fault,
   name = 64,
   module,
   stack,
   device,
   note,
+  version,
 };
 
 namespace flag {
@@ -143,7 +156,20 @@ struct Reference {
   std::uint8_t unused;
 };
 
-enum class Reading : std::uint8_t { before_call, after_call, sample, pool_size, resident, resident_peak };
+enum class Reading : std::uint8_t {
+  before_call,
+  after_call,
+  sample,
+  pool_size,
+  resident,
+  resident_peak,
+  // These three come just before a failure for want of memory.
+  device_free,
+  other_process,
+  addresses_free,
+  /// A request that made its pool enter the kernel, though memory had been freed on another stream.
+  passed_over,
+};
 
 /// The driver gave no figure: there is no NVML, or the process has no context on the device.
 inline constexpr std::int64_t no_figure = -1;
@@ -152,7 +178,9 @@ struct Measure {
   static constexpr Type type = Type::measure;
   Head head;
   std::int64_t bytes;
-  std::uint64_t subject;  // pool_size: the pool's key. sample: when the reading began
+  /// pool_size and passed_over: the pool's key. sample: when the reading began. other_process: its id.
+  /// addresses_free: the limit. after_call: the size of a thread's stack, if the call changed that.
+  std::uint64_t subject;
   StackId stack;
   NameId call;
   ContextId context;
@@ -160,7 +188,16 @@ struct Measure {
   Reading reading;
   Kind cause;
   std::uint8_t on_device;  // whether the call was directed at this device
-  std::uint32_t unused;
+  NameId name;             // of the other process, or of the kernel that needed the stack
+  std::uint16_t unused;
+};
+
+enum class Reason : std::uint8_t {
+  unstated,
+  exhausted,  // too little memory
+  poisoned,   // an earlier fault on the device, after which every call in the context fails
+  not_ready,  // the process may not use the driver, as after a fork
+  rejected,   // any other
 };
 
 struct Fail {
@@ -175,16 +212,103 @@ struct Fail {
   DeviceId device;
   Space space;
   std::uint8_t is_request;
-  std::uint8_t unused;
+  Reason reason;
+  std::uint32_t variable;   // of a request, as in `Acquire`
+  Layer layer;              // of a release
+  std::uint8_t by_library;  // the result of the library call that the lane is in
+  std::uint16_t unused;
 };
 
-enum class Milestone : std::uint64_t { thread, gap, end };
+enum class Milestone : std::uint64_t { thread, gap, end, launches, waited, range };
+
+/// A range's mark has the range's name above this bit, and below it how often the range has begun.
+inline constexpr int range_name_shift = 48;
 
 struct Mark {
   static constexpr Type type = Type::mark;
   Head head;
   Milestone what;
-  std::uint64_t value;  // thread: its id. end: the number of launches
+  std::uint64_t value;  // thread: its id. end and launches: the number of launches. waited: for how long
+};
+
+enum class Stage : std::uint8_t {
+  made,       // before the call that makes it. For a key that is live, the call that gives it its shape
+  shared,     // one more handle stands for it
+  ending,     // before the call that destroys one of its handles
+  destroyed,  // after that
+  not_made,
+};
+
+/// A plan, handle, communicator or the like.
+struct Object {
+  static constexpr Type type = Type::object;
+  Head head;
+  ObjectKey key;
+  std::uint64_t launches;
+  StackId stack;
+  std::uint32_t variable;
+  NameId call;
+  NameId noun;
+  NameId details;
+  Stage stage;
+  std::uint8_t unused;
+};
+
+/// The lane's events, up to the next of these, come from one call of a library, or with no call from outside any.
+struct Enter {
+  static constexpr Type type = Type::enter;
+  Head head;
+  ObjectKey object;
+  NameId call;
+  std::uint8_t resumes;  // the call had begun before the last of these, which was for a call within it
+  std::uint8_t unused[5];
+};
+
+/// Only some uses are written: enough to tell the last, and the long pauses.
+struct Use {
+  static constexpr Type type = Type::use;
+  Head head;
+  ObjectKey object;
+  Nanoseconds when;
+  std::uint64_t launches;
+  StackId stack;
+  NameId call;
+  std::uint8_t is_first;  // no use since the last of these went unwritten
+  std::uint8_t unused;
+};
+
+enum class Relation : std::uint8_t {
+  lent,         // as a work area to the object `other`
+  exported,     // `other` is a hash of the handle that stands for it in other processes, or 0
+  imported,     // likewise
+  overwritten,  // its variable, whose address has the low half `other`, has received another allocation
+  lost,         // likewise, and no copy of the pointer was in the program's memory
+};
+
+/// Something more that is known of a holding.
+struct Link {
+  static constexpr Type type = Type::link;
+  Head head;
+  std::uint64_t key;
+  std::uint64_t other;
+  StackId stack;
+  NameId call;
+  Layer layer;
+  Relation relation;
+};
+
+/// The CPU touched an address that it may not.
+struct Fault {
+  static constexpr Type type = Type::fault;
+  Head head;
+  std::uint64_t address;
+  StackId stack;
+  NameId call;          // the driver call that the thread was in
+  NameId library_call;  // likewise
+  std::uint8_t signal;
+  std::uint8_t is_write;
+  std::uint8_t is_fatal;  // the program has no handler
+  std::uint8_t unused[5];
 };
 
 // Dictionary entries are followed by `length` bytes of text or frames, padded with zeros.
@@ -253,6 +377,15 @@ struct NoteEntry {
   std::uint32_t unused;
 };
 
+/// Followed by the version of the driver or of a library.
+struct VersionEntry {
+  static constexpr Type type = Type::version;
+  Head head;
+  std::uint32_t length;
+  NameId of;
+  std::uint16_t unused;
+};
+
 inline constexpr std::uint64_t chunk_magic = 0x4b4e55'4843'4d54;   // "TMCHUNK"
 inline constexpr std::uint64_t header_magic = 0x454741'4d49'4d54;  // "TMIMAGE"
 
@@ -309,7 +442,8 @@ void seal(Record& record, std::size_t size = sizeof(Record)) {
 }
 
 static_assert(sizeof(Acquire) == 64 && sizeof(Release) == 40 && sizeof(Reference) == 32 && sizeof(Measure) == 48 &&
-              sizeof(Fail) == 48 && sizeof(Mark) == 32 && sizeof(ChunkHeader) == 32 && sizeof(DeviceEntry) == 88 &&
-              sizeof(ImageHeader) == 192);
+              sizeof(Fail) == 56 && sizeof(Mark) == 32 && sizeof(ChunkHeader) == 32 && sizeof(DeviceEntry) == 88 &&
+              sizeof(ImageHeader) == 192 && sizeof(Object) == 48 && sizeof(Enter) == 32 && sizeof(Use) == 48 &&
+              sizeof(Link) == 40 && sizeof(Fault) == 40);
 
 }  // namespace tallymem::trace

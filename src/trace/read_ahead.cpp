@@ -13,7 +13,7 @@ constexpr std::size_t max_batch_events = 1 << 15;
 }  // namespace
 
 std::size_t ReadAhead::fill_spare() {
-  spare_.resize(std::clamp(2 * given_.size(), min_batch_events, max_batch_events));
+  spare_.resize(std::clamp(2 * given_.size(), min_batch_events, has_spare_core_ ? max_batch_events : min_batch_events));
   std::size_t count = 0;
   for (Event& event : spare_) {
     if (!reader_.next(event)) break;
@@ -27,7 +27,7 @@ std::span<const Event> ReadAhead::next() {
   given_.swap(spare_);
   const auto fill = [this] { return fill_spare(); };
   try {
-    if (count == given_.size()) filling_ = std::async(std::launch::async, fill);
+    if (count == given_.size() && has_spare_core_) filling_ = std::async(std::launch::async, fill);
   } catch (const std::system_error&) {  // a limit or a sandbox allows no thread
     filling_ = std::async(std::launch::deferred, fill);
   }

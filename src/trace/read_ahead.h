@@ -12,7 +12,8 @@ namespace tallymem::trace {
 /// Nothing else may use the reader until the batches have ended or this is gone.
 class ReadAhead {
  public:
-  explicit ReadAhead(EventReader& reader) : reader_(reader) {}
+  explicit ReadAhead(EventReader& reader, bool has_spare_core = true)
+      : reader_(reader), has_spare_core_(has_spare_core) {}
   ReadAhead(const ReadAhead&) = delete;
   ReadAhead& operator=(const ReadAhead&) = delete;
 
@@ -23,6 +24,7 @@ class ReadAhead {
   std::size_t fill_spare();
 
   EventReader& reader_;
+  bool has_spare_core_;
   std::vector<Event> given_;
   std::vector<Event> spare_;
   std::future<std::size_t> filling_;  // last, so that its thread has ended before the batches go

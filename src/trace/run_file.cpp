@@ -5,8 +5,8 @@
 
 namespace tallymem::trace {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunInfo, command, host, boot_id, started_at, started, program_pid,
-                                                ended, exit_status, signal, notes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunInfo, command, host, boot_id, host_memory, started_at, started,
+                                                program_pid, ended, exit_status, signal, notes)
 
 void write_run_info(const std::filesystem::path& run, const RunInfo& info) {
   nlohmann::json json = info;

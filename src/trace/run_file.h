@@ -16,6 +16,7 @@ struct RunInfo {
   std::vector<std::string> command;
   std::string host;
   std::string boot_id;
+  std::uint64_t host_memory = 0;
   std::string started_at;  // in UTC, as ISO 8601
   Nanoseconds started = 0;
   int program_pid = 0;

@@ -19,6 +19,8 @@ struct Symbol {
 struct ModuleSymbols {
   /// Why the module's file could not be read, if it could not.
   std::string problem;
+  /// What follows ".so." in its file's real name.
+  std::string version;
   /// For each return address, the inlined calls at it and then the real function.
   std::map<std::uint64_t, std::vector<Symbol>> frames;
 };

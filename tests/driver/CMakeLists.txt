@@ -15,7 +15,7 @@ endfunction()
 
 # As the real one is linked; and a second that calls itself through the loader, and has only a GNU hash table.
 add_stand_in(test_driver cuda driver $<TARGET_OBJECTS:driver_objects>)
-target_link_options(test_driver PRIVATE LINKER:-Bsymbolic,--hash-style=both)
+target_link_options(test_driver PRIVATE -static-libstdc++ LINKER:-Bsymbolic,--hash-style=both,--exclude-libs,ALL)
 add_stand_in(lazy_test_driver cuda lazy_driver $<TARGET_OBJECTS:driver_objects>)
 target_link_options(lazy_test_driver PRIVATE LINKER:-z,lazy,--hash-style=gnu)
 add_stand_in(test_nvml nvidia-ml nvml nvml.cpp)

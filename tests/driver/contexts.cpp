@@ -11,6 +11,7 @@ namespace test_driver {
 
 std::recursive_mutex mutex;
 thread_local CUcontext current;
+bool is_poisoned;
 
 namespace {
 
@@ -58,8 +59,9 @@ void enter_kernel() {
 bool take(int device, std::int64_t bytes) {
   const Lock lock(mutex);
   enter_kernel();
-  if (bytes > capacity - used_by_others - client().used[device]) return false;
-  client().used[device] += bytes;
+  Client& own = client();
+  if (bytes > 0 && bytes > capacity - used_on(device)) return false;
+  own.used[device] += bytes;
   enter_kernel();  // the real change comes within an ioctl, so one ends after it
   return true;
 }
@@ -77,6 +79,7 @@ CUdeviceptr new_address(std::size_t bytes) {
 }
 
 CUresult hidden_work() {
+  if (is_poisoned) return CUDA_ERROR_ILLEGAL_ADDRESS;
   if (next_bytes == 0) return CUDA_SUCCESS;
   if (!take(current, std::exchange(next_bytes, 0))) return CUDA_ERROR_OUT_OF_MEMORY;
   if (next_meanwhile != nullptr) next_meanwhile();
@@ -106,6 +109,7 @@ void test_driver_take_unseen(std::int64_t bytes) {
   current->bytes += bytes;
   usleep(20'000);
 }
+void test_driver_poison() { is_poisoned = true; }
 void test_driver_interrupt_next_query(void (*function)()) { next_interruption = function; }
 
 CUresult cuInit(unsigned) {
@@ -116,9 +120,20 @@ CUresult cuInit(unsigned) {
 CUresult cuGetErrorName(CUresult error, const char** name) {
   *name = error == CUDA_ERROR_OUT_OF_MEMORY     ? "CUDA_ERROR_OUT_OF_MEMORY"
           : error == CUDA_ERROR_INVALID_VALUE   ? "CUDA_ERROR_INVALID_VALUE"
+          : error == CUDA_ERROR_ILLEGAL_ADDRESS ? "CUDA_ERROR_ILLEGAL_ADDRESS"
           : error == CUDA_ERROR_INVALID_CONTEXT ? "CUDA_ERROR_INVALID_CONTEXT"
                                                 : nullptr;
   return *name != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuDriverGetVersion(int* version) {
+  *version = 13000;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetName(const char** name, CUfunction) {
+  *name = "_Z11test_kernelPf";
+  return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetName(char* name, int room, CUdevice device) {
@@ -219,7 +234,8 @@ CUresult cuCtxGetLimit(std::size_t* value, CUlimit) {
 
 /// A kernel's handle is the size of its stack.
 CUresult cuLaunchKernel(CUfunction kernel, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
-                        CUstream, void**, void**) {
+                        CUstream, void** arguments, void**) {
+  if (arguments != nullptr && arguments[0] != nullptr) static_cast<void>(*static_cast<volatile char*>(arguments[0]));
   current->stack_limit = std::max(current->stack_limit, reinterpret_cast<std::size_t>(kernel));
   return hidden_work();
 }

@@ -29,6 +29,8 @@ void test_driver_take_in_next_call(std::int64_t bytes, void (*meanwhile)() = nul
 void test_driver_take_privately(std::int64_t bytes);
 /// Takes memory without entering the kernel, and waits until no earlier reading of the figure would be used again.
 void test_driver_take_unseen(std::int64_t bytes);
+/// As after a kernel's illegal access: releases, launches and waits fail from now on.
+void test_driver_poison();
 /// Calls `function` within the next query for the current device, which the recorder makes while it is busy.
 void test_driver_interrupt_next_query(void (*function)());
 /// What the last call that is not modelled was given.

@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <csignal>
 #include <cstdlib>
+#include <span>
 #include <string_view>
 
 #include "control.h"
@@ -34,6 +36,17 @@ struct Gpu {
     return static_cast<Gpu*>(address);
   }();
   return *mapped;
+}
+
+inline bool is_alive(const Client& client) { return client.pid != 0 && kill(client.pid, 0) == 0; }
+[[gnu::visibility("hidden")]] inline std::span<Client> clients() {
+  return {gpu().clients, static_cast<std::size_t>(gpu().count)};
+}
+
+[[gnu::visibility("hidden")]] inline std::int64_t used_on(int device) {
+  std::int64_t used = used_by_others;
+  for (const Client& client : clients()) used += is_alive(client) ? client.used[device].load() : 0;
+  return used;
 }
 
 inline bool is_set(const char* variable, std::string_view mode) {

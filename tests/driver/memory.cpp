@@ -70,6 +70,7 @@ CUresult allocate(Pointer* pointer, std::size_t bytes, Where where) {
 template <class Pointer>
 CUresult release(Pointer pointer) {
   const Lock lock(mutex);
+  if (is_poisoned) return CUDA_ERROR_ILLEGAL_ADDRESS;
   const auto address = (CUdeviceptr)pointer;
   const auto found = allocations.find(address);
   if (found == allocations.end()) return address == 0 || free_block(address) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
@@ -152,6 +153,13 @@ CUresult cuIpcOpenMemHandle(CUdeviceptr* pointer, CUipcMemHandle handle, unsigne
 }
 CUresult cuIpcOpenMemHandle_v2(CUdeviceptr* pointer, CUipcMemHandle handle, unsigned flags) {
   return cuIpcOpenMemHandle(pointer, handle, flags);
+}
+CUresult cuIpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr pointer) {
+  const Lock lock(mutex);
+  const auto found = allocations.find(pointer);
+  if (handle == nullptr || found == allocations.end()) return CUDA_ERROR_INVALID_VALUE;
+  *handle = {{static_cast<char>(found->second.bytes / MiB), static_cast<char>(pointer / page_bytes)}};
+  return CUDA_SUCCESS;
 }
 CUresult cuIpcCloseMemHandle(CUdeviceptr pointer) { return release(pointer); }
 CUresult cuMemPoolImportPointer(CUdeviceptr* pointer, CUmemoryPool, CUmemPoolPtrExportData*) {

@@ -1,7 +1,7 @@
 // Stands in for NVML. Like the real one, it lists a process only while that has a context.
 #include "nvml/nvml.h"
 
-#include <csignal>
+#include <cstdio>
 #include <string>
 
 #include "gpu.h"
@@ -16,14 +16,13 @@ constexpr int driver_not_loaded = 9;
 constexpr int host_pid_offset = 5'000'000;
 int ordinals[devices] = {0, 1};
 
-std::span<Client> clients() { return {gpu().clients, static_cast<std::size_t>(gpu().count)}; }
-bool is_alive(const Client& client) { return client.pid != 0 && kill(client.pid, 0) == 0; }
-
 }  // namespace
 
 extern "C" {
 
 int nvmlInit_v2() { return is_set("TEST_NVML", "broken") ? driver_not_loaded : 0; }
+
+int nvmlSystemGetDriverVersion(char* version, unsigned room) { return std::snprintf(version, room, "1.2.3") < 0; }
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, int** device) {
   if (index >= devices) return not_found;
@@ -40,8 +39,7 @@ int nvmlDeviceGetHandleByUUID(const char* uuid, int** device) {
 }
 
 int nvmlDeviceGetMemoryInfo(const int* device, nvml::Memory* memory) {
-  std::uint64_t used = used_by_others;
-  for (const Client& client : clients()) used += is_alive(client) ? client.used[*device].load() : 0;
+  const std::uint64_t used = used_on(*device);
   *memory = {capacity, capacity - used, used};
   return 0;
 }

@@ -23,7 +23,7 @@ thread_local Word last_arguments[11];
 
 bool makes_object(std::string_view name) {
   return name.find("StreamCreate") != std::string_view::npos || name.starts_with("cuModuleLoad") ||
-         name == "cuMemPoolImportFromShareableHandle";
+         name.starts_with("cuLibraryLoad") || name == "cuEventCreate" || name == "cuMemPoolImportFromShareableHandle";
 }
 
 int stand_in(std::string_view name, std::initializer_list<Word> arguments) {
@@ -52,7 +52,7 @@ struct Row {
     return stand_in(#symbol, {a, b, c, d, e, f, g, h, i, j, k});                                                 \
   }
 #define HOOK(name, suffix, ...) STAND_IN(name##suffix)
-#define HOOK_PT(name, ...) STAND_IN(name) STAND_IN(name##_ptsz)
+#define HOOK_PT(name, suffix, version, mode, ...) STAND_IN(name##suffix) STAND_IN(name##suffix##mode)
 TALLYMEM_CUDA_TABLE(HOOK, HOOK_PT, HOOK)
 #undef HOOK
 #undef HOOK_PT
@@ -60,9 +60,8 @@ TALLYMEM_CUDA_TABLE(HOOK, HOOK_PT, HOOK)
 namespace {
 
 #define HOOK(name, suffix, version, ...) {#name, version, false, reinterpret_cast<void*>(any_##name##suffix)},
-#define HOOK_PT(name, version, since, handler)                  \
-  {#name, version, false, reinterpret_cast<void*>(any_##name)}, \
-      {#name, since, true, reinterpret_cast<void*>(any_##name##_ptsz)},
+#define HOOK_PT(name, suffix, version, mode, since, handler) \
+  HOOK(name, suffix, version){#name, since, true, reinterpret_cast<void*>(any_##name##suffix##mode)},
 const Row rows[] = {TALLYMEM_CUDA_TABLE(HOOK, HOOK_PT, HOOK)};
 
 int private_alloc(Word pointer, Word bytes) { return any_cuMemAlloc_v2(pointer, bytes, 0, 0, 0, 0, 0, 0, 0, 0, 0); }

@@ -27,9 +27,14 @@ extern "C" {
 
 CUresult cuMemAddressReserve(CUdeviceptr* start, std::size_t bytes, std::size_t, CUdeviceptr, unsigned long long) {
   if (start == nullptr) return CUDA_ERROR_INVALID_VALUE;
-  if (bytes > std::size_t{1} << 46) return CUDA_ERROR_OUT_OF_MEMORY;
-  *start = new_address(bytes);
+  void* range = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (range == MAP_FAILED) return CUDA_ERROR_OUT_OF_MEMORY;
+  *start = reinterpret_cast<CUdeviceptr>(range);
   return CUDA_SUCCESS;
+}
+
+CUresult cuMemAddressFree(CUdeviceptr start, std::size_t bytes) {
+  return munmap(reinterpret_cast<void*>(start), bytes) == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, std::size_t bytes, const CUmemAllocationProp* properties,

@@ -3,6 +3,7 @@
 
 #include <cuda_runtime.h>
 
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 
@@ -16,3 +17,9 @@ cudaError_t cudaConfigureCall(dim3 grid, dim3 block, std::size_t shared = 0, cud
 __device__ int printf(const char* format, ...);
 __device__ void* malloc(std::size_t bytes);
 }
+
+// For cuComplex.h.
+__device__ float fabsf(float);
+__device__ float sqrtf(float);
+__device__ double fabs(double);
+__device__ double sqrt(double);

@@ -223,6 +223,11 @@ void destroys(auto function, auto object) {
   OK(function(object));
 }
 
+void copies(auto function) {
+  OK(call(function, 1UL, 2UL, 3UL));
+  for (std::uint64_t index = 0; index < 3; ++index) EXPECT(test_driver_last_arguments()[index] == index + 1);
+}
+
 void looks_up(auto function) {
   void* found = nullptr;
   EXPECT(call(function, "cuMemAlloc", nullptr, 13000) == CUDA_ERROR_INVALID_VALUE);
@@ -325,6 +330,21 @@ Programs programs_with_events() {
     PROGRAM(cuGreenCtxStreamCreate, creates_object(f, "stream")),
     PROGRAM(cuStreamDestroy, destroys(f, make_object(cuStreamCreate))),
     PROGRAM(cuStreamDestroy_v2, destroys(f, make_object(cuStreamCreate))),
+    PROGRAM(cuEventCreate, creates_object(f, "event")),
+    PROGRAM(cuEventDestroy, destroys(f, make_object(cuEventCreate))),
+    PROGRAM(cuEventDestroy_v2, destroys(f, make_object(cuEventCreate))),
+    PROGRAM(cuLibraryLoadData, creates_object(f, "module")),
+    PROGRAM(cuLibraryLoadFromFile, creates_object(f, "module")),
+    PROGRAM(cuLibraryUnload, destroys(f, make_object(cuLibraryLoadData))),
+    PROGRAM(cuIpcGetMemHandle, CUipcMemHandle handle{}; OK(f(&handle, allocate(4 * MiB))); holds("plain", 4 * MiB)),
+    PROGRAM(cuMemcpy, copies(f)),
+    PROGRAM(cuMemcpy_ptds, copies(f)),
+    PROGRAM(cuMemcpyAsync, copies(f)),
+    PROGRAM(cuMemcpyAsync_ptsz, copies(f)),
+    PROGRAM(cuMemcpyHtoD_v2, copies(f)),
+    PROGRAM(cuMemcpyHtoD_v2_ptds, copies(f)),
+    PROGRAM(cuMemcpyHtoDAsync_v2, copies(f)),
+    PROGRAM(cuMemcpyHtoDAsync_v2_ptsz, copies(f)),
     PROGRAM(cuModuleLoad, creates_object(f, "module")),
     PROGRAM(cuModuleLoadData, creates_object(f, "module")),
     PROGRAM(cuModuleLoadDataEx, creates_object(f, "module")),
@@ -341,9 +361,10 @@ Programs programs_with_events() {
 /// "measure<Kind::module>" gives "module".
 std::string measured_kind(const std::string& handler) {
   const std::size_t start = handler.find("::") + 2;
-  return handler == "launch_kernel"       ? "module"
-         : handler.starts_with("measure") ? handler.substr(start, handler.size() - start - 1)
-                                          : "";
+  return handler.starts_with("launch_kernel") ? "module"
+         : handler == "wait"                  ? "other"
+         : handler.starts_with("measure")     ? handler.substr(start, handler.size() - start - 1)
+                                              : "";
 }
 
 template <class... Parameters>
@@ -358,7 +379,8 @@ void add_measured(Programs& programs, const char* symbol, CUresult (*function)(P
 
 #define HOOK(name, suffix, version, handler) \
   add_measured(programs, #name #suffix, name##suffix, measured_kind(#handler));
-#define HOOK_PT(name, version, since, handler) HOOK(name, , version, handler) HOOK(name, _ptsz, since, handler)
+#define HOOK_PT(name, suffix, version, mode, since, handler) \
+  HOOK(name, suffix, version, handler) HOOK(name, suffix##mode, since, handler)
 #define QUERY(...)
 
 int main(int count, char** words) {

@@ -102,8 +102,8 @@ def hooked_rows():
         Row(name + suffix, name, int(version), False)
         for name, suffix, version in re.findall(r" HOOK\((\w+), (\w*), (\d+)", table)
     ]
-    for name, version, since in re.findall(r" HOOK_PT\((\w+), (\d+), (\d+)", table):
-        found += [Row(name, name, int(version), False), Row(name + "_ptsz", name, int(since), True)]
+    for name, suffix, version, mode, since in re.findall(r" HOOK_PT\((\w+), (\w*), (\d+), (\w+), (\d+)", table):
+        found += [Row(name + suffix, name, int(version), False), Row(name + suffix + mode, name, int(since), True)]
     return found
 
 

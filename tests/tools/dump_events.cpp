@@ -23,6 +23,11 @@ json fields(const trace::Measure& event) {
 }
 json fields(const trace::Fail& event) { return {{"type", "fail"}, {"bytes", event.bytes}, {"code", event.code}}; }
 json fields(const trace::Mark& event) { return {{"type", "mark"}, {"what", event.what}, {"value", event.value}}; }
+json fields(const trace::Object& event) { return {{"type", "object"}, {"key", event.key}, {"stage", event.stage}}; }
+json fields(const trace::Enter& event) { return {{"type", "enter"}, {"key", event.object}}; }
+json fields(const trace::Use& event) { return {{"type", "use"}, {"key", event.object}}; }
+json fields(const trace::Link& event) { return {{"type", "link"}, {"key", event.key}, {"relation", event.relation}}; }
+json fields(const trace::Fault& event) { return {{"type", "fault"}, {"address", event.address}}; }
 
 void dump(const trace::Image& image) {
   trace::Dictionary dictionary;
@@ -31,7 +36,7 @@ void dump(const trace::Image& image) {
   const auto print = [&](const auto& record) {
     json line = fields(record);
     line["pid"] = image.header.pid;
-    if constexpr (requires { record.call; })
+    if constexpr (requires { record.stack; })
       line.update({{"call", dictionary.name(record.call)}, {"stack", record.stack}});
     std::cout << line << '\n';
   };

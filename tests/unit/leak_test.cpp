@@ -41,7 +41,7 @@ struct Leak : testing::Test, Story {
     findings::Origins origins(dictionary, symbols);
     findings::Diagnosis diagnosis;
     for (int process = 0; process < processes; ++process)
-      diagnosis.examine({state(), dictionary, origins, cut_off}, process);
+      diagnosis.add(findings::examine({state(), dictionary, origins, cut_off}));
     return diagnosis.findings();
   }
 

@@ -13,7 +13,9 @@ TEST(Terminal, ControlCodesAreWrittenOut) {
 
 TEST(Terminal, OtherScriptsAreLeftAlone) { EXPECT_EQ(printable("größe_計算_ě.cu"), "größe_計算_ě.cu"); }
 
-TEST(Terminal, ShorteningKeepsCharactersWhole) { EXPECT_EQ(shortened("計算計算計算計算", 20), "計算計算...算"); }
+TEST(Terminal, ShorteningKeepsCharactersWhole) {
+  EXPECT_EQ(findings::shortened("計算計算計算計算", 20), "計算計算...算");
+}
 
 TEST(Terminal, ArgumentsAreQuotedForAShell) {
   const std::string words[] = {"./a-b", "", "it's", "$(x) y"};

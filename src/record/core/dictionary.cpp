@@ -9,7 +9,9 @@ constinit Dictionary dictionary;
 
 namespace {
 
-constinit InternTable<1 << 12> names;
+constinit InternTable<1 << 15> names;
+constexpr int max_lesser_names = 1 << 13;
+std::atomic<int> names_made;
 constinit InternTable<1 << 9> notes;
 
 }  // namespace
@@ -25,7 +27,12 @@ trace::NameId Dictionary::name(std::string_view text) {
   const auto [number, is_new] = names.intern(hash_text(text));
   const auto id = static_cast<trace::NameId>(number);
   if (is_new) add(trace::NameEntry{.id = id}, text);
+  if (is_new) ++names_made;
   return id;
+}
+
+trace::NameId Dictionary::lesser_name(std::string_view text) {
+  return names_made < max_lesser_names ? name(text) : trace::NameId{};
 }
 
 void Dictionary::note(std::string_view sentence) {
@@ -35,6 +42,7 @@ void Dictionary::note(std::string_view sentence) {
 void Dictionary::forget_parent() {
   mutex_.reset();
   names.clear();
+  names_made = 0;
   notes.clear();
 }
 

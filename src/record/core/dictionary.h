@@ -31,6 +31,9 @@ class Dictionary {
 
   trace::NameId name(std::string_view text);
 
+  /// For text of which there may be no end. None once there are many names, so that calls always have theirs.
+  trace::NameId lesser_name(std::string_view text);
+
   /// Says, once, what the recorder cannot see.
   void note(std::string_view sentence);
 

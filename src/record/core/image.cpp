@@ -30,9 +30,26 @@ std::uint64_t resident_peak() {
   return trace::status_bytes(File("/proc/self/status", O_RDONLY).read(room), "VmHWM:");
 }
 
+/// A variable with the rank, and another that must be set too.
+struct RankSource {
+  const char* rank;
+  const char* witness;
+};
+
+/// The innermost launcher comes first: torchrun runs within MPI, and both within Slurm. Slurm gives a batch script the
+/// rank 0 too, but no step.
+constexpr RankSource rank_sources[] = {{"RANK", "LOCAL_RANK"},
+                                       {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_RANK"},
+                                       {"PMI_RANK", "PMI_RANK"},
+                                       {"PMIX_RANK", "PMIX_RANK"},
+                                       {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}};
+
 std::int32_t rank() {
-  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}) {
-    if (const char* value = std::getenv(name)) return static_cast<std::int32_t>(trace::leading_number(value));
+  for (const auto& [name, witness] : rank_sources) {
+    const char* value = std::getenv(name);
+    std::int32_t number = -1;
+    if (value != nullptr) std::from_chars(value, value + std::strlen(value), number);
+    if (number >= 0 && std::getenv(witness) != nullptr) return number;
   }
   return -1;
 }

@@ -20,6 +20,10 @@ struct alignas(trace::page_bytes) ImageState {
 };
 extern constinit ImageState image;
 
+inline std::uint64_t launches_so_far() {
+  return std::atomic_ref(image.header->launches).load(std::memory_order_relaxed);
+}
+
 /// Whether this image is being recorded, starting it if that has not been tried.
 bool start_image();
 

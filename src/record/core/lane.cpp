@@ -51,6 +51,8 @@ Lane* find_lane() {
   }
   lane->busy = false;
   lane->retriable = {};
+  lane->enclosure.call = {};
+  lane->variables = {};
   lane->stacks.forget_readable();
   lane->writer.write(trace::Mark{{.time = now()}, trace::Milestone::thread, static_cast<std::uint64_t>(thread)});
   return lane;

@@ -3,8 +3,11 @@
 #include <atomic>
 #include <cstdint>
 
+#include "record/core/enclosure.h"
 #include "record/core/image.h"
+#include "record/core/sys.h"
 #include "record/core/writer.h"
+#include "record/overwrite/variables.h"
 #include "record/stack/stacks.h"
 
 namespace tallymem::record {
@@ -24,6 +27,8 @@ struct Lane {
   /// The recorder's own code is running, so a hook that is entered now comes from a signal handler or from a library
   /// that the recorder called.
   bool busy;
+  Enclosure enclosure;
+  Variables variables;
   StackReader stacks;
 };
 

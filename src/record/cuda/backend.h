@@ -1,7 +1,7 @@
 // What the rest of the recorder asks of the CUDA back end.
 #pragma once
 
-#include "record/stack/stacks.h"
+#include "record/core/lane.h"
 
 namespace tallymem::record::cuda {
 
@@ -10,6 +10,12 @@ void watch_driver();
 
 /// Called before the program closes a descriptor, which may be one that keeps exported memory alive.
 void on_close(int descriptor, const HookFrame* frame);
+
+/// For a library that says that it is out of memory: writes what is left on the thread's device, and returns that.
+trace::DeviceId write_room(Lane& lane);
+
+/// The hooked call that this thread is in, if any.
+trace::NameId call_in_flight();
 
 void on_exit();
 

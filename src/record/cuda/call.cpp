@@ -1,8 +1,12 @@
 #include "record/cuda/call.h"
 
 #include "record/core/dictionary.h"
+#include "record/cuda/backend.h"
 #include "record/cuda/internals.h"
 #include "record/cuda/pools.h"
+#include "record/cuda/room.h"
+#include "record/library/backend.h"
+#include "record/nvtx/backend.h"
 
 namespace tallymem::record::cuda {
 
@@ -12,6 +16,9 @@ std::atomic<bool> Call::driver_enters_kernel;
 namespace {
 
 std::atomic<trace::NameId> names[function_count];
+
+/// Every call returns such an error from then on, and the first says it all.
+std::atomic<bool> poison_recorded;
 
 /// The runtime finds out that a thread has no context by making the call. It then sets one up and calls again, so the
 /// program sees no failure.
@@ -48,6 +55,10 @@ int on_kernel_entry(int descriptor, unsigned long request, void* argument) {
   return meter::enter_kernel(descriptor, request, argument);
 }
 
+trace::NameId call_in_flight() {
+  return flight.function ? dictionary.name(row_of(*flight.function).name) : trace::NameId{};
+}
+
 void Call::measure_in_advance() {
   if (meter::identified != 0) {
     dictionary.note(
@@ -62,7 +73,9 @@ void Call::acquire(trace::Acquire event) {
     event.stack = stack();
     event.call = name();
   }
-  event.launches = std::atomic_ref(image.header->launches).load(std::memory_order_relaxed);
+  lane_.enclosure.announce(lane_.writer, frame_);
+  nvtx::write_counts(lane_.writer);
+  event.launches = launches_so_far();
   event.head.time = now();
   lane_.writer.write(event);
 }
@@ -77,12 +90,27 @@ void Call::reference(Layer layer, std::uint64_t key) {
   lane_.writer.write(trace::Reference{{.time = now()}, key, stack(), name(), layer});
 }
 
+void Call::share(trace::Relation relation, Layer layer, std::uint64_t key, std::string_view handle) {
+  const std::uint64_t token = handle.empty() ? 0 : hash_text(handle) | 1;
+  lane_.writer.write(trace::Link{{.time = now()}, key, token, stack(), name(), layer, relation});
+}
+
 void Call::fail(trace::Fail event) {
   const char* error = nullptr;
   if (driver::cuGetErrorName(result_, &error) == CUDA_SUCCESS && error != nullptr) event.error = dictionary.name(error);
   event.code = result_;
   event.stack = stack();
   event.call = name();
+  event.reason = reason_of(result_);
+  event.variable = static_cast<std::uint32_t>(key_of(variable_));
+  lane_.enclosure.announce(lane_.writer, frame_);
+  if (event.reason == trace::Reason::poisoned) poison_recorded = true;
+  if (event.reason == trace::Reason::exhausted) {
+    lane_.enclosure.call.ran_out = true;
+    mark(trace::Milestone::launches, launches_so_far());
+    library::write_last_uses(lane_);
+    write_room(lane_.writer, event.device);
+  }
   event.head.time = now();
   const Writer::Place place = lane_.writer.write(event);
   if (wants_context(result_)) lane_.retriable = {place, static_cast<std::size_t>(function_), asked_};
@@ -124,25 +152,46 @@ bool Call::is_captured(CUstream stream) const {
   return driver::cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS && status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
+/// The runtime launches kernels that belong to no context, and others launch functions that do.
+trace::Measure Call::describe_stack_growth() {
+  trace::Measure reading{};
+  driver::cuCtxGetLimit(&reading.subject, CU_LIMIT_STACK_SIZE);
+  const char* kernel = nullptr;
+  const bool is_launch = std::string_view(row_of(function_).name).starts_with("cuLaunch");
+  if (is_launch && result_ == CUDA_SUCCESS &&
+      driver::cuFuncGetName(&kernel, reinterpret_cast<CUfunction>(asked_)) != CUDA_SUCCESS) {
+    driver::cuKernelGetName(&kernel, reinterpret_cast<CUkernel>(asked_));
+  }
+  if (kernel != nullptr) reading.name = dictionary.lesser_name(kernel);
+  return reading;
+}
+
 void Call::finish() {
+  const trace::Reason reason = reason_of(result_);
+  const bool is_news = !failure_recorded_ &&
+                       (reason == trace::Reason::exhausted || (reason == trace::Reason::poisoned && !poison_recorded));
+  if (!is_news && flight.measured == 0) return;
   const KeepErrno keep;
   const RelaxedCapture relaxed;
-  if (result_ == CUDA_ERROR_OUT_OF_MEMORY && !failure_recorded_) fail({.device = place().device, .is_request = 1});
+  if (is_news) fail({.device = place().device, .is_request = 1});
   if (flight.measured == 0) return;
   const bool may_load_kernel = cause_ == Kind::module || cause_ == Kind::graph || cause_ == Kind::kernel_stack;
   if (may_load_kernel && stack_limit_changed(place().context)) cause_ = Kind::kernel_stack;
+  trace::Measure reading = cause_ == Kind::kernel_stack ? describe_stack_growth() : trace::Measure{};
+  reading.stack = stack();
+  reading.call = name();
+  reading.context = place().context;
+  reading.device = place().device;
+  reading.reading = trace::Reading::after_call;
+  reading.cause = cause_;
+  lane_.enclosure.announce(lane_.writer, frame_);
   pools::write_sizes(lane_.writer);
-  meter::write(lane_.writer, flight.measured,
-               {.stack = stack(),
-                .call = name(),
-                .context = place().context,
-                .device = place().device,
-                .reading = trace::Reading::after_call,
-                .cause = cause_});
+  meter::write(lane_.writer, flight.measured, reading);
 }
 
 void Call::forget_parent() {
   for (auto& name : names) name = trace::NameId{};
+  poison_recorded = false;
 }
 
 }  // namespace tallymem::record::cuda

@@ -17,6 +17,7 @@ using trace::Space;
 struct Flight {
   bool inside;    // a hooked call, or the recorder
   bool watching;  // for the call's first entry into the kernel
+  std::optional<Function> function;
   meter::Devices measured;
   Writer::Place release;
 };
@@ -33,12 +34,12 @@ class Call {
  public:
   Call(Lane& lane, Function function, const HookFrame* frame)
       : lane_(lane), busy_(lane), frame_(frame), outer_(flight), function_(function) {
-    flight = {.inside = true};
+    flight = {.inside = true, .function = function};
   }
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call() {
-    if (flight.measured != 0 || result_ == CUDA_ERROR_OUT_OF_MEMORY) [[unlikely]] {
+    if (flight.measured != 0 || (result_ != CUDA_SUCCESS && result_ != CUDA_ERROR_NOT_READY)) [[unlikely]] {
       finish();
     }
     if (lane_.retriable.failure != 0) [[unlikely]] {
@@ -67,16 +68,29 @@ class Call {
     return result_;
   }
 
+  /// The same, for calls that may enter the kernel every time and seldom take memory: as if they had no hook.
+  template <class Real>
+  CUresult run_unwatched(const Real& real) {
+    const Busy free(lane_, false);
+    flight.inside = false;
+    result_ = real();
+    flight.inside = true;
+    return result_;
+  }
+
   /// Makes a call that releases something.
   template <class Real>
   CUresult run_release(Kind cause, Layer layer, std::uint64_t key, const Real& real, std::uint64_t extent = 0) {
     // Recorded before the real call: once it returns, another thread may be handed the same key.
     flight.release = release(layer, key, extent);
     ask(key);
+    lane_.variables.released(key);
     if (run(cause, real) != CUDA_SUCCESS) {
       cancel_release();
       // Libraries release what they have left after the driver has shut down, and ignore the error.
-      if (result_ != CUDA_ERROR_DEINITIALIZED) fail({.key = key, .bytes = extent, .device = place().device});
+      if (result_ != CUDA_ERROR_DEINITIALIZED) {
+        fail({.key = key, .bytes = extent, .device = place().device, .layer = layer});
+      }
     }
     return result_;
   }
@@ -90,7 +104,16 @@ class Call {
     return false;
   }
 
-  /// The size or key that the call is about, by which a retry is told from another call of the same function.
+  /// Call first if the driver will store an address in the caller's variable, whose old value may be the only pointer
+  /// to another allocation. A library's variables are left alone.
+  template <class Address>
+  void watch(const Address* variable) {
+    variable_ = variable;
+    is_watching_ = sizeof *variable == 8 && variable != nullptr && !lane_.enclosure.call.encloses(frame_);
+    if (is_watching_) lane_.variables.look_at(variable);
+  }
+
+  /// The size, key or kernel that the call is about. By this a retry is told from another call of the same function.
   void ask(std::uint64_t asked) { asked_ = asked; }
 
   /// Records that the real call did not give `wanted`.
@@ -106,11 +129,21 @@ class Call {
     event.key = key_of(*variable);
     event.variable = static_cast<std::uint32_t>(key_of(variable));
     acquire(event);
+    if (is_watching_ && variable == variable_) {
+      lane_.variables.received(variable, event.bytes, lane_.writer,
+                               {.stack = stack(), .call = name(), .layer = event.layer}, frame_);
+    }
   }
 
   Writer::Place release(Layer layer, std::uint64_t key, std::uint64_t extent = 0);
   void cancel_release() { lane_.writer.amend(flight.release, trace::flag::cancelled); }
   void reference(Layer layer, std::uint64_t key);
+  void mark(trace::Milestone what, std::uint64_t value) {
+    lane_.writer.write(trace::Mark{{.time = now()}, what, value});
+  }
+
+  /// Records that a holding is exported or imported. `handle` is what the processes pass between them, if it is data.
+  void share(trace::Relation relation, Layer layer, std::uint64_t key, std::string_view handle = {});
 
   static void count_launch() {
     // Not one atomic step: threads would queue for it, and a count that is a little short serves as well.
@@ -138,6 +171,7 @@ class Call {
   void fail(trace::Fail event);
   void cancel_retried_failure();
   void finish();
+  trace::Measure describe_stack_growth();
 
   Lane& lane_;
   Busy busy_;
@@ -146,7 +180,9 @@ class Call {
   Function function_;
   Kind cause_ = Kind::other;
   bool failure_recorded_ = false;
+  bool is_watching_ = false;
   CUresult result_ = CUDA_SUCCESS;
+  const void* variable_ = nullptr;
   std::uint64_t asked_ = 0;
   std::optional<trace::StackId> stack_;
   std::optional<Place> place_;

@@ -16,7 +16,7 @@
 namespace tallymem::record::cuda {
 
 #define TALLYMEM_ROW(name, suffix, ...) name##suffix,
-#define TALLYMEM_ROW_PT(name, ...) name, name##_ptsz,
+#define TALLYMEM_ROW_PT(name, suffix, version, mode, ...) name##suffix, name##suffix##mode,
 enum class Function : std::uint16_t { TALLYMEM_CUDA_TABLE(TALLYMEM_ROW, TALLYMEM_ROW_PT, TALLYMEM_ROW) count };
 #undef TALLYMEM_ROW
 #undef TALLYMEM_ROW_PT
@@ -31,8 +31,8 @@ struct Row {
 };
 
 #define TALLYMEM_ROW(name, suffix, version, ...) Row{#name #suffix, #name, version, false},
-#define TALLYMEM_ROW_PT(name, version, since, handler) \
-  Row{#name, #name, version, false}, Row{#name "_ptsz", #name, since, true},
+#define TALLYMEM_ROW_PT(name, suffix, version, mode, since, handler) \
+  Row{#name #suffix, #name, version, false}, Row{#name #suffix #mode, #name, since, true},
 #define TALLYMEM_QUERY(name, suffix, version) Row{#name #suffix, #name, version, false},
 inline constexpr std::array<Row, function_count> rows{
     {TALLYMEM_CUDA_TABLE(TALLYMEM_ROW, TALLYMEM_ROW_PT, TALLYMEM_QUERY)}};

@@ -4,9 +4,11 @@
 #include "record/cuda/handlers/contexts.h"
 #include "record/cuda/handlers/memory.h"
 #include "record/cuda/handlers/objects.h"
+#include "record/cuda/handlers/queues.h"
 #include "record/cuda/handlers/stream_ordered.h"
 #include "record/cuda/handlers/virtual_memory.h"
 #include "record/cuda/look_up.h"
+#include "record/overwrite/driver_heap.h"
 
 namespace tallymem::record::cuda {
 
@@ -30,6 +32,7 @@ struct Hook<F, CUresult (*)(Arguments...), Handler> {
     if constexpr (std::is_same_v<decltype(Handler), const LookUp&>) {
       return replace_answer(real(), arguments...);
     } else {
+      __builtin_unwind_init();  // saves all the caller's registers, for a search for pointers
       Lane* lane = current_lane();
       if (lane == nullptr) return real();
       Call call(*lane, F, static_cast<const HookFrame*>(__builtin_frame_address(0)));
@@ -52,9 +55,9 @@ void fill_redirections() {
   };
 #define TALLYMEM_ROW(name, suffix, version, handler) \
   add(key_of(&Hook<Function::name##suffix, PFN_##name##_v##version, handler>::call));
-#define TALLYMEM_ROW_PT(name, version, since, handler)                        \
-  add(key_of(&Hook<Function::name, PFN_##name##_v##version, handler>::call)); \
-  add(key_of(&Hook<Function::name##_ptsz, PFN_##name##_v##since##_ptsz, handler>::call));
+#define TALLYMEM_ROW_PT(name, suffix, version, mode, since, handler) \
+  TALLYMEM_ROW(name, suffix, version, handler)                       \
+  add(key_of(&Hook<Function::name##suffix##mode, PFN_##name##_v##since##mode, handler>::call));
 #define TALLYMEM_QUERY(...) add(0);
   TALLYMEM_CUDA_TABLE(TALLYMEM_ROW, TALLYMEM_ROW_PT, TALLYMEM_QUERY)
 #undef TALLYMEM_ROW
@@ -77,6 +80,7 @@ void hook_driver(const LoadedModule& module) {
     dictionary.note("The driver's bindings could not all be changed, so some of its calls are not seen.");
   }
   redirect_import(module, "ioctl", key_of(&on_kernel_entry));
+  driver_heap::follow(module);
   hooked_dynamic = key_of(module.map().l_ld);
   hooked_symbols = module.table<const Elf64_Sym>(DT_SYMTAB);
 }

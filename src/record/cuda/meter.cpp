@@ -9,6 +9,7 @@
 #include "record/core/dictionary.h"
 #include "record/core/text.h"
 #include "record/cuda/driver.h"
+#include "record/fault/backend.h"
 
 namespace tallymem::record::cuda::meter {
 
@@ -114,6 +115,27 @@ bool own_pid_is_listed(const Device& device) {
   return nvml::used_by(library.processes(device.handle, listed), static_cast<unsigned>(sys(SYS_getpid))).has_value();
 }
 
+void write_versions() {
+  if (int cuda = 0; driver::cuDriverGetVersion(&cuda) == CUDA_SUCCESS && cuda != 0) {
+    Text<32> text;
+    text << static_cast<std::uint64_t>(cuda / 1000) << "." << static_cast<std::uint64_t>(cuda % 1000 / 10);
+    dictionary.add(trace::VersionEntry{.of = dictionary.name("CUDA")}, text.view());
+  }
+  if (char version[80] = {}; library_is_open && library.driver_version(version)) {
+    dictionary.add(trace::VersionEntry{.of = dictionary.name("driver")}, version);
+  }
+}
+
+/// Where NVML lists other ids than ours, they mean nothing in /proc.
+trace::NameId name_of_process(unsigned pid, const Device& device) {
+  Text<32> path;
+  path << "/proc/" << std::uint64_t{pid} << "/comm";
+  char room[32];
+  std::string_view name = device.entry.source == FigureSource::own_pid ? File(path.c_str(), O_RDONLY).read(room) : "";
+  if (name.ends_with('\n')) name.remove_suffix(1);
+  return name.empty() ? trace::NameId{} : dictionary.lesser_name(name);
+}
+
 }  // namespace
 
 int enter_kernel(int descriptor, unsigned long request, void* argument) {
@@ -153,7 +175,9 @@ trace::DeviceId use(int ordinal) {
   }
   devices[ordinal] = device;
   dictionary.add(device.entry, device.name);
+  if (in_use == 0) write_versions();
   in_use |= bit(id);
+  fault::arm();
   return id;
 }
 
@@ -190,6 +214,34 @@ void write(Writer& writer, Devices wanted, trace::Measure reading) {
     reading.bytes = figure_of(device);
     reading.head.time = now();
     writer.write(reading);
+  }
+}
+
+void write_neighbours(Writer& writer, trace::DeviceId id) {
+  constexpr std::size_t most = 16;
+  if (id == trace::DeviceId::none || (in_use & bit(id)) == 0) return;
+  const Device& device = devices[static_cast<int>(id)];
+  const KeepErrno keep;
+  const std::lock_guard lock(reading_mutex);
+  const auto memory = device.handle != nullptr ? library.memory(device.handle) : std::nullopt;
+  if (!memory) return;
+  const auto write = [&](trace::Reading reading, std::uint64_t bytes, unsigned pid) {
+    const trace::NameId name = pid != 0 ? name_of_process(pid, device) : trace::NameId{};
+    writer.write(trace::Measure{.head = {.time = now()},
+                                .bytes = static_cast<std::int64_t>(bytes),
+                                .subject = pid,
+                                .device = id,
+                                .reading = reading,
+                                .name = name});
+  };
+  write(trace::Reading::device_free, memory->free, 0);
+  const std::span others = library.processes(device.handle, listed);
+  const bool can_tell_own = is_own(device) || (identified & bit(id)) == 0;
+  std::ranges::sort(others, std::greater{}, &nvml::Process::used);
+  for (const nvml::Process& other : others.first(can_tell_own ? std::min(others.size(), most) : 0)) {
+    if (other.pid != device.entry.listed_pid && other.used != nvml::not_available) {
+      write(trace::Reading::other_process, other.used, other.pid);
+    }
   }
 }
 

@@ -29,6 +29,9 @@ void identify(trace::DeviceId device);
 /// device at which the call was directed. Safe inside the driver: it takes no lock that is held around a driver call.
 void write(Writer& writer, Devices devices, trace::Measure reading);
 
+/// Writes the device's free memory, and what the largest other processes hold there.
+void write_neighbours(Writer& writer, trace::DeviceId device);
+
 /// Readings that are written only if the figure turns out to change.
 struct Glance {
   Devices devices;

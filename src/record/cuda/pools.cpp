@@ -20,6 +20,7 @@ struct Pool {
 Mutex mutex;
 constinit Pool pools[max_pools]{};
 std::atomic<std::size_t> slots_used;
+std::atomic<std::uint64_t> freeing_stream;  // inverted, since 0 is a stream
 
 std::span<Pool> slots() { return {pools, slots_used.load(std::memory_order_acquire)}; }
 
@@ -105,6 +106,24 @@ std::uint64_t graph_pool(Call& call, trace::DeviceId device) {
   const std::uint64_t key = 1 + static_cast<int>(device);  // no handle, being an address, is so small
   if (find(key) == nullptr) add(call, key, {.device = device, .kind = Kind::graph_pool});
   return key;
+}
+
+void set_freeing_stream(CUstream stream) {
+  if (freeing_stream.load(std::memory_order_relaxed) != ~key_of(stream)) freeing_stream = ~key_of(stream);
+}
+
+bool take_freeing_stream() {
+  return freeing_stream.load(std::memory_order_relaxed) != 0 && freeing_stream.exchange(0) != 0;
+}
+
+void note_growth(Call& call, const trace::Acquire& block, CUstream stream) {
+  if (const std::uint64_t freeing = freeing_stream; freeing == 0 || freeing == ~key_of(stream)) return;
+  call.lane().writer.write(trace::Measure{.head = {.time = now()},
+                                          .bytes = static_cast<std::int64_t>(block.bytes),
+                                          .subject = block.parent,
+                                          .stack = call.stack(),
+                                          .device = block.device,
+                                          .reading = trace::Reading::passed_over});
 }
 
 void write_sizes(Writer& writer) {

@@ -22,6 +22,14 @@ trace::Acquire describe_block(Call& call, CUdeviceptr block, std::size_t bytes);
 /// The key of the pool from which graphs allocate on a device, recording it if it is new.
 std::uint64_t graph_pool(Call& call, trace::DeviceId device);
 
+// The stream on which a block was last freed, until the program next waits. Such a block cannot serve another stream
+// before the work ahead of it is done.
+void set_freeing_stream(CUstream stream);
+bool take_freeing_stream();
+
+/// Call for a block whose allocation entered the kernel, before it is recorded.
+void note_growth(Call& call, const trace::Acquire& block, CUstream stream);
+
 void write_sizes(Writer& writer);
 
 void forget_parent();

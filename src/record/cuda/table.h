@@ -1,9 +1,12 @@
 // Every driver function that the recorder touches, one row each.
 //
-//   HOOK(name, suffix, version, handler)    the symbol name##suffix, which cuGetProcAddress gives for `name` from
-//                                           `version` on. The driver's own typedef for that pair gives the signature.
-//   HOOK_PT(name, version, since, handler)  the same, and its per-thread-stream form, which exists from `since` on
-//   QUERY(name, suffix, version)            called by the recorder and not hooked
+//   HOOK(name, suffix, version, handler)
+//       The symbol name##suffix, which cuGetProcAddress gives for `name` from `version` on. The driver's own typedef
+//       for that pair gives the signature.
+//   HOOK_PT(name, suffix, version, mode, since, handler)
+//       The same, and its per-thread-stream form name##suffix##mode, which exists from `since` on.
+//   QUERY(name, suffix, version)
+//       Called by the recorder and not hooked.
 #pragma once
 
 // clang-format off
@@ -52,9 +55,9 @@
   HOOK(cuArrayDestroy, , 2000, release<Layer::object>) \
   HOOK(cuMipmappedArrayDestroy, , 5000, release<Layer::object>) \
   \
-  HOOK_PT(cuMemAllocAsync, 11020, 11020, allocate_async) \
-  HOOK_PT(cuMemAllocFromPoolAsync, 11020, 11020, allocate_async) \
-  HOOK_PT(cuMemFreeAsync, 11020, 11020, free_async) \
+  HOOK_PT(cuMemAllocAsync, , 11020, _ptsz, 11020, allocate_async) \
+  HOOK_PT(cuMemAllocFromPoolAsync, , 11020, _ptsz, 11020, allocate_async) \
+  HOOK_PT(cuMemFreeAsync, , 11020, _ptsz, 11020, free_async) \
   HOOK(cuMemPoolCreate, , 11020, create_pool) \
   HOOK(cuMemPoolDestroy, , 11020, destroy_pool) \
   HOOK(cuMemPoolTrimTo, , 11020, measure<Kind::rounding>) \
@@ -62,12 +65,12 @@
   HOOK(cuMemPoolSetAccess, , 11020, measure<Kind::rounding>) \
   HOOK(cuMemPoolImportFromShareableHandle, , 11020, import_handle<Layer::object>) \
   HOOK(cuMemPoolImportPointer, , 11020, import_pointer) \
-  HOOK(cuCtxSynchronize, , 2000, measure_frequent<Kind::other>) \
-  HOOK(cuCtxSynchronize, _v2, 13000, measure_frequent<Kind::other>) \
-  HOOK(cuEventSynchronize, , 2000, measure_frequent<Kind::other>) \
+  HOOK(cuCtxSynchronize, , 2000, wait) \
+  HOOK(cuCtxSynchronize, _v2, 13000, wait) \
+  HOOK(cuEventSynchronize, , 2000, wait) \
   HOOK(cuEventQuery, , 2000, measure_frequent<Kind::other>) \
-  HOOK_PT(cuStreamSynchronize, 2000, 7000, measure_frequent<Kind::other>) \
-  HOOK_PT(cuStreamQuery, 2000, 7000, measure_frequent<Kind::other>) \
+  HOOK_PT(cuStreamSynchronize, , 2000, _ptsz, 7000, wait) \
+  HOOK_PT(cuStreamQuery, , 2000, _ptsz, 7000, measure_frequent<Kind::other>) \
   \
   HOOK(cuGraphAddMemAllocNode, , 11040, add_graph_node) \
   HOOK(cuGraphAddNode, , 12020, add_graph_node) \
@@ -75,11 +78,11 @@
   HOOK(cuGraphInstantiate, , 10000, instantiate_graph) \
   HOOK(cuGraphInstantiate, _v2, 11000, instantiate_graph) \
   HOOK(cuGraphInstantiateWithFlags, , 11040, instantiate_graph) \
-  HOOK_PT(cuGraphInstantiateWithParams, 12000, 12000, instantiate_graph) \
+  HOOK_PT(cuGraphInstantiateWithParams, , 12000, _ptsz, 12000, instantiate_graph) \
   HOOK(cuGraphExecUpdate, , 10020, update_graph) \
   HOOK(cuGraphExecUpdate, _v2, 12000, update_graph) \
-  HOOK_PT(cuGraphUpload, 11010, 11010, measure<Kind::graph>) \
-  HOOK_PT(cuGraphLaunch, 10000, 10000, launch_graph) \
+  HOOK_PT(cuGraphUpload, , 11010, _ptsz, 11010, measure<Kind::graph>) \
+  HOOK_PT(cuGraphLaunch, , 10000, _ptsz, 10000, launch_graph) \
   HOOK(cuGraphExecDestroy, , 10000, destroy_graph) \
   HOOK(cuDeviceGraphMemTrim, , 11040, measure<Kind::rounding>) \
   \
@@ -91,15 +94,15 @@
   HOOK(cuMemMap, , 10020, map_physical) \
   HOOK(cuMemUnmap, , 10020, unmap_physical) \
   HOOK(cuMemSetAccess, , 10020, measure<Kind::rounding>) \
-  HOOK_PT(cuMemMapArrayAsync, 11010, 11010, measure<Kind::other>) \
+  HOOK_PT(cuMemMapArrayAsync, , 11010, _ptsz, 11010, measure<Kind::other>) \
   HOOK(cuMemExportToShareableHandle, , 10020, export_physical) \
-  HOOK(cuMemImportFromShareableHandle, , 10020, import_handle<Layer::handle>) \
+  HOOK(cuMemImportFromShareableHandle, , 10020, import_physical) \
   HOOK(cuMulticastCreate, , 12010, import_handle<Layer::handle>) \
   HOOK(cuMulticastBindMem, , 12010, measure<Kind::other>) \
   HOOK(cuMulticastBindAddr, , 12010, measure<Kind::other>) \
   HOOK(cuMulticastUnbind, , 12010, measure<Kind::other>) \
   \
-  HOOK(cuIpcGetMemHandle, , 4010, measure<Kind::other>) \
+  HOOK(cuIpcGetMemHandle, , 4010, export_pointer) \
   HOOK(cuIpcOpenMemHandle, , 4010, import_pointer) \
   HOOK(cuIpcOpenMemHandle, _v2, 11000, import_pointer) \
   HOOK(cuIpcCloseMemHandle, , 4010, release<Layer::address>) \
@@ -110,7 +113,9 @@
   HOOK(cuGreenCtxStreamCreate, , 12050, create_object<Kind::stream>) \
   HOOK(cuStreamDestroy, , 2000, destroy_object<Kind::stream>) \
   HOOK(cuStreamDestroy, _v2, 4000, destroy_object<Kind::stream>) \
-  HOOK(cuEventCreate, , 2000, measure_frequent<Kind::other>) \
+  HOOK(cuEventCreate, , 2000, create_object<Kind::event>) \
+  HOOK(cuEventDestroy, , 2000, destroy_object<Kind::event>) \
+  HOOK(cuEventDestroy, _v2, 4000, destroy_object<Kind::event>) \
   \
   HOOK(cuModuleLoad, , 2000, create_object<Kind::module>) \
   HOOK(cuModuleLoadData, , 2000, create_object<Kind::module>) \
@@ -120,9 +125,9 @@
   HOOK(cuModuleGetFunction, , 2000, measure<Kind::module>) \
   HOOK(cuModuleGetGlobal, , 2000, measure<Kind::module>) \
   HOOK(cuModuleGetGlobal, _v2, 3020, measure<Kind::module>) \
-  HOOK(cuLibraryLoadData, , 12000, measure<Kind::module>) \
-  HOOK(cuLibraryLoadFromFile, , 12000, measure<Kind::module>) \
-  HOOK(cuLibraryUnload, , 12000, measure<Kind::module>) \
+  HOOK(cuLibraryLoadData, , 12000, load_library) \
+  HOOK(cuLibraryLoadFromFile, , 12000, load_library) \
+  HOOK(cuLibraryUnload, , 12000, destroy_object<Kind::module>) \
   HOOK(cuLibraryGetModule, , 12000, measure<Kind::module>) \
   HOOK(cuLibraryGetGlobal, , 12000, measure<Kind::module>) \
   HOOK(cuLibraryGetManaged, , 12000, measure<Kind::module>) \
@@ -143,11 +148,18 @@
   HOOK(cuGraphAddKernelNode, , 10000, measure_frequent<Kind::module>) \
   HOOK(cuGraphAddKernelNode, _v2, 12000, measure_frequent<Kind::module>) \
   \
-  HOOK_PT(cuLaunchKernel, 4000, 7000, launch_kernel) \
-  HOOK_PT(cuLaunchKernelEx, 11060, 11060, launch_kernel) \
-  HOOK_PT(cuLaunchCooperativeKernel, 9000, 9000, launch_kernel) \
+  HOOK_PT(cuLaunchKernel, , 4000, _ptsz, 7000, launch_kernel<0>) \
+  HOOK_PT(cuLaunchKernelEx, , 11060, _ptsz, 11060, launch_kernel<1>) \
+  HOOK_PT(cuLaunchCooperativeKernel, , 9000, _ptsz, 9000, launch_kernel<0>) \
+  HOOK_PT(cuMemcpy, , 4000, _ptds, 7000, copy_to_device) \
+  HOOK_PT(cuMemcpyAsync, , 4000, _ptsz, 7000, copy_to_device) \
+  HOOK_PT(cuMemcpyHtoD, _v2, 3020, _ptds, 7000, copy_to_device) \
+  HOOK_PT(cuMemcpyHtoDAsync, _v2, 3020, _ptsz, 7000, copy_to_device) \
   \
   QUERY(cuGetErrorName, , 6000) \
+  QUERY(cuDriverGetVersion, , 2020) \
+  QUERY(cuFuncGetName, , 12030) \
+  QUERY(cuKernelGetName, , 12030) \
   QUERY(cuDeviceGetName, , 2000) \
   QUERY(cuDeviceGetUuid, _v2, 11040) \
   QUERY(cuDeviceTotalMem, _v2, 3020) \

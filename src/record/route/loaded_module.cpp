@@ -86,6 +86,14 @@ std::span<Elf64_Sym> LoadedModule::symbols() const {
   return {};
 }
 
+bool LoadedModule::is_exported_function(std::size_t index) const {
+  constexpr Elf64_Half old_version = 0x8000;
+  const Elf64_Sym& symbol = table<const Elf64_Sym>(DT_SYMTAB)[index];
+  if (symbol.st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) return false;
+  const auto* versions = table<const Elf64_Half>(DT_VERSYM);
+  return versions == nullptr || (versions[index] & old_version) == 0;
+}
+
 std::span<const Elf64_Rela> LoadedModule::relocation_table(Elf64_Sxword start, Elf64_Sxword size) const {
   const Elf64_Dyn* bytes = dynamic_entry(size);
   if (bytes == nullptr) return {};

@@ -24,6 +24,8 @@ class LoadedModule {
   [[nodiscard]] std::span<const std::uint8_t> build_id() const;
   [[nodiscard]] std::span<Elf64_Sym> symbols() const;
   [[nodiscard]] const char* name_of(const Elf64_Sym& symbol) const { return table<char>(DT_STRTAB) + symbol.st_name; }
+  /// Whether the symbol defines a function, and is not an old version that is kept beside another of the same name.
+  [[nodiscard]] bool is_exported_function(std::size_t index) const;
   [[nodiscard]] Elf64_Dyn* dynamic_entry(Elf64_Sxword tag) const;
 
   /// The table that an entry of the dynamic section points to, or null.

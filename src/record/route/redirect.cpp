@@ -20,8 +20,9 @@ bool replace_symbol_table(const LoadedModule& library, std::span<Redirection> re
   if (copy == nullptr) return false;
   std::ranges::copy(original, copy);
   for (Redirection& row : redirections) row.real = 0;
-  for (Elf64_Sym& symbol : std::span(copy, original.size())) {
-    if (symbol.st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
+  for (std::size_t index = 0; index < original.size(); ++index) {
+    Elf64_Sym& symbol = copy[index];
+    if (!library.is_exported_function(index)) continue;
     if (Redirection* row = find_by_name(redirections, library.name_of(symbol))) {
       row->real = library.base() + symbol.st_value;
       if (row->hook != 0) symbol.st_value = row->hook - library.base();
@@ -37,7 +38,8 @@ bool bind_own_calls(const LoadedModule& library, std::span<Redirection> redirect
   library.for_each_binding([&](std::uintptr_t* slot, const Elf64_Sym& symbol) {
     if (symbol.st_shndx == SHN_UNDEF) return;
     const Redirection* row = find_by_name(redirections, library.name_of(symbol));
-    if (row != nullptr && row->hook != 0 && *slot != row->real) done &= library.store(slot, row->real);
+    const bool is_that = row != nullptr && row->hook != 0 && library.base() + symbol.st_value == row->hook;
+    if (is_that && *slot != row->real) done &= library.store(slot, row->real);
   });
   return done;
 }

@@ -179,6 +179,11 @@ trace::StackId StackReader::read(const HookFrame* hook) {
 
 void StackReader::forget_readable() { readable_start_ = readable_end_ = 0; }
 
+trace::StackId stack_of_one(std::uintptr_t return_address) {
+  const trace::Frame frame = look_up_code(return_address).frame;
+  return intern_stack({&frame, 1});
+}
+
 void forget_parent_stacks() {
   stacks.clear();
   forget_parent_modules();

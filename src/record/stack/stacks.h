@@ -18,6 +18,9 @@ class StackReader {
   /// The stack from the hook's caller outwards.
   trace::StackId read(const HookFrame* hook);
 
+  /// Whether a word can be read without a fault. Wrong unwind tables must cost frames and not the program.
+  bool is_readable(std::uintptr_t address);
+
   /// For when the memory that it has read may be gone, as when its thread has ended.
   void forget_readable();
 
@@ -38,8 +41,6 @@ class StackReader {
   };
   class Walk;
 
-  /// Whether a word can be read without a fault. Wrong unwind tables must cost frames and not the program.
-  bool is_readable(std::uintptr_t address);
   trace::StackId walk(const HookFrame* hook, Memo& memo);
 
   static constexpr std::size_t sets = 8;
@@ -51,6 +52,9 @@ class StackReader {
   trace::Frame frames_[trace::max_frames];
   Memo memos_[sets][ways];
 };
+
+/// For a call of which only the return address was kept.
+trace::StackId stack_of_one(std::uintptr_t return_address);
 
 void forget_parent_stacks();
 

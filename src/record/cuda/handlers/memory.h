@@ -20,6 +20,8 @@ inline trace::Acquire in_current_context(Call& call, Kind kind, std::uint64_t by
 template <Kind Made>
 constexpr auto allocate = [](Call& call, const auto& real, auto* pointer, auto bytes, auto...) {
   const trace::Acquire wanted = in_current_context(call, Made, bytes);
+  if (Made == Kind::managed) Variables::stop_searching();
+  call.watch(pointer);
   if (call.run_request(Kind::rounding, wanted, real)) call.acquire(wanted, pointer);
   return call.result();
 };
@@ -27,6 +29,7 @@ constexpr auto allocate = [](Call& call, const auto& real, auto* pointer, auto b
 constexpr auto allocate_pitched = [](Call& call, const auto& real, auto* pointer, auto* pitch, std::size_t width,
                                      std::size_t height, unsigned) {
   trace::Acquire wanted = in_current_context(call, Kind::plain, width * height);
+  call.watch(pointer);
   if (call.run_request(Kind::rounding, wanted, real) && pitch != nullptr) {
     wanted.bytes = *pitch * height;
     call.acquire(wanted, pointer);
@@ -57,13 +60,24 @@ constexpr auto create_array = [](Call& call, const auto& real, auto* array, cons
   return call.result();
 };
 
+constexpr auto export_pointer = [](Call& call, const auto& real, CUipcMemHandle* handle, CUdeviceptr pointer) {
+  if (call.run(Kind::other, real) == CUDA_SUCCESS && handle != nullptr) {
+    call.share(trace::Relation::exported, Layer::address, pointer, {handle->reserved, sizeof handle->reserved});
+  }
+  return call.result();
+};
+
 /// Memory of another process or API, which appears at an address here.
-constexpr auto import_pointer = [](Call& call, const auto& real, CUdeviceptr* pointer, const auto&...) {
+constexpr auto import_pointer = [](Call& call, const auto& real, CUdeviceptr* pointer, const auto& source,
+                                   const auto&...) {
   trace::Acquire wanted = in_current_context(call, Kind::imported, 0);
   if (call.run_request(Kind::other, wanted, real) && pointer != nullptr) {
     const RelaxedCapture relaxed;
     driver::cuMemGetAddressRange_v2(nullptr, &wanted.bytes, *pointer);
     call.acquire(wanted, pointer);
+    if constexpr (requires { source.reserved; }) {
+      call.share(trace::Relation::imported, Layer::address, *pointer, {source.reserved, sizeof source.reserved});
+    }
   }
   return call.result();
 };

@@ -12,11 +12,6 @@ constexpr auto measure = [](Call& call, const auto& real, auto...) { return call
 template <Kind Cause>
 constexpr auto measure_frequent = [](Call& call, const auto& real, auto...) { return call.run_frequent(Cause, real); };
 
-constexpr auto launch_kernel = [](Call& call, const auto& real, auto...) {
-  Call::count_launch();
-  return call.run_frequent(Kind::module, real);
-};
-
 constexpr auto set_limit = [](Call& call, const auto& real, CUlimit limit, std::size_t) {
   return call.run(limit == CU_LIMIT_STACK_SIZE ? Kind::kernel_stack : Kind::limit, real);
 };
@@ -29,9 +24,17 @@ constexpr auto create_object = [](Call& call, const auto& real, auto* object, au
   return call.result();
 };
 
+/// A library belongs to no context, and is loaded into each as it is needed.
+constexpr auto load_library = [](Call& call, const auto& real, CUlibrary* library, auto...) {
+  const trace::Acquire wanted{.device = trace::DeviceId::none, .layer = Layer::object, .kind = Kind::module};
+  if (call.run_request(Kind::module, wanted, real)) call.acquire(wanted, library);
+  return call.result();
+};
+
 template <Kind Made>
 constexpr auto destroy_object = [](Call& call, const auto& real, auto object) {
-  return call.run_release(Made, Layer::object, key_of(object), real);
+  return key_of(object) == 0 ? call.run_frequent(Made, real)
+                             : call.run_release(Made, Layer::object, key_of(object), real);
 };
 
 }  // namespace tallymem::record::cuda

@@ -10,13 +10,16 @@ namespace tallymem::record::cuda {
 constexpr auto allocate_async = [](Call& call, const auto& real, CUdeviceptr* pointer, std::size_t bytes,
                                    auto... rest) {
   call.ask(bytes);
+  call.watch(pointer);
   if (call.run(Kind::rounding, real) != CUDA_SUCCESS) {
     call.refuse({.bytes = bytes, .device = call.place().device});
   } else if (pointer != nullptr && *pointer != 0) {
     if (call.is_captured(last_of(rest...))) {
       graphs::plan_allocation(call, *pointer);
     } else {
-      call.acquire(pools::describe_block(call, *pointer, bytes), pointer);
+      const trace::Acquire block = pools::describe_block(call, *pointer, bytes);
+      if (flight.measured != 0) pools::note_growth(call, block, last_of(rest...));
+      call.acquire(block, pointer);
     }
   }
   return call.result();
@@ -24,6 +27,7 @@ constexpr auto allocate_async = [](Call& call, const auto& real, CUdeviceptr* po
 
 constexpr auto free_async = [](Call& call, const auto& real, CUdeviceptr pointer, CUstream stream) {
   if (pointer == 0 || call.is_captured(stream)) return call.run_frequent(Kind::rounding, real);
+  pools::set_freeing_stream(stream);
   return call.run_release(Kind::rounding, Layer::address, pointer, real);
 };
 

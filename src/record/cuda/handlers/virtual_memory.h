@@ -12,6 +12,7 @@ constexpr auto reserve_addresses = [](Call& call, const auto& real, CUdeviceptr*
                               .space = Space::address_space,
                               .layer = Layer::reservation,
                               .kind = Kind::reservation};
+  call.watch(start);
   if (call.run_request(Kind::rounding, wanted, real)) call.acquire(wanted, start);
   return call.result();
 };
@@ -33,6 +34,7 @@ constexpr auto retain_physical = [](Call& call, const auto& real, CUmemGenericAl
 
 constexpr auto release_physical = [](Call& call, const auto& real, CUmemGenericAllocationHandle handle) {
   exports::find_closed(call.lane());
+  call.mark(trace::Milestone::launches, launches_so_far());
   return call.run_release(Kind::rounding, Layer::handle, handle, real);
 };
 
@@ -54,10 +56,16 @@ constexpr auto unmap_physical = [](Call& call, const auto& real, CUdeviceptr sta
   return call.run_release(Kind::rounding, Layer::mapping, start, real, bytes);
 };
 
+/// A descriptor says nothing of the memory behind it.
+inline std::string_view as_data(const void* shareable, CUmemAllocationHandleType type) {
+  return {static_cast<const char*>(shareable), type == CU_MEM_HANDLE_TYPE_FABRIC ? sizeof(CUmemFabricHandle) : 0};
+}
+
 constexpr auto export_physical = [](Call& call, const auto& real, void* shareable, CUmemGenericAllocationHandle handle,
                                     CUmemAllocationHandleType type, auto) {
-  if (call.run(Kind::other, real) != CUDA_SUCCESS || type != CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)
-    return call.result();
+  if (call.run(Kind::other, real) != CUDA_SUCCESS) return call.result();
+  call.share(trace::Relation::exported, Layer::handle, handle, as_data(shareable, type));
+  if (type != CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) return CUDA_SUCCESS;
   if (const int descriptor = *static_cast<int*>(shareable); exports::add(descriptor)) {
     call.acquire({.key = key_of(descriptor),
                   .parent = handle,
@@ -74,6 +82,14 @@ template <Layer Into>
 constexpr auto import_handle = [](Call& call, const auto& real, auto* handle, auto...) {
   const trace::Acquire wanted{.device = call.place().device, .layer = Into, .kind = Kind::imported};
   if (call.run_request(Kind::other, wanted, real)) call.acquire(wanted, handle);
+  return call.result();
+};
+
+constexpr auto import_physical = [](Call& call, const auto& real, CUmemGenericAllocationHandle* handle, void* shareable,
+                                    CUmemAllocationHandleType type) {
+  if (import_handle<Layer::handle>(call, real, handle) == CUDA_SUCCESS && handle != nullptr) {
+    call.share(trace::Relation::imported, Layer::handle, *handle, as_data(shareable, type));
+  }
   return call.result();
 };
 

@@ -1,0 +1,117 @@
+#include "cli/replay.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+
+#include "ledger/histories.h"
+#include "trace/read_ahead.h"
+
+namespace tallymem::cli {
+namespace {
+
+using report::At;
+
+/// Each holds a ledger, so more would cost memory.
+constexpr std::size_t max_workers = 16;
+
+struct Pass {
+  ledger::Ledger ledger;
+  std::vector<ledger::Balance> balances;  // at a given second: none for a process that had ended by then
+  bool is_damaged = false;
+
+  Pass(const trace::Image& image, std::vector<ledger::Watch> watches, const At& at, trace::Nanoseconds run_started,
+       bool has_spare_core)
+      : ledger(ledger::State{.watches = std::move(watches)}) {
+    const trace::Nanoseconds when = run_started + static_cast<trace::Nanoseconds>(at.seconds * 1e9);
+    bool waiting = at.moment == At::Moment::second;
+    trace::EventReader reader(image);
+    trace::ReadAhead batches(reader, has_spare_core);
+    for (std::span<const trace::Event> events; !(events = batches.next()).empty(); ledger.apply(events)) {
+      if (!waiting || events.back().time() <= when) continue;
+      const auto later =
+          std::ranges::find_if(events, [when](const trace::Event& event) { return event.time() > when; });
+      ledger.apply({events.begin(), later});
+      events = {later, events.end()};
+      balances = ledger::balances_now(ledger.state());
+      for (ledger::Balance& balance : balances) balance.time = when;
+      waiting = false;
+    }
+    is_damaged = reader.damaged();
+    if (at.moment == At::Moment::second) return;
+    balances = ledger::balances_at(ledger.state(), at.moment == At::Moment::peak  ? ledger::Moment::peak
+                                                   : at.moment == At::Moment::end ? ledger::Moment::teardown
+                                                                                  : ledger::Moment::failure);
+  }
+};
+
+/// A process that `run` did not start has no known status, but may have written the fault that killed it.
+trace::Image with_ending(trace::Image image, const ledger::State& state) {
+  if (image.ending == trace::Ending::cut_off && !state.faults.empty() && state.faults.back().is_fatal) {
+    image.ending = trace::Ending::signal;
+    image.status = state.faults.back().signal;
+  }
+  return image;
+}
+
+bool ended_badly(const trace::Image& image, const trace::RunInfo& run) {
+  return image.status ? image.status != 0 : run.ended && run.exit_status != 0;
+}
+
+std::size_t cores() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : max_workers;
+}
+
+}  // namespace
+
+Replayer::Replayer(std::span<const trace::Run> runs, symbols::Resolver& resolver) : runs_(runs) {
+  for (const trace::Run& run : runs) {
+    for (const trace::Image& image : run.images) {
+      // Between a fork and an exec, or in a wrapper script, there is mostly nothing to tell.
+      if (image.replaced && image.header.chunks == 0 && image.header.stop_error == 0) continue;
+      images_.push_back({symbols_.size(), &image});
+    }
+    symbols_.push_back(resolver.complete(run));
+  }
+}
+
+void Replayer::replay(const At& at, std::optional<std::uint64_t> address,
+                      const std::function<void(std::size_t, const Replayed&)>& visit) const {
+  const auto busy = std::ranges::count_if(images_, [](const Entry& entry) { return entry.image->header.chunks != 0; });
+  const std::size_t workers = std::clamp<std::size_t>(busy, 1, std::min(cores(), max_workers));
+  const auto replay_one = [&](std::size_t number) {
+    const auto& [run_number, recorded] = images_[number];
+    const trace::Run& run = runs_[run_number];
+    const bool has_spare_core = 2 * static_cast<std::size_t>(busy) <= cores();
+    std::optional<Pass> pass;
+    pass.emplace(*recorded, address ? std::vector<ledger::Watch>{{*address}} : std::vector<ledger::Watch>{}, at,
+                 run.info.started, has_spare_core);
+    if (auto watches = ledger::addresses_in_question(pass->ledger.state()); !address && !watches.empty())
+      pass.emplace(*recorded, std::move(watches), at, run.info.started, has_spare_core);
+
+    // After the events, which may be newer than the header that was read while the program ran.
+    trace::Dictionary dictionary;
+    dictionary.read(recorded->folder, trace::read_image(recorded->folder).value_or(*recorded).header.dictionary_bytes);
+    const trace::Image image = with_ending(*recorded, pass->ledger.state());
+    findings::Origins origins(dictionary, symbols_[run_number]);
+    const findings::Subject subject{
+        pass->ledger.state(),         dictionary,       origins, image.ending != trace::Ending::exit,
+        ended_badly(image, run.info), image.header.rank};
+    visit(number, {run, image, symbols_[run_number], subject, pass->balances, pass->is_damaged});
+  };
+
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&] {
+    for (std::size_t number = 0; (number = next++) < images_.size();) replay_one(number);
+  };
+  std::vector<std::future<void>> helpers;
+  // Deferred where a limit or a sandbox allows no thread.
+  while (helpers.size() + 1 < workers) helpers.push_back(std::async(std::launch::async | std::launch::deferred, work));
+  work();
+  for (std::future<void>& helper : helpers) helper.get();
+}
+
+}  // namespace tallymem::cli

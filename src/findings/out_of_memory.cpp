@@ -1,0 +1,209 @@
+#include <algorithm>
+#include <map>
+
+#include "findings/by_size.h"
+#include "findings/owner.h"
+#include "findings/phrases.h"
+#include "findings/places.h"
+#include "findings/refusal.h"
+#include "findings/rules.h"
+
+namespace tallymem::findings {
+namespace {
+
+using ledger::Failure;
+using trace::Space;
+
+/// The driver needs some memory beside each request, and contiguous addresses.
+constexpr Bytes driver_margin = 64 << 20;
+constexpr Bytes addresses_to_request = 4;
+
+constexpr std::size_t max_own_holders = 8;
+constexpr std::size_t holders_in_words = 3;
+
+struct Cause {
+  std::string_view name;
+  std::string sentence;
+  std::string remedy;
+};
+
+Bytes capacity_of(const Failure& failure, const Subject& subject) {
+  const auto device = subject.dictionary.devices.find(failure.device);
+  return device == subject.dictionary.devices.end() ? 0 : static_cast<Bytes>(device->second.entry.capacity);
+}
+
+Cause out_of_addresses(const Failure& failure) {
+  const ledger::Room& room = failure.room;
+  const bool is_limited =
+      room.address_limit != 0 && room.address_limit < static_cast<Bytes>(trace::address_space_bytes);
+  const std::string left =
+      !room.addresses_free
+          ? ""
+          : fmt::format(": {} of {} was left{}", size_text(*room.addresses_free), size_text(room.address_limit),
+                        *room.addresses_free >= static_cast<Bytes>(failure.bytes) ? ", in smaller pieces" : "");
+  return {"address-space", fmt::format("The process ran out of address space, and not of memory{}.", left),
+          is_limited ? "Raise the limit on address space, with ulimit -v or the scheduler's setting for virtual memory."
+                     : "Return the ranges that are no longer used with cuMemAddressFree, or reserve once and keep it."};
+}
+
+Cause cause_on_device(const Failure& failure, Bytes free, const Subject& subject) {
+  const auto asked = static_cast<Bytes>(failure.bytes);
+  const Bytes capacity = capacity_of(failure, subject);
+  const std::string device = devices_text({failure.device});
+  const std::string state = fmt::format("{} of {} was free", size_text(free), size_text(capacity));
+  if (capacity != 0 && asked > capacity) {
+    return {"too-large", fmt::format("That is more than all of {}, which has {}.", device, size_text(capacity)),
+            "Check how the size is computed, or split the work so that each part fits."};
+  }
+  if (asked != 0 && free >= asked + driver_margin) {
+    if (failure.room.addresses_free.value_or(trace::address_space_bytes) < addresses_to_request * asked + least_problem)
+      return out_of_addresses(failure);
+    return {"limit",
+            fmt::format("{} was not full: {}. Some limit applied, or memory was freed just afterwards.", device, state),
+            "Look at the pool's maxSize, CUDA_MPS_PINNED_DEVICE_MEM_LIMIT, and the library's own limit on its heap."};
+  }
+  if (asked != 0 && failure.unused >= least_remarkable && free + failure.unused >= asked + driver_margin) {
+    return {
+        "fragmentation",
+        fmt::format("{} was fragmented: only {}, while the process held {} unused between its live blocks.", device,
+                    state, size_text(failure.unused)),
+        "Free the blocks that pin those pages and call cudaMemPoolTrimTo, or keep short-lived and long-lived blocks "
+        "in separate pools (cudaMemPoolCreate)."};
+  }
+  if (asked == 0 && 2 * free > capacity) {
+    return {"unknown", fmt::format("The call does not say how much it needed; on {}, {}.", device, state),
+            "If it is a launch, see the kernel's stack frame with nvcc -Xptxas -v. Otherwise ask for less."};
+  }
+  Bytes others = 0;
+  for (const ledger::Neighbour& other : failure.room.neighbours) others += other.bytes;
+  return {"full", fmt::format("{} was full: {}.", device, state),
+          others > failure.held
+              ? "Most of it is other processes'. End them, or choose another GPU with CUDA_VISIBLE_DEVICES."
+              : "Release what the largest holders do not need at this point, or ask for less. `tallymem report --at "
+                "failure` lists all that was held."};
+}
+
+Cause cause_of(const Failure& failure, const Subject& subject) {
+  if (failure.space == Space::address_space) return out_of_addresses(failure);
+  if (failure.space != Space::device) {
+    return {"host",
+            fmt::format("The host could not lock that much; the process had {} pinned.", size_text(failure.held)),
+            "Release pinned buffers with cudaFreeHost, stage through a smaller one, or raise the job's memory limit."};
+  }
+  if (failure.room.device_free) return cause_on_device(failure, *failure.room.device_free, subject);
+  return {"unknown", fmt::format("The process held {} there; what was free is not recorded.", size_text(failure.held)),
+          "Release what the largest holders do not need at this point, or ask for less."};
+}
+
+std::vector<Holder> holders_of(const Failure& failure, const Subject& subject) {
+  std::map<std::pair<std::string, FrameIdentity>, Holder> by_site;
+  for (const auto& [site, amount] : failure.holders) {
+    const Owner owner = owner_of(site, subject);
+    const bool is_owned = subject.state.sites[site].owner_site != ledger::no_id;
+    const std::string name = is_owned ? owner.with_details(owner.name) : owner.name;
+    Holder& holder = by_site[{name, owner.origin->identity().second}];
+    holder.owner = name;
+    holder.amount += amount;
+    if (!owner.origin->own.empty()) holder.site = owner.origin->own.front();
+  }
+  std::vector<Holder> holders;
+  holders.reserve(by_site.size());
+  for (auto& [key, holder] : by_site) holders.push_back(std::move(holder));
+  std::ranges::stable_sort(holders, std::greater{}, [](const Holder& holder) { return holder.amount.bytes; });
+  holders.resize(std::min(holders.size(), max_own_holders));
+  if (failure.space != Space::device) return holders;
+  for (const auto& [pid, name, bytes] : failure.room.neighbours) {
+    holders.push_back(
+        {name == trace::NameId{} ? "another process" : subject.name(name), {bytes, 1}, std::nullopt, pid});
+  }
+  return holders;
+}
+
+void tell_of_holders(Finding& finding, const Failure& failure) {
+  std::vector<std::string> own;
+  std::vector<std::string> others;
+  Bytes of_others = 0;
+  for (const Holder& holder : finding.holders) {
+    const std::string size = size_text(holder.amount.bytes);
+    if (holder.pid) of_others += holder.amount.bytes;
+    if (holder.pid && others.size() < holders_in_words) {
+      others.push_back(fmt::format("{} by process {} ({})", size, *holder.pid, holder.owner));
+    } else if (!holder.pid && own.size() < holders_in_words) {
+      own.push_back(fmt::format("{} {}{}", size, holder.owner, holder.site ? " at " + frame_text(*holder.site) : ""));
+    }
+  }
+  if (!own.empty())
+    finding.evidence.push_back(fmt::format("This process held {}: {}.", size_text(failure.held), fmt::join(own, "; ")));
+  if (!others.empty())
+    finding.evidence.push_back(
+        fmt::format("Other processes held {}: {}.", size_text(of_others), fmt::join(others, "; ")));
+}
+
+std::string summary_of(const Failure& failure, const Subject& subject) {
+  const bool in_library = failure.library_call != trace::NameId{};
+  const std::string details = subject.name(failure.object_details);
+  const auto result = [&](trace::NameId error, int code) {
+    return error != trace::NameId{} ? subject.name(error) : fmt::format("error {}", code);
+  };
+  return fmt::format(
+      "{}{} {} and {}{}", subject.name(in_library ? failure.library_call : failure.call),
+      details.empty() ? "" : " (" + details + ")",
+      failure.bytes != 0 ? "asked for " + size_text(static_cast<double>(failure.bytes)) : "needed memory",
+      failure.library_code ? "returned " + result(failure.library_error, *failure.library_code)
+      : in_library         ? "was refused"
+                           : "returned " + result(failure.error, failure.code),
+      failure.count > 1 ? fmt::format(", the last of {} such calls", failure.count) : "");
+}
+
+Finding describe(const Failure& failure, const Subject& subject) {
+  const std::optional<std::string> harmless = why_harmless(failure, subject);
+  const Cause cause = cause_of(failure, subject);
+  Finding finding{
+      .severity = problem_if(!harmless),
+      .space = cause.name == "address-space" ? Space::address_space : failure.space,
+      .amount = {static_cast<Bytes>(std::min<std::uint64_t>(failure.bytes, INT64_MAX)),
+                 static_cast<std::int64_t>(failure.count)},
+      .origin = subject.origins[failure.stack],
+      .summary = summary_of(failure, subject),
+      .evidence = {cause.sentence},
+      .remedy = harmless ? "Nothing need be done, unless the program would be faster with more." : cause.remedy,
+      .cause = std::string(cause.name),
+      .holders = holders_of(failure, subject)};
+  finding.owner = finding.origin.library.empty() ? subject.name(failure.call) : finding.origin.library;
+  if (failure.object_site != ledger::no_id) {
+    const Owner owner = owner_of(failure.object_site, subject);
+    finding.owner = owner.name;
+    if (finding.origin.own.empty()) finding.origin = *owner.origin;
+    if (!harmless && owner.row != nullptr && cause.name == "address-space" && !owner.row->when_cycled.empty())
+      finding.remedy = owner.row->when_cycled;
+  }
+  if (harmless) finding.evidence.insert(finding.evidence.begin(), *harmless);
+  tell_of_holders(finding, failure);
+  if (failure.library_code && failure.call != failure.library_call) {
+    finding.evidence.push_back(
+        fmt::format("Within it, {} returned {}.", subject.name(failure.call), subject.name(failure.error)));
+  } else if (!finding.origin.library.empty() && failure.library_call == trace::NameId{}) {
+    finding.evidence.push_back(
+        fmt::format("{} made the request, and may report it as an error of its own.", finding.origin.library));
+  }
+  return finding;
+}
+
+}  // namespace
+
+Findings find_out_of_memory(const Subject& subject) {
+  // A library may try several ways within one call, and an allocator fails from many stacks.
+  constexpr std::size_t max_described = 256;
+  std::vector<const Failure*> latest;
+  for (const Failure& failure : subject.state.failures) {
+    if (is_out_of_memory(failure)) latest.push_back(&failure);
+  }
+  std::ranges::stable_sort(latest, std::greater{}, &Failure::time);
+  latest.resize(std::min(latest.size(), max_described));
+  Findings findings;
+  findings.reserve(latest.size());
+  for (const Failure* failure : latest) findings.push_back(describe(*failure, subject));
+  return findings;
+}
+
+}  // namespace tallymem::findings

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "findings/finding.h"
+#include "libraries/row.h"
+
+namespace tallymem::findings {
+
+/// Whose a site's holdings are, and what they are called.
+struct Owner {
+  /// The kind of object that they are or were taken for, or else the library that took them, or else their `noun`.
+  std::string name;
+  /// What one of them is.
+  std::string noun;
+  std::string release_call;
+  /// Of the object, if there is one and its library has rows.
+  const libraries::ObjectRow* row = nullptr;
+  std::string library;
+  /// Such as a plan's shape.
+  std::string details;
+  /// Where the object was made, or else the holdings.
+  const Origin* origin = nullptr;
+
+  [[nodiscard]] std::string with_details(const std::string& text) const {
+    return details.empty() ? text : text + " (" + details + ")";
+  }
+};
+
+Owner owner_of(ledger::SiteId site, const Subject& subject);
+
+/// With its owner, origin and space filled in.
+Finding finding_about(ledger::SiteId site, const Subject& subject);
+
+/// "GPU 0", "GPUs 0, 1 and 3", or nothing.
+std::string devices_text(const std::set<trace::DeviceId>& devices);
+
+}  // namespace tallymem::findings

@@ -1,0 +1,105 @@
+#include "findings/piles.h"
+
+#include <algorithm>
+
+#include "findings/phrases.h"
+#include "findings/piling.h"
+#include "findings/places.h"
+#include "findings/steps.h"
+#include "libraries/rows.h"
+
+namespace tallymem::findings {
+namespace {
+
+using ledger::Kind;
+
+/// The remedy for what a library leaves of a heap that it sets up again and again, if the stack is that of one.
+std::string_view heap_remedy(const LeftOver& left, const Owner& owner) {
+  if (left.site->kind != Kind::reservation && left.site->kind != Kind::physical && left.site->kind != Kind::descriptor)
+    return "";
+  if (owner.row != nullptr && !owner.row->when_cycled.empty()) return owner.row->when_cycled;
+  for (const libraries::LibraryRow& library : libraries::rows::all) {
+    if (std::ranges::count(left.origin->libraries, library.name, &Origin::Passed::name) != 0 &&
+        !library.objects.front().when_cycled.empty()) {
+      return library.objects.front().when_cycled;
+    }
+  }
+  return "";
+}
+
+std::string library_text(const std::string& library, const Subject& subject) {
+  for (const auto& [name, version] : subject.dictionary.versions) {
+    if (subject.name(name) == library) return fmt::format("{} {}", library, version);
+  }
+  return library;
+}
+
+void blame_library(Finding& finding, const LeftOver& left, const Owner& owner, const Subject& subject) {
+  finding.blame = Blame::library;
+  const std::string library = library_text(owner.library, subject);
+  if (left.is_orphaned()) {
+    finding.evidence.push_back(fmt::format(
+        "The leak is inside {}, and not in the program: {} of the {}s made {} were destroyed, and this stayed.",
+        library, subject.state.sites[left.site->owner_site].destroyed, owner.name, origin_text(*owner.origin)));
+    finding.remedy = fmt::format("Make one {} and keep it, and report this to the makers of {}, or upgrade it.",
+                                 owner.name, library);
+  } else {
+    finding.evidence.push_back(fmt::format("It piles up inside {}, for the {} made {}, and not in the program.",
+                                           library, owner.name, origin_text(*owner.origin)));
+    finding.remedy = fmt::format("Destroy the {} with {} now and then, and report this to the makers of {}.",
+                                 owner.name, owner.release_call, library);
+  }
+}
+
+void blame_either(Finding& finding, const Owner& owner, const Subject& subject) {
+  const std::string library = library_text(owner.library, subject);
+  finding.blame = Blame::unknown;
+  finding.evidence.push_back(fmt::format(
+      "{} took it, and tallymem cannot see for which of its objects, so the fault may be either's.", library));
+  finding.remedy = fmt::format(
+      "Destroy the {0} objects that are made here, or make one and reuse it. If the program does destroy them all, the "
+      "leak is inside {0}: report it to its makers.",
+      owner.library);
+}
+
+}  // namespace
+
+Finding describe_pile(LeftOverGroup group, const Subject& subject, std::string_view fate) {
+  const LeftOver& left = *group.largest;
+  const Owner owner = owner_of(left.id, subject);
+  Finding& finding = group.finding;
+  finding.severity = Severity::problem;
+  finding.summary = fmt::format("{}, {}", amount_text(group, subject), fate);
+  finding.pace = find_pace(group, subject);
+  if (left.is_object()) {
+    finding.blame = Blame::program;
+    finding.remedy =
+        fmt::format("Destroy each with {} when it is done with, or make one and reuse it.", owner.release_call);
+  } else if (left.site->owner_site != ledger::no_id) {
+    blame_library(finding, left, owner, subject);
+  } else if (!owner.library.empty()) {
+    blame_either(finding, owner, subject);
+  } else {
+    finding.blame = Blame::program;
+    finding.remedy =
+        fmt::format("Release each with {} when it is done with, or {} once and reuse it.", owner.release_call,
+                    row_of(left.site->kind).role == ledger::Role::allocation ? "allocate" : "make one");
+  }
+  if (const std::string_view remedy = heap_remedy(left, owner); !remedy.empty()) finding.remedy = remedy;
+  if (left.site->climb.rises > 1 || left.site->swell.rises > 1)
+    finding.evidence.push_back(describe_climb(group, subject));
+  if (group.devices.size() > 1) finding.evidence.push_back(fmt::format("They are on {}.", devices_text(group.devices)));
+  const Amount& amount = finding.amount;
+  const std::string each =
+      amount.bytes != 0 ? fmt::format(" and holds {} on average", size_text(amount.bytes / amount.count)) : "";
+  finding.evidence.push_back(fmt::format("Each came from {}{}.", subject.name(left.site->call), each));
+  return std::move(finding);
+}
+
+void drop_parts(std::vector<LeftOver>& piles) {
+  std::set<ledger::SiteId> parts;
+  for (const LeftOver& left : piles) parts.insert(left.parts.begin(), left.parts.end());
+  std::erase_if(piles, [&](const LeftOver& left) { return parts.contains(left.id); });
+}
+
+}  // namespace tallymem::findings

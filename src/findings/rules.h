@@ -1,0 +1,65 @@
+// The rules, one for each kind of finding, each in the file of its name.
+#pragma once
+
+#include <string_view>
+
+#include "findings/finding.h"
+
+namespace tallymem::findings {
+
+using Findings = std::vector<Finding>;
+
+/// The CPU faulted on device memory, or on memory lost to a free or reset.
+Findings find_bad_accesses(const Subject& subject);
+
+/// A request failed for want of memory, whatever a library made of that.
+Findings find_out_of_memory(const Subject& subject);
+
+/// A release of something that was not live, or in the wrong way.
+Findings find_bad_frees(const Subject& subject);
+
+/// Released, and kept by a mapping, a descriptor or its blocks. peers.h has what other processes keep.
+Findings find_referenced(const Subject& subject);
+
+/// Never released, and either piling up as the program went on or lost by overwriting.
+Findings find_leaks(const Subject& subject);
+
+/// Kept rising with the program's steps, though it was released at the end or the run was cut off.
+Findings find_growth(const Subject& subject);
+
+/// Objects that held memory and went unused for much of their lives, or stood unused when a request failed.
+Findings find_idle_objects(const Subject& subject);
+
+/// Freed, and still behind queued work when its pool had to grow.
+Findings find_backlog(const Subject& subject);
+
+/// Kept by a pool, or in pages, and used by nobody.
+Findings find_slack(const Subject& subject);
+
+/// Taken by the driver with no allocation call.
+Findings find_overhead(const Subject& subject);
+
+/// Left to the end of the process, and none of the above.
+Findings find_unfreed(const Subject& subject);
+
+struct Rule {
+  std::string_view kind;
+  Findings (*find)(const Subject&);
+  /// It tells of an event and not of a size, and so leads the report.
+  bool is_event = false;
+};
+
+/// Where two would report the same bytes, the earlier does.
+inline constexpr Rule rules[] = {{"bad-access", find_bad_accesses, true},
+                                 {"out-of-memory", find_out_of_memory, true},
+                                 {"bad-free", find_bad_frees},
+                                 {"referenced", find_referenced},
+                                 {"leak", find_leaks},
+                                 {"growth", find_growth},
+                                 {"idle", find_idle_objects},
+                                 {"backlog", find_backlog},
+                                 {"slack", find_slack},
+                                 {"overhead", find_overhead},
+                                 {"unfreed", find_unfreed}};
+
+}  // namespace tallymem::findings

@@ -1,0 +1,116 @@
+#include "findings/steps.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <map>
+
+#include "findings/phrases.h"
+#include "findings/piling.h"
+#include "findings/places.h"
+
+namespace tallymem::findings {
+namespace {
+
+using ledger::Climb;
+using ledger::Site;
+
+constexpr std::int64_t least_steps = 3;
+
+/// A site that comes round exactly once for up to this many of the pile's rounds marks the loop around an inner one.
+/// One that comes more rarely is a checkpoint or the like.
+constexpr std::int64_t longest_inner_loop = 16;
+
+/// A range with one of these in its name is a step, whatever else repeats.
+constexpr std::string_view step_words[] = {"step", "iter", "round", "cycle", "batch", "frame"};
+
+/// A loop that does nothing but allocate comes back to its site without leaving it.
+std::int64_t rounds_of(const Site& site) { return site.rounds >= least_steps ? site.rounds : site.climb.made; }
+
+/// The time over which a pile was made.
+struct Span {
+  trace::Nanoseconds first;
+  trace::Nanoseconds last;
+
+  /// Whether something that recurs `times` from `from` to `to` goes along with the whole span, give or take two turns.
+  [[nodiscard]] bool is_covered(trace::Nanoseconds from, trace::Nanoseconds to, std::int64_t times) const {
+    const trace::Nanoseconds slack =
+        std::max((to - from) / static_cast<std::uint64_t>(times - 1) * 2, (last - first) / 8);
+    return from <= first + slack && to + slack >= last;
+  }
+};
+
+std::int64_t height_by(const Climb& climb, trace::Nanoseconds time) {
+  if (climb.top.when.time <= time) return climb.top.height;
+  const auto later = std::ranges::upper_bound(climb.points, time, {}, [](auto& point) { return point.when.time; });
+  return later == climb.points.begin() ? 0 : (later - 1)->height;
+}
+
+Pace by_repetition(const LeftOver& left, const Span& span, const Subject& subject) {
+  struct Vote {
+    int count;
+    const Site* site;
+  };
+  const std::int64_t own = rounds_of(*left.site);
+  std::map<std::int64_t, Vote> votes{{own, {1, left.site}}};
+  for (const Site& site : subject.state.sites) {
+    if (&site == left.site || site.rounds < least_steps || site.owner_site != ledger::no_id) continue;
+    const Span its{site.climb.points.front().when.time, site.last_made.time};
+    // A site that was busy long before or after has rounds that are not the pile's.
+    if (!span.is_covered(its.first, its.last, site.rounds) || !its.is_covered(span.first, span.last, own)) continue;
+    // The last step may have been cut short.
+    ++votes.try_emplace(std::abs(site.rounds - own) <= 1 ? own : site.rounds, Vote{0, &site}).first->second.count;
+  }
+  const auto best = std::ranges::max_element(votes, {}, [own](const auto& entry) {
+    const bool is_outer_loop = entry.first < own && own % entry.first == 0 && own / entry.first <= longest_inner_loop;
+    return std::tuple(is_outer_loop, entry.first >= own ? entry.second.count : 0, entry.first == own);
+  });
+  const Origin& origin = subject.origins[best->second.site->stack];
+  return {.steps = best->first,
+          .last_step = best->first,
+          .step = origin.own.empty() ? "repetition of its calls" : "pass through " + frame_text(origin.own.front())};
+}
+
+bool is_named_as_step(std::string name) {
+  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return std::ranges::any_of(step_words, [&](auto word) { return name.find(word) != std::string::npos; });
+}
+
+/// Keeps `pace` if no range goes along with the span.
+Pace by_ranges(Pace pace, const Span& span, const Subject& subject) {
+  const auto repeated = static_cast<double>(pace.steps);
+  std::optional<std::pair<bool, double>> best;
+  for (const auto& [name, begun] : subject.state.ranges) {
+    const std::int64_t last = height_by(begun, span.last);
+    const std::int64_t steps = last - std::max<std::int64_t>(height_by(begun, span.first), 1) + 1;
+    if (steps < least_steps || !span.is_covered(begun.points.front().when.time, begun.top.when.time, begun.top.height))
+      continue;
+    const std::pair merit(is_named_as_step(subject.name(name)),
+                          -std::abs(std::log(static_cast<double>(steps) / repeated)));
+    if (best && merit <= *best) continue;
+    best = merit;
+    pace = {.steps = steps, .last_step = last, .step = fmt::format("NVTX range \"{}\"", subject.name(name))};
+  }
+  return pace;
+}
+
+}  // namespace
+
+std::optional<Pace> find_pace(const LeftOverGroup& group, const Subject& subject) {
+  const LeftOver& left = *group.largest;
+  if (rounds_of(*left.site) < least_steps) return std::nullopt;
+  const Span span{left.site->climb.points.front().when.time, left.site->last_made.time};
+  Pace pace = by_ranges(by_repetition(left, span, subject), span, subject);
+  pace.bytes_per_step = static_cast<double>(group.finding.amount.bytes) / static_cast<double>(pace.steps);
+  pace.seconds_per_step = static_cast<double>(span.last - span.first) / 1e9 / static_cast<double>(pace.steps - 1);
+  pace.device = group.finding.piled.front().first;
+  pace.is_bounded = left.site->kind != ledger::Kind::managed && left.site->kind != ledger::Kind::imported;
+  if (failure_at_top(left, subject.state) != nullptr) {
+    pace.has_run_out = true;
+    // Unless every step leaves just one, the failure may have come within the last.
+    pace.runs_out_at = pace.last_step + static_cast<int>(left.site->climb.made % pace.steps == 0);
+  }
+  return pace;
+}
+
+}  // namespace tallymem::findings

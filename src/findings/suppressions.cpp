@@ -1,0 +1,189 @@
+#include "findings/suppressions.h"
+
+#include <fmt/ranges.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cstring>
+#include <fstream>
+#include <regex>
+#include <sstream>
+
+#include "findings/phrases.h"
+#include "findings/rules.h"
+#include "trace/error.h"
+
+namespace tallymem::findings {
+namespace {
+
+constexpr std::size_t max_file_bytes = 1 << 20;
+constexpr std::size_t max_line_bytes = 4096;
+
+using Pair = std::pair<std::string_view, std::string_view>;
+
+/// What editors and web pages put in the place of plain characters, or add unseen.
+constexpr Pair look_alikes[] = {{"\r\n", "\n"}, {"\r", "\n"},     {"\t", " "},      {"\u00a0", " "}, {"\ufeff", ""},
+                                {"\u200b", ""}, {"\u201c", "\""}, {"\u201d", "\""}, {"\u2018", "'"}, {"\u2019", "'"}};
+
+std::string replaced(std::string_view text, std::span<const Pair> pairs) {
+  std::string result;
+  while (!text.empty()) {
+    const auto pair = std::ranges::find_if(pairs, [text](const Pair& any) { return text.starts_with(any.first); });
+    result += pair != pairs.end() ? pair->second : text.substr(0, 1);
+    text.remove_prefix(pair != pairs.end() ? pair->first.size() : 1);
+  }
+  return result;
+}
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  return text.substr(0, text.find_last_not_of(' ') + 1);
+}
+
+/// A place may be pasted as the report prints it: "at solver.cu:88 in refine()".
+std::string pattern_in(std::string_view text) {
+  if (text.size() >= 2 && (text.front() == '"' || text.front() == '\'') && text.back() == text.front())
+    text = trimmed(text.substr(1, text.size() - 2));
+  static const std::regex as_printed(R"((?:at +)?(.+?) *: *(\d+)(?::\d+)?(?: +in +.*)?)");
+  std::match_results<std::string_view::const_iterator> place;
+  if (std::regex_match(text.begin(), text.end(), place, as_printed)) return place.str(1) + ":" + place.str(2);
+  if (text.ends_with("()") && !text.ends_with("operator()")) text.remove_suffix(2);
+  return std::string(text.starts_with("./") ? text.substr(2) : text);
+}
+
+Suppression parse_entry(std::string_view line) {
+  // The kinds end at the first colon, or at the first blank that is not beside a comma.
+  static const std::regex form(R"(([^ :,]+(?: *, *[^ :,]+)*) *:? *(.*))");
+  std::match_results<std::string_view::const_iterator> parts;
+  if (!std::regex_match(line.begin(), line.end(), parts, form))
+    throw Error("an entry starts with a kind, as in \"leak: solver.cu:88\"");
+  Suppression entry{.text = std::string(line), .kinds = parse_kinds(parts.str(1)), .pattern = pattern_in(parts.str(2))};
+  if (entry.pattern.empty())
+    throw Error("name a file, line, function, library or owner after the kind, or * for all, as in \"{}: *\"",
+                parts.str(1));
+  return entry;
+}
+
+/// Only `*` and `?` are special, since brackets are common in names.
+class Glob {
+ public:
+  explicit Glob(std::string_view pattern) {
+    constexpr Pair escapes[] = {{"\\", "\\\\"}, {"[", "\\["}};
+    pattern_ = replaced(pattern, escapes);
+  }
+
+  [[nodiscard]] bool fits(const std::string& name, int flags = 0) const {
+    return !name.empty() && fnmatch(pattern_.c_str(), name.c_str(), flags) == 0;
+  }
+
+  /// The whole name, or what follows any of its separators.
+  [[nodiscard]] bool fits_tail(const std::string& name, std::string_view separator) const {
+    for (std::size_t at = 0; at != std::string::npos; at = name.find(separator, at + 1)) {
+      if (fits(name.substr(name.compare(at, separator.size(), separator) == 0 ? at + separator.size() : at)))
+        return true;
+    }
+    return fits(name);
+  }
+
+ private:
+  std::string pattern_;
+};
+
+bool fits_frame(const Glob& glob, const trace::SourceFrame& frame) {
+  const std::string unversioned =
+      frame.module.substr(0, frame.module.rfind(".so.")) + (is_shared_library(frame.module) ? ".so" : "");
+  return glob.fits_tail(frame.function, "::") ||
+         glob.fits_tail(frame.function.substr(0, frame.function.find('<')), "::") || glob.fits_tail(frame.file, "/") ||
+         (frame.line != 0 && glob.fits_tail(fmt::format("{}:{}", frame.file, frame.line), "/")) ||
+         glob.fits_tail(frame.module, "/") || glob.fits_tail(unversioned, "/");
+}
+
+bool covers(const Suppression& entry, const Finding& finding, const Origin& origin) {
+  if (!entry.kinds.contains(finding.kind)) return false;
+  const Glob glob(entry.pattern);
+  return glob.fits(finding.owner, FNM_CASEFOLD) || glob.fits(origin.library, FNM_CASEFOLD) ||
+         std::ranges::any_of(origin.stack, [&](const trace::SourceFrame& frame) { return fits_frame(glob, frame); });
+}
+
+}  // namespace
+
+std::set<std::string> parse_kinds(std::string_view text) {
+  std::vector<std::string_view> known;
+  for (const Rule& rule : rules) known.push_back(rule.kind);
+  std::string plain(text);
+  std::ranges::transform(plain, plain.begin(), [](unsigned char letter) {
+    return letter == '_' ? '-' : letter == ',' || letter == '|' ? ' ' : std::tolower(letter);
+  });
+  std::set<std::string> kinds;
+  std::istringstream words(plain);
+  for (std::string word; words >> word;) {
+    if (word == "all" || word == "*") {
+      kinds.insert(known.begin(), known.end());
+    } else if (std::ranges::count(known, word) != 0) {
+      kinds.insert(word);
+    } else {
+      throw Error("\"{}\" is no kind of finding. The kinds are {}, or all", shortened(word, 40),
+                  fmt::join(known, ", "));
+    }
+  }
+  if (kinds.empty()) throw Error("name some of the kinds {}, or all", fmt::join(known, ", "));
+  return kinds;
+}
+
+std::vector<Suppression> parse_suppressions(std::string_view text, const std::string& file) {
+  if (text.find('\0') != std::string_view::npos)
+    throw Error("{}:1: this is not plain text. If it is UTF-16, save it as UTF-8.", file);
+  std::vector<Suppression> entries;
+  std::istringstream lines(replaced(text, look_alikes));
+  int number = 0;
+  for (std::string line; std::getline(lines, line);) {
+    ++number;
+    // A lambda's name has a # too, but after no blank.
+    const std::string_view entry = trimmed(std::string_view(line).substr(0, (" " + line).find(" #")));
+    if (entry.empty()) continue;
+    try {
+      if (entry.size() > max_line_bytes) throw Error("the line is over {} bytes long", max_line_bytes);
+      entries.push_back(parse_entry(entry));
+    } catch (const Error& error) {
+      throw Error("{}:{}: {}.", file, number, error.what());
+    }
+    entries.back().file = file;
+    entries.back().line = number;
+  }
+  return entries;
+}
+
+std::vector<Suppression> read_suppressions(const std::filesystem::path& file) {
+  std::ifstream input(file, std::ios::binary);
+  std::string text(max_file_bytes + 1, '\0');
+  input.read(text.data(), static_cast<std::streamsize>(text.size()));
+  if (input.gcount() > static_cast<std::streamsize>(max_file_bytes))
+    throw Error("{} is over 1 MiB, which is too large for a file of suppressions.", file.string());
+  if (!input.eof()) throw Error("cannot read the suppressions in {}: {}.", file.string(), std::strerror(errno));
+  text.resize(input.gcount());
+  return parse_suppressions(text, file);
+}
+
+std::vector<Finding> suppress(std::vector<Finding>& findings, std::span<Suppression> entries) {
+  std::vector<Finding> kept;
+  std::vector<Finding> suppressed;
+  for (Finding& finding : findings) {
+    const auto is_covered = [&](const Origin& origin) {
+      bool any = false;
+      for (Suppression& entry : entries) {
+        if (covers(entry, finding, origin)) any = entry.is_used = true;
+      }
+      return any;
+    };
+    const auto others = std::ranges::count_if(finding.other_origins, is_covered);
+    const bool is_whole = is_covered(finding.origin) && others == std::ssize(finding.other_origins);
+    if (!is_whole && (others != 0 || is_covered(finding.origin)))
+      finding.evidence.emplace_back("A suppression matches some of its stacks, and not all.");
+    (is_whole ? suppressed : kept).push_back(std::move(finding));
+  }
+  findings = std::move(kept);
+  return suppressed;
+}
+
+}  // namespace tallymem::findings

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <tsl/robin_map.h>
+
+#include "ledger/books.h"
+
+namespace tallymem::ledger {
+
+/// Follows libraries' objects: what each owns, and when it is used.
+class Objects {
+ public:
+  Objects(State& state, Books& books);
+
+  void apply(const trace::Object& event, const Lane& lane);
+  void use(const trace::Use& event);
+  void lend(trace::ObjectKey key, const Holding* work_area);
+
+  /// The live object with this key, or none.
+  [[nodiscard]] ObjectId find(trace::ObjectKey key) const;
+
+  /// Gives a new holding to the object whose call the lane is in, if any.
+  void adopt(Holding& holding, const Lane& lane);
+  void disown(const Holding& holding);
+
+  /// Call with a copy of a holding that is about to go with its context. The copy outlasts its owner's slot.
+  void sweep(Holding& copy);
+
+  /// The program has waited for queued work, which may have been any object's.
+  void waited(trace::Nanoseconds duration);
+
+  /// A request has failed, within a call on `busy` or none.
+  void note_failure(ObjectId busy);
+
+ private:
+  void make(const trace::Object& event, const Lane& lane);
+  void place(Object& object, const trace::Object& event);
+  void end_pause(Object& object) const;
+  void destroy(ObjectId id);
+  void retire(const Object& object);
+  void drop_if_done(ObjectId id);
+
+  State& state_;
+  Books& books_;
+  tsl::robin_map<trace::ObjectKey, ObjectId> live_;
+  std::vector<ObjectId> free_;  // a heap, so that a loaded ledger picks the same slots
+};
+
+}  // namespace tallymem::ledger

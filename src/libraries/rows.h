@@ -1,0 +1,220 @@
+// What is known about each library: its objects, its calls, its error codes and its remedies.
+#pragma once
+
+#include "libraries/row.h"
+
+namespace tallymem::libraries {
+namespace rows {
+
+using enum Act;
+using enum Code::Means;
+using enum ObjectRow::Handle;
+
+// clang-format off
+inline constexpr std::string_view fft_thrift =
+    "To keep it without its work area, call cufftSetAutoAllocation(plan, 0) before planning, and lend it one with "
+    "cufftSetWorkArea only while it runs.";
+inline constexpr std::string_view heap_cycled =
+    "NVSHMEM's heap is set up with the first cuFFTMp plan and torn down with the last. Keep one plan alive, or call "
+    "nvshmem_init once before the loop; or upgrade NVSHMEM, whose version 3.4.5 returns its heap.";
+
+inline constexpr ObjectRow fft_objects[] = {
+    {"cuFFT plan", "cufftDestroy", fft_thrift, integer},
+    {"cuFFT descriptor", "cufftXtFree"}};
+inline constexpr ObjectRow fft_mp_objects[] = {
+    {"cuFFTMp plan", "cufftDestroy", fft_thrift, integer, heap_cycled},
+    {"cuFFTMp descriptor", "cufftXtFree"},
+    {"cuFFTMp reshape", "cufftMpDestroyReshape", "", pointer, heap_cycled}};
+inline constexpr CallRow fft_calls[] = {
+    {"cufftCreate", make},
+    {"cufftPlan1d", make, "%i1, %f2, batch %i3"},
+    {"cufftPlan2d", make, "%i1 x %i2, %f3"},
+    {"cufftPlan3d", make, "%i1 x %i2 x %i3, %f4"},
+    {"cufftPlanMany", make, "%n1, %f9, batch %ia"},
+    {"cufftMakePlan1d", shape, "%i1, %f2, batch %i3"},
+    {"cufftMakePlan2d", shape, "%i1 x %i2, %f3"},
+    {"cufftMakePlan3d", shape, "%i1 x %i2 x %i3, %f4"},
+    {"cufftMakePlanMany", shape, "%n1, %f9, batch %ia"},
+    {"cufftMakePlanMany64", shape, "%N1, %f9, batch %la"},
+    {"cufftXtMakePlanMany", shape, "%N1, %d6 to %da, batch %lb"},
+    {"cufftXtMakePlan*", shape},
+    {"cufftSetWorkArea", lend},
+    {.name = "cufftXtSetWorkArea", .act = lend, .count = 1},
+    {"cufftExec*", use},
+    {"cufftXtExec*", use},
+    {"cufftXtMemcpy", use},
+    {"cufftDestroy", destroy},
+    {"cufftXtMalloc", make, "", 1, 1},
+    {"cufftXtFree", destroy, "", 0, 1},
+    {"cufftMpAttachComm", use},
+    {"cufftMpCreateReshape", make, "", 0, 2},
+    {"cufftMpMakeReshape", shape, "", 0, 2},
+    {"__cufftMpMakeReshape*", shape, "", 0, 2},
+    {"cufftMpExecReshapeAsync", use, "", 0, 2},
+    {"cufftMpDestroyReshape", destroy, "", 0, 2}};
+inline constexpr Code fft_codes[] = {
+    {1, "CUFFT_INVALID_PLAN"}, {2, "CUFFT_ALLOC_FAILED", no_memory}, {4, "CUFFT_INVALID_VALUE"},
+    {5, "CUFFT_INTERNAL_ERROR"}, {6, "CUFFT_EXEC_FAILED"}, {7, "CUFFT_SETUP_FAILED"}, {8, "CUFFT_INVALID_SIZE"},
+    {13, "CUFFT_NO_WORKSPACE"}, {20, "CUFFT_NVSHMEM_FAILURE"}};
+
+inline constexpr ObjectRow blas_objects[] = {
+    {"cuBLAS handle", "cublasDestroy", "One handle for each thread and device is enough: cublasSetStream moves it."},
+    {"cuBLASXt handle", "cublasXtDestroy"}};
+inline constexpr CallRow blas_calls[] = {
+    {"cublasCreate_v2", make},
+    {"cublasDestroy_v2", destroy},
+    {"cublasSetWorkspace_v2", lend},
+    {"cublasXtCreate", make, "", 0, 1},
+    {"cublasXtDestroy", destroy, "", 0, 1},
+    {"cublasXt*", use, "", 0, 1},
+    {"cublasGet*", ignore},
+    {"cublasSet*", ignore},
+    {"cublas*", use}};
+inline constexpr ObjectRow blas_lt_objects[] = {{"cuBLASLt handle", "cublasLtDestroy"}};
+inline constexpr CallRow blas_lt_calls[] = {
+    {"cublasLtCreate", make},
+    {"cublasLtDestroy", destroy},
+    {"cublasLtMatmul", use},
+    {"cublasLtMatrixTransform", use}};
+inline constexpr Code blas_codes[] = {
+    {1, "CUBLAS_STATUS_NOT_INITIALIZED"}, {3, "CUBLAS_STATUS_ALLOC_FAILED", no_memory},
+    {7, "CUBLAS_STATUS_INVALID_VALUE"}, {11, "CUBLAS_STATUS_MAPPING_ERROR"}, {13, "CUBLAS_STATUS_EXECUTION_FAILED"},
+    {14, "CUBLAS_STATUS_INTERNAL_ERROR"}, {15, "CUBLAS_STATUS_NOT_SUPPORTED"}};
+
+inline constexpr ObjectRow solver_objects[] = {
+    {"cuSOLVER handle", "cusolverDnDestroy"},
+    {"cuSOLVER sparse handle", "cusolverSpDestroy"},
+    {"cuSOLVER refactorization handle", "cusolverRfDestroy"}};
+inline constexpr CallRow solver_calls[] = {
+    {"cusolverDnCreate", make},
+    {"cusolverDnDestroy", destroy},
+    {"cusolverDnGet*", ignore},
+    {"cusolverDnSet*", ignore},
+    {"cusolverDn*", use},
+    {"cusolverSpCreate", make, "", 0, 1},
+    {"cusolverSpDestroy", destroy, "", 0, 1},
+    {"cusolverSp*", use, "", 0, 1},
+    {"cusolverRfCreate", make, "", 0, 2},
+    {"cusolverRfDestroy", destroy, "", 0, 2},
+    {"cusolverRf*", use, "", 0, 2}};
+inline constexpr Code solver_codes[] = {
+    {1, "CUSOLVER_STATUS_NOT_INITIALIZED"}, {2, "CUSOLVER_STATUS_ALLOC_FAILED", no_memory},
+    {3, "CUSOLVER_STATUS_INVALID_VALUE"}, {6, "CUSOLVER_STATUS_EXECUTION_FAILED"}, {7, "CUSOLVER_STATUS_INTERNAL_ERROR"}};
+
+inline constexpr ObjectRow sparse_objects[] = {{"cuSPARSE handle", "cusparseDestroy"}};
+inline constexpr CallRow sparse_calls[] = {
+    {"cusparseCreate", make},
+    {"cusparseDestroy", destroy},
+    {"cusparseCreate*", ignore},
+    {"cusparseDestroy*", ignore},
+    {"cusparseGet*", ignore},
+    {"cusparseSet*", ignore},
+    {"cusparse*", use}};
+inline constexpr Code sparse_codes[] = {
+    {1, "CUSPARSE_STATUS_NOT_INITIALIZED"}, {2, "CUSPARSE_STATUS_ALLOC_FAILED", no_memory},
+    {3, "CUSPARSE_STATUS_INVALID_VALUE"}, {6, "CUSPARSE_STATUS_EXECUTION_FAILED"}, {7, "CUSPARSE_STATUS_INTERNAL_ERROR"},
+    {11, "CUSPARSE_STATUS_INSUFFICIENT_RESOURCES"}};
+
+inline constexpr ObjectRow rand_objects[] = {
+    {"cuRAND generator", "curandDestroyGenerator"},
+    {"cuRAND distribution", "curandDestroyDistribution"}};
+inline constexpr CallRow rand_calls[] = {
+    {"curandCreateGenerator*", make},
+    {"curandDestroyGenerator", destroy},
+    {"curandGenerate*", use},
+    {"curandCreatePoissonDistribution", make, "", 0, 1},  // its first argument is a double, which is not numbered
+    {"curandDestroyDistribution", destroy, "", 0, 1}};
+inline constexpr Code rand_codes[] = {
+    {101, "CURAND_STATUS_NOT_INITIALIZED"}, {102, "CURAND_STATUS_ALLOCATION_FAILED", no_memory},
+    {201, "CURAND_STATUS_LAUNCH_FAILURE"}, {203, "CURAND_STATUS_INITIALIZATION_FAILED"},
+    {999, "CURAND_STATUS_INTERNAL_ERROR"}};
+
+inline constexpr ObjectRow dnn_objects[] = {
+    {"cuDNN handle", "cudnnDestroy", "One handle for each thread and device is enough: cudnnSetStream moves it."}};
+inline constexpr CallRow dnn_calls[] = {
+    {"cudnnCreate", make},
+    {"cudnnDestroy", destroy},
+    {"cudnnBackendExecute", use},
+    {"cudnnBackend*", ignore},
+    {"cudnnCreate*", ignore},
+    {"cudnnDestroy*", ignore},
+    {"cudnnGet*", ignore},
+    {"cudnnSetTensor", use},
+    {"cudnnSet*", ignore},
+    {"cudnn*", use}};
+inline constexpr Code dnn_codes[] = {
+    {1, "CUDNN_STATUS_NOT_INITIALIZED"}, {2, "CUDNN_STATUS_ALLOC_FAILED", no_memory},  // before version 9
+    {4, "CUDNN_STATUS_INTERNAL_ERROR"}, {8, "CUDNN_STATUS_EXECUTION_FAILED"},
+    {1001, "CUDNN_STATUS_NOT_INITIALIZED"}, {4000, "CUDNN_STATUS_INTERNAL_ERROR"},
+    {4004, "CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED", no_memory}, {5000, "CUDNN_STATUS_EXECUTION_FAILED"},
+    {5001, "CUDNN_STATUS_EXECUTION_FAILED_CUDA_DRIVER"}, {5002, "CUDNN_STATUS_EXECUTION_FAILED_CUBLAS"},
+    {5003, "CUDNN_STATUS_EXECUTION_FAILED_CUDART"}};
+
+inline constexpr ObjectRow nccl_objects[] = {
+    {"NCCL communicator", "ncclCommDestroy", "NCCL_BUFFSIZE and NCCL_MAX_NCHANNELS set how much each takes."},
+    {"NCCL buffer", "ncclMemFree"}};
+inline constexpr CallRow nccl_calls[] = {
+    {"ncclCommInitAll", make, "", 0, 0, 1},
+    {"ncclCommInitRank*", make, "size %i1"},
+    {"ncclCommSplit", make, "", 3},
+    {"ncclCommShrink", make, "", 3},
+    {"ncclCommDestroy", destroy},
+    {"ncclCommAbort", destroy},
+    {"ncclAllGather", use, "", 4}, {"ncclAlltoAll", use, "", 4}, {"ncclBcast", use, "", 4},
+    {"ncclSend", use, "", 4}, {"ncclRecv", use, "", 4},
+    {"ncclAllReduce", use, "", 5}, {"ncclReduceScatter", use, "", 5}, {"ncclBroadcast", use, "", 5},
+    {"ncclGather", use, "", 5}, {"ncclScatter", use, "", 5},
+    {"ncclReduce", use, "", 6},
+    {"ncclMemAlloc", make, "", 0, 1},
+    {"ncclMemFree", destroy, "", 0, 1}};
+inline constexpr Code nccl_codes[] = {
+    {1, "ncclUnhandledCudaError"}, {2, "ncclSystemError"}, {3, "ncclInternalError"}, {4, "ncclInvalidArgument"},
+    {5, "ncclInvalidUsage"}, {7, "ncclInProgress", pending}};
+
+inline constexpr ObjectRow shmem_objects[] = {
+    {"NVSHMEM heap", "nvshmem_finalize", "NVSHMEM_SYMMETRIC_SIZE and NVSHMEM_CUMEM_GRANULARITY set its size.", none,
+     heap_cycled}};
+inline constexpr CallRow shmem_calls[] = {
+    {"nvshmemx_hostlib_init_attr", make},
+    {"nvshmemid_hostlib_init_attr", make},
+    {"nvshmemi_init_thread", make},
+    {"nvshmemx_hostlib_finalize", destroy},
+    {"nvshmemid_hostlib_finalize", destroy},
+    {"nvshmemi_finalize", destroy},
+    {"nvshmem_malloc", request},
+    {"nvshmem_calloc", use},
+    {.name = "nvshmem_align", .act = request, .count = 1},
+    {"nvshmem_free", use}};
+
+inline constexpr LibraryRow all[] = {
+    {"cuFFT", "libcufft.so", "cufft", fft_objects, fft_calls, fft_codes, {"cufftGetProperty"}},
+    {"cuFFTMp", "libcufftMp.so", "cufftMp", fft_mp_objects, fft_calls, fft_codes, {"cufftGetProperty"}},
+    {"cuBLAS", "libcublas.so", "cublas", blas_objects, blas_calls, blas_codes, {"cublasGetProperty"}},
+    {"cuBLASLt", "libcublasLt.so", "cublasLt", blas_lt_objects, blas_lt_calls, blas_codes, {"cublasLtGetProperty"}},
+    {"cuSOLVER", "libcusolver.so", "cusolver", solver_objects, solver_calls, solver_codes, {"cusolverGetProperty"}},
+    {"cuSPARSE", "libcusparse.so", "cusparse", sparse_objects, sparse_calls, sparse_codes, {"cusparseGetProperty"}},
+    {"cuRAND", "libcurand.so", "curand", rand_objects, rand_calls, rand_codes, {"curandGetProperty"}},
+    {"cuDNN", "libcudnn.so", "cudnn", dnn_objects, dnn_calls, dnn_codes, {"cudnnGetProperty"}},
+    {"NCCL", "libnccl.so", "nccl", nccl_objects, nccl_calls, nccl_codes, {"ncclGetVersion", VersionRow::Form::packed}, true},
+    {"NVSHMEM", "libnvshmem_host.so", "nvshmem", shmem_objects, shmem_calls, {},
+     {"nvshmemx_vendor_get_version_info", VersionRow::Form::parts}, false, true}};
+// clang-format on
+
+}  // namespace rows
+
+/// The library that has objects of this name, and their row. Both are null if there is none.
+struct Known {
+  const LibraryRow* library = nullptr;
+  const ObjectRow* object = nullptr;
+};
+
+constexpr Known find_object(std::string_view noun) {
+  for (const LibraryRow& library : rows::all) {
+    for (const ObjectRow& object : library.objects) {
+      if (object.noun == noun) return {&library, &object};
+    }
+  }
+  return {};
+}
+
+}  // namespace tallymem::libraries

@@ -1,0 +1,31 @@
+// Handlers for calls that put work on the device or wait for it.
+#pragma once
+
+#include "record/cuda/pools.h"
+
+namespace tallymem::record::cuda {
+
+template <std::size_t Kernel>
+constexpr auto launch_kernel = [](Call& call, const auto& real, auto... arguments) {
+  Call::count_launch();
+  call.ask(key_of(std::get<Kernel>(std::tuple(arguments...))));
+  return call.run_frequent(Kind::module, real);
+};
+
+/// An object whose work is waited for is not idle, and a pool has its chance to shrink only at a wait.
+constexpr auto wait = [](Call& call, const auto& real, auto...) {
+  constexpr trace::Nanoseconds long_wait = 50'000'000;
+  const trace::Nanoseconds began = now();
+  if (call.run_frequent(Kind::other, real) != CUDA_SUCCESS) return call.result();
+  if (const trace::Nanoseconds took = now() - began; pools::take_freeing_stream() || took >= long_wait) {
+    call.mark(trace::Milestone::waited, took);
+  }
+  return CUDA_SUCCESS;
+};
+
+constexpr auto copy_to_device = [](Call& call, const auto& real, auto, auto source, std::size_t bytes, auto...) {
+  call.lane().variables.copied(key_of(source), bytes);
+  return call.run_unwatched(real);
+};
+
+}  // namespace tallymem::record::cuda
