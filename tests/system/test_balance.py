@@ -11,7 +11,7 @@ SOURCE = "tests/programs/stories.cpp"
 
 def test_a_leak_is_found_at_its_line_and_the_rest_is_unfreed(bench):
     bench.run("stories", "leak")
-    leak, unfreed = bench.report()["findings"]
+    leak, context, unfreed = bench.report()["findings"]
     assert (leak["kind"], leak["severity"], leak["space"], leak["bytes"], leak["count"]) == (
         "leak",
         "problem",
@@ -21,6 +21,7 @@ def test_a_leak_is_found_at_its_line_and_the_rest_is_unfreed(bench):
     )
     assert leak["site"]["line"] == line_of(SOURCE, "site LEAK")
     assert "cudaFree" in leak["remedy"]
+    assert (context["kind"], context["severity"], context["bytes"]) == ("overhead", "note", CONTEXT)
     assert (unfreed["kind"], unfreed["severity"], unfreed["bytes"]) == ("unfreed", "note", 64 * MiB)
 
 
@@ -64,7 +65,7 @@ def test_a_call_without_a_context_is_a_failure_unless_it_is_retried_with_one(ben
 
 def test_a_launch_that_runs_out_of_memory_is_a_failure(bench):
     bench.run("stories", "launch_out_of_memory")
-    assert "cuLaunchKernel returned CUDA_ERROR_OUT_OF_MEMORY" in bench.text("--at", "failure")
+    assert "cuLaunchKernel needed memory and returned CUDA_ERROR_OUT_OF_MEMORY" in bench.text("--at", "failure")
 
 
 def test_ordinary_launches_write_nothing(bench):

@@ -46,7 +46,7 @@ def test_the_driver_gives_each_rows_symbol_for_its_name_and_version():
 def test_every_kind_of_memory_balances_to_the_byte(gpu, program):
     gpu.run(built(program))
     report = assert_balanced(gpu, limit=lambda _: 0)
-    assert (report["findings"], report["notes"]) == ([], [])
+    assert (problems(report), report["notes"]) == ([], [])
 
 
 def test_cupti_finds_the_same_allocations(gpu):
@@ -115,7 +115,7 @@ def test_failed_calls_are_listed(gpu):
 def test_the_runtimes_attempts_without_a_context_are_no_failures(gpu):
     gpu.run(built("awkward"), "first_calls")
     report = assert_balanced(gpu)
-    assert (report["processes"][0]["failures"], report["findings"]) == ([], [])
+    assert (report["processes"][0]["failures"], problems(report)) == ([], [])
 
 
 def test_a_leak_through_the_static_runtime_is_at_its_line(gpu):

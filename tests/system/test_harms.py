@@ -19,7 +19,9 @@ def dynamic_symbols(which):
 
 
 def test_the_recorder_exports_only_its_hooks():
-    assert dynamic_symbols("--defined-only") == {"__gmon_start__", "close", "_exit", "_Exit"}
+    actions = {"sigaction", "__sigaction", "signal", "bsd_signal", "ssignal", "sysv_signal", "__sysv_signal"}
+    others = {"__gmon_start__", "close", "_exit", "_Exit", "tallymem_attach_nvtx"}
+    assert dynamic_symbols("--defined-only") == actions | others
 
 
 def test_the_recorder_needs_only_the_c_library_and_not_its_heap_threads_or_unwinder():

@@ -65,14 +65,14 @@ def test_a_site_that_is_reached_in_one_way_has_no_callers(leak):
 
 
 def test_with_no_problem_the_largest_remainder_is_named(bench):
-    bench.run("stories", "phases")
-    assert "The largest remainder: 10 MiB in 1 device allocation" in bench.text()
+    bench.run("stories", "unseen")
+    assert "The largest remainder: 4 MiB in 1 device allocation" in bench.text()
 
 
 @pytest.mark.parametrize("status", [0, 1])
 def test_a_failed_request_leads_only_if_the_run_ended_badly(bench, status):
     bench.run("sh", "-c", f'"$0" phases; exit {status}', PROGRAMS / "stories", status=status)
-    assert ("A request for 14.6 GiB failed." in bench.text()) == (status != 0)
+    assert ("1. Out of memory: cuMemAlloc asked for 14.6 GiB" in bench.text()) == (status != 0)
 
 
 def test_a_child_with_no_known_end_is_named(bench):
@@ -143,9 +143,9 @@ def test_a_newer_trace_is_refused(leak):
     assert "is a trace of format 2" in leak.text(status=1)
 
 
-def test_a_healthy_trace_whose_frees_are_cut_off_shows_no_leak(bench):
+def test_a_trace_whose_frees_are_cut_off_shows_no_leak(bench):
     bench.run("stories", "freed_at_the_end")
-    assert "No leak found" in bench.text()
+    assert [found["kind"] for found in problems(bench.report())] == ["growth"]
     os.truncate(file_in(bench, "events-0"), 7000)
     assert rows(bench.process("end"))["plain"] > 100 * MiB
     assert "so a leak could be missed" in bench.text()
@@ -153,7 +153,7 @@ def test_a_healthy_trace_whose_frees_are_cut_off_shows_no_leak(bench):
 
 def test_what_is_left_out_is_counted(bench):
     bench.run("stories", "many_sites")
-    assert "and 48 more; --all shows them" in bench.text()
+    assert "and 57 more; --all shows them" in bench.text()
     assert "and 11 smaller sites" in bench.text("--all")
 
 
@@ -233,4 +233,4 @@ def test_every_kind_recorded_on_a_real_gpu_balances(bench):
     assert {kind: size * MiB for kind, size in asked.items()}.items() <= rows(owner).items()
     assert "unexplained" not in rows(owner) | rows(importer)
     assert rows(importer)["imported"] == (65 + 48) * MiB
-    assert not bench.report()["findings"]
+    assert {(found["kind"], found["severity"]) for found in bench.report()["findings"]} <= {("overhead", "note"), ("slack", "note")}

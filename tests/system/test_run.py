@@ -222,7 +222,8 @@ def test_docker_is_said_to_be_only_the_client(bench):
 def test_an_installed_folder_can_be_moved_and_needs_only_the_c_library(bench):
     bench.call("cmake", "--install", BUILD, "--prefix", bench.folder / "first")
     moved = (bench.folder / "first").rename(bench.folder / "with a blank")
-    assert {path.name for path in moved.rglob("*") if path.is_file()} == {"tallymem", "libtallymem-record.so"}
+    files = {path.name for path in moved.rglob("*") if path.is_file()}
+    assert files == {"tallymem", "libtallymem-record.so", "libtallymem-nvtx.so"}
     needed = re.findall(r"NEEDED +(\S+)", subprocess.check_output(["objdump", "-p", moved / "bin/tallymem"], text=True))
     assert set(needed) <= {"libc.so.6", "libm.so.6", "ld-linux-x86-64.so.2"}
     assert "1. Leak" in bench.call(moved / "bin/tallymem", "run", PROGRAMS / "stories", "leak").stderr

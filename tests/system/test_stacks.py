@@ -64,8 +64,8 @@ def test_libraries_that_follow_each_other_at_one_address_keep_their_names(bench)
     shutil.copy(PROGRAMS / "liblinked_lazy.so", bench.folder / "second.so")
     subprocess.check_call(["strip", "-g", bench.folder / "first.so", bench.folder / "second.so"])
     bench.run("stacks", "libraries", "./first.so", "./second.so")
-    modules = {site["site"]["module"] for site in sites(bench.process()) if site["bytes"] == 8 * MiB}
-    assert modules == {str(bench.folder / "first.so"), str(bench.folder / "second.so")}
+    found = {(site["library"], site["stack"][0]["module"]) for site in sites(bench.process())}
+    assert found == {(name, str(bench.folder / f"{name}.so")) for name in ("first", "second")}
 
 
 def test_without_debug_information_there_is_the_function_and_a_hint(bench):

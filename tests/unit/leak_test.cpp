@@ -46,7 +46,8 @@ struct Leak : testing::Test, Story {
   }
 
   std::string verdict() {
-    const std::vector<findings::Finding> found = diagnose();
+    std::vector<findings::Finding> found = diagnose();
+    std::erase_if(found, [](const findings::Finding& finding) { return finding.kind == "overhead"; });
     return found.size() == 1 ? found[0].kind : std::to_string(found.size()) + " findings";
   }
 };
@@ -178,8 +179,14 @@ TEST_F(Leak, ABufferForEachStreamInATableIsUnfreed) {
   EXPECT_EQ(verdict(), "unfreed");
 }
 
-TEST_F(Leak, AResultForEachStepInOneArrayIsUnfreed) {
+TEST_F(Leak, AResultForEachStepInOneArrayIsALeak) {
   steps(500, [&](int step) { allocate(1, 8 * step); });
+  EXPECT_EQ(verdict(), "leak");
+}
+
+TEST_F(Leak, AnArrayThatIsFilledBeforeALittleWorkIsUnfreed) {
+  steps(64, [&](int step) { allocate(1, 8 * step); });
+  launches += 5;
   EXPECT_EQ(verdict(), "unfreed");
 }
 

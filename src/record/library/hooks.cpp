@@ -62,13 +62,6 @@ Hooked* find_room(std::size_t count) {
   return &library;
 }
 
-std::uintptr_t find_function(const LoadedModule& module, std::string_view name) {
-  for (const Elf64_Sym& symbol : module.symbols()) {
-    if (symbol.st_shndx != SHN_UNDEF && module.name_of(symbol) == name) return module.base() + symbol.st_value;
-  }
-  return 0;
-}
-
 void hook(const LoadedModule& module, const LibraryRow& row) {
   std::size_t count = 0;
   for_each_call(module, row, [&](const char*, const CallRow&) { ++count; });
@@ -82,7 +75,7 @@ void hook(const LoadedModule& module, const LibraryRow& row) {
   library->row = &row;
   library->start = reinterpret_cast<std::uintptr_t>(range.dlfo_map_start);
   library->end = reinterpret_cast<std::uintptr_t>(range.dlfo_map_end);
-  library->version_function = find_function(module, row.version.function);
+  library->version_function = module.function(row.version.function);
   std::size_t index = library->first_function;
   for_each_call(module, row, [&](const char* name, const CallRow& call) {
     redirections[index] = {name, thunk(index), 0};

@@ -1,9 +1,7 @@
 #include "record/overwrite/driver_heap.h"
 
-#include <sys/auxv.h>
-
+#include <algorithm>
 #include <atomic>
-#include <cstdlib>
 #include <span>
 
 #include "record/route/redirect.h"
@@ -65,32 +63,43 @@ void remove(void* block) {
   }
 }
 
-void* on_malloc(std::size_t bytes) { return add(std::malloc(bytes), bytes); }
-void* on_calloc(std::size_t count, std::size_t bytes) { return add(std::calloc(count, bytes), count * bytes); }
+// The C library's, which are called only for the driver.
+void* (*real_malloc)(std::size_t);
+void* (*real_calloc)(std::size_t, std::size_t);
+void* (*real_realloc)(void*, std::size_t);
+void (*real_free)(void*);
+
+void* on_malloc(std::size_t bytes) { return add(real_malloc(bytes), bytes); }
+void* on_calloc(std::size_t count, std::size_t bytes) { return add(real_calloc(count, bytes), count * bytes); }
 
 void* on_realloc(void* block, std::size_t bytes) {
   remove(block);
-  return add(std::realloc(block, bytes), bytes);
+  return add(real_realloc(block, bytes), bytes);
 }
 
 void on_free(void* block) {
   remove(block);
-  std::free(block);
+  real_free(block);
 }
 
+/// Only if that is the C library's, which is then the same in every scope that the driver may have been opened into.
 template <class Function>
-const link_map* home_of(Function* function) {
-  const auto module = LoadedModule::at(reinterpret_cast<std::uintptr_t>(function));
-  return module ? &module->map() : nullptr;
+bool find_first(std::string_view name, Function*& function) {
+  for (const link_map* map = first_module(); map != nullptr; map = map->l_next) {
+    const LoadedModule module(*map);
+    if (const std::uintptr_t address = module.function(name)) {
+      function = reinterpret_cast<Function*>(address);
+      return module.soname() == "libc.so.6";
+    }
+  }
+  return false;
 }
 
 }  // namespace
 
 void follow(const LoadedModule& driver) {
-  // Only the C library's own are the same functions in every scope that the driver may have been opened into.
-  const link_map* c_library = home_of(&getauxval);
-  if (home_of(&malloc) != c_library || home_of(&calloc) != c_library || home_of(&realloc) != c_library ||
-      home_of(&free) != c_library) {
+  if (!find_first("malloc", real_malloc) || !find_first("calloc", real_calloc) || !find_first("realloc", real_realloc) ||
+      !find_first("free", real_free)) {
     return;
   }
   redirect_import(driver, "free", reinterpret_cast<std::uintptr_t>(&on_free));

@@ -94,6 +94,14 @@ bool LoadedModule::is_exported_function(std::size_t index) const {
   return versions == nullptr || (versions[index] & old_version) == 0;
 }
 
+std::uintptr_t LoadedModule::function(std::string_view name) const {
+  const std::span all = symbols();
+  for (std::size_t index = 0; index < all.size(); ++index) {
+    if (name_of(all[index]) == name && is_exported_function(index)) return base() + all[index].st_value;
+  }
+  return 0;
+}
+
 std::span<const Elf64_Rela> LoadedModule::relocation_table(Elf64_Sxword start, Elf64_Sxword size) const {
   const Elf64_Dyn* bytes = dynamic_entry(size);
   if (bytes == nullptr) return {};

@@ -26,6 +26,8 @@ class LoadedModule {
   [[nodiscard]] const char* name_of(const Elf64_Sym& symbol) const { return table<char>(DT_STRTAB) + symbol.st_name; }
   /// Whether the symbol defines a function, and is not an old version that is kept beside another of the same name.
   [[nodiscard]] bool is_exported_function(std::size_t index) const;
+  /// The address of the function that it exports by this name, or 0.
+  [[nodiscard]] std::uintptr_t function(std::string_view name) const;
   [[nodiscard]] Elf64_Dyn* dynamic_entry(Elf64_Sxword tag) const;
 
   /// The table that an entry of the dynamic section points to, or null.
