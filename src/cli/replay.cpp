@@ -68,6 +68,7 @@ std::size_t cores() {
 }  // namespace
 
 Replayer::Replayer(std::span<const trace::Run> runs, symbols::Resolver& resolver) : runs_(runs) {
+  for (const trace::Run& run : runs.size() > 1 ? runs : runs.first(0)) resolver.learn(run);
   for (const trace::Run& run : runs) {
     for (const trace::Image& image : run.images) {
       // Between a fork and an exec, or in a wrapper script, there is mostly nothing to tell.

@@ -100,15 +100,16 @@ void add_forecast(Finding& finding, std::size_t process, std::span<const Footpri
   const double count = static_cast<double>(finding.amount.count) / static_cast<double>(pace.steps);
   std::string sentence =
       fmt::format("Each of {} steps left {}", pace.steps,
-                  finding.amount.bytes != 0 ? size_text(pace.bytes_per_step) : fmt::format("{:.3g}", count));
+                  finding.amount.bytes != 0 ? size_text(pace.bytes_per_step) : fmt::format("{:.3g} of them", count));
   Bytes own = 0;
   for (const auto& [device, bytes] : finding.piled) own += device == pace.device ? bytes : 0;
   const auto supply =
       pace.is_bounded && own != 0 ? supply_of(finding.space, pace.device, process, processes, piled) : std::nullopt;
   if (supply) sentence += outlook(pace, *supply, own);
   finding.evidence.insert(finding.evidence.begin(), sentence + ".");
-  finding.evidence.push_back(fmt::format("A step is one {}, and took {}.", pace.step,
-                                         duration_text(static_cast<trace::Nanoseconds>(pace.seconds_per_step * 1e9))));
+  finding.evidence.insert(finding.evidence.end() - 1,
+                          fmt::format("A step is one {}, and took {}.", pace.step,
+                                      duration_text(static_cast<trace::Nanoseconds>(pace.seconds_per_step * 1e9))));
 }
 
 }  // namespace tallymem::findings

@@ -73,6 +73,13 @@ void add_objects(std::vector<LeftOver>& by_site) {
   }
 }
 
+/// An object is where its memory is.
+trace::DeviceId device_of(const LeftOver& left, const Subject& subject) {
+  trace::DeviceId device = subject.book_of(left.id).device;
+  for (const ledger::SiteId part : left.parts) device = std::max(device, subject.book_of(part).device);
+  return device;
+}
+
 }  // namespace
 
 std::vector<LeftOver> find_left_over(const Subject& subject) {
@@ -119,7 +126,7 @@ std::vector<LeftOverGroup> group_by_site(std::span<const LeftOver> all, const Su
       finding.amount += left->amount;
       finding.sites.push_back(left->id);
       finding.sites.insert(finding.sites.end(), left->parts.begin(), left->parts.end());
-      const trace::DeviceId device = subject.book_of(left->parts.empty() ? left->id : left->parts.back()).device;
+      const trace::DeviceId device = device_of(*left, subject);
       finding.piled.emplace_back(device, left->amount.bytes);
       group.devices.insert(device);
       if (!shares.empty() && shares.size() <= max_other_origins) finding.other_origins.push_back(*share.origin);

@@ -82,8 +82,8 @@ Finding describe_pile(LeftOverGroup group, const Subject& subject, std::string_v
   } else {
     finding.blame = Blame::program;
     finding.remedy =
-        fmt::format("Release each with {} when it is done with, or {} once and reuse it.", owner.release_call,
-                    row_of(left.site->kind).role == ledger::Role::allocation ? "allocate" : "make one");
+        fmt::format("Release each with {} when it is done with, or {} and reuse it.", owner.release_call,
+                    row_of(left.site->kind).role == ledger::Role::allocation ? "allocate once" : "make one");
   }
   if (const std::string_view remedy = heap_remedy(left, owner); !remedy.empty()) finding.remedy = remedy;
   if (left.site->climb.rises > 1 || left.site->swell.rises > 1)

@@ -1,5 +1,6 @@
 #include "ledger/holdings.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace tallymem::ledger {
@@ -154,6 +155,34 @@ void Holdings::link(const trace::Link& event) {
   Site& site = state_.sites[holding->site];
   if (!std::exchange(holding->is_overwritten, true)) site.overwriter = Deed{event.head.time, event.stack, event.call};
   holding->is_lost |= event.relation == trace::Relation::lost;
+}
+
+void Holdings::inherit(trace::DeviceId device, Bytes rise) {
+  constexpr Bytes page = 2 << 20;
+  if (rise <= 0) return;
+  std::vector<std::pair<Bytes, HoldingId>> imports;
+  for (const Share& share : state_.shares) {
+    if (!share.is_import || share.holding == no_id) continue;
+    const Holding& holding = state_.holdings[share.holding];
+    const Book& book = state_.books[state_.sites[holding.site].book];
+    if (book.standing == Standing::borrowed && book.device == device && holding.bytes != 0)
+      imports.emplace_back((holding.bytes + page - 1) / page * page, share.holding);
+  }
+  std::ranges::sort(imports, std::greater{});
+  std::vector<std::pair<Bytes, HoldingId>> taken;
+  for (const auto& import : imports) {
+    if (import.first <= rise) rise -= taken.emplace_back(import).first;
+  }
+  if (rise != 0) return;
+  const BookId book = books_.book(trace::Space::device, device, Standing::counted);
+  for (const auto& [bytes, id] : taken) {
+    Holding& holding = state_.holdings[id];
+    const Site site = state_.sites[holding.site];
+    books_.charge(holding.site, -holding.bytes, -1);
+    holding.site = books_.site(book, Kind::imported, site.stack, site.call);
+    books_.charge(holding.site, holding.bytes, 1);
+    books_.charge(books_.rounding(book), bytes - holding.bytes);
+  }
 }
 
 void Holdings::excuse(trace::Layer layer, std::uint64_t key) {

@@ -22,6 +22,11 @@ class Holdings {
   void resize_pool(const trace::Measure& event, Lane& lane);
   void pass_over(const trace::Measure& event, Lane& lane);
   void link(const trace::Link& event);
+
+  /// When an owner releases memory that this process has imported, the driver moves it into this process's figure.
+  /// Takes over the imports that account for a `rise` exactly, if some do.
+  void inherit(trace::DeviceId device, Bytes rise);
+
   void excuse(trace::Layer layer, std::uint64_t key);
 
   /// Null if no holding has the key.

@@ -64,6 +64,7 @@ void Ledger::apply(const trace::Measure& event, Lane& lane) {
     }
     default:
       if (event.reading == trace::Reading::after_call) lane.passed_over = {};
+      if (!state_.shares.empty()) holdings_.inherit(event.device, reconciler_.rise_outside_calls(event));
       return reconciler_.read(event, lane);
   }
 }

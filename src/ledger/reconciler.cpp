@@ -19,6 +19,13 @@ void add_once(std::vector<T>& items, const T& item) {
   if (items.size() < max_claims && std::ranges::find(items, item) == items.end()) items.push_back(item);
 }
 
+/// A sample that straddles one of the process's own readings may be from either side of it. And only the process can
+/// say that a figure has come or gone, since that happens with a call.
+bool is_ignored(const trace::Measure& reading, const Book& book) {
+  return reading.reading == trace::Reading::sample &&
+         (reading.subject <= book.read_at || reading.bytes == trace::no_figure || !book.figure);
+}
+
 }  // namespace
 
 void Reconciler::offset(BookId id, Bytes bytes, Lane& lane, bool before_reading) {
@@ -45,13 +52,8 @@ void Reconciler::offset(BookId id, Bytes bytes, Lane& lane, bool before_reading)
 void Reconciler::read(const trace::Measure& reading, Lane& lane) {
   const BookId id = books_.book(trace::Space::device, reading.device, Standing::counted);
   Book& book = state_.books[id];
-  if (reading.reading == trace::Reading::sample) {
-    // A sample that straddles one of the process's own readings may be from either side of it. And only the process
-    // can say that a figure has come or gone, since that happens with a call.
-    if (reading.subject <= book.read_at || reading.bytes == trace::no_figure || !book.figure) return;
-  } else {
-    book.read_at = reading.head.time;
-  }
+  if (is_ignored(reading, book)) return;
+  if (reading.reading != trace::Reading::sample) book.read_at = reading.head.time;
   set_figure(id, reading.bytes);
   if (reading.reading == trace::Reading::before_call) {
     if (book.open_calls == 0) books_.watch_peak(id);
@@ -63,6 +65,11 @@ void Reconciler::read(const trace::Measure& reading, Lane& lane) {
     if (--book.open_calls == 0) close_window(id);
   }
   books_.watch_peak(id);
+}
+
+Bytes Reconciler::rise_outside_calls(const trace::Measure& reading) {
+  const Book& book = state_.books[books_.book(trace::Space::device, reading.device, Standing::counted)];
+  return is_ignored(reading, book) || book.open_calls != 0 || !book.figure ? 0 : reading.bytes - *book.figure;
 }
 
 void Reconciler::begin_call(BookId id, Lane& lane) {

@@ -22,6 +22,9 @@ class Reconciler {
   /// Takes a reading of the driver's figure.
   void read(const trace::Measure& reading, Lane& lane);
 
+  /// By how much a reading that is about to be taken raises the figure with no call in progress.
+  [[nodiscard]] Bytes rise_outside_calls(const trace::Measure& reading);
+
   /// For when the ends of calls may be missing. What they took becomes unexplained.
   void abandon_calls();
 

@@ -144,22 +144,32 @@ class TextReport {
     return is_poisoned ? "A fault on the GPU ended its context. " : "";
   }
 
+  [[nodiscard]] std::string several_runs() const {
+    const std::vector<std::string>& command = report_.runs.front().info.command;
+    const bool is_one_job = !runs_need_names(report_) && std::ranges::all_of(report_.runs, [&](const Run& run) {
+      return run.info.command == command;
+    });
+    return is_one_job
+               ? fmt::format("{} on {} ranks", shortened(shell_words(command), command_width), report_.runs.size())
+               : counted(report_.runs.size(), "run");
+  }
+
   void headline() {
     const auto problems = std::ranges::count_if(report_.findings, is_problem);
     const bool complete = report_.whole && std::ranges::all_of(report_.processes, &Process::complete);
-    const std::string verdict = problems != 0     ? counted(problems, "problem") + ". "
-                                : !complete       ? "The trace lacks events, so a leak could be missed. "
-                                : gpu_users_ != 0 ? "No problem found. "
-                                                  : "";
+    const std::string verdict = problems != 0 ? counted(problems, "problem") + ". "
+                                : !complete   ? "The trace lacks events, so a leak could be missed. "
+                                : gpu_users_ != 0 && poison().empty() ? "No problem found. "
+                                                                      : "";
     const trace::RunInfo& first = report_.runs.front().info;
     const auto failed = std::ranges::count_if(report_.runs, [](const Run& run) { return run.info.exit_status != 0; });
     const bool running = std::ranges::any_of(
         report_.processes, [](const Process& process) { return process.image.ending == trace::Ending::running; });
-    const std::string subject = report_.runs.size() == 1
-                                    ? shortened(shell_words(first.command), command_width) + " " +
-                                          (running && !first.ended ? "is running" : outcome(first))
-                                    : counted(report_.runs.size(), "run") +
-                                          (failed != 0 ? fmt::format(", of which {} did not end well", failed) : "");
+    const std::string subject =
+        report_.runs.size() == 1
+            ? shortened(shell_words(first.command), command_width) + " " +
+                  (running && !first.ended ? "is running" : outcome(first))
+            : several_runs() + (failed != 0 ? fmt::format(", of which {} did not end well", failed) : "");
     line(2, "tallymem: {}. {}{}{}", subject, poison(), verdict, highest_peak());
   }
 
@@ -187,8 +197,9 @@ class TextReport {
       const std::size_t count = finding.processes.size();
       blank();
       line(3, "{}. {}: {}{}", ++number, title_of(finding), finding.summary,
-           count > 1 ? fmt::format(" (in {} processes; this is the worst)", count)
-                     : in_process(report_.processes[*finding.processes.begin()]));
+           count > 1        ? fmt::format(" (the worst of {} processes)", count)
+           : gpu_users_ > 1 ? ", in " + process_name(report_, report_.processes[*finding.processes.begin()])
+                            : "");
       line(6, "   {}", origin_text(finding.origin, finding.callers.empty() ? limits_.frames : 1));
       callers(finding.callers, 5);
       each(finding.evidence, limits_.evidence, [this](const std::string& sentence) { line(3, "   {}", sentence); });

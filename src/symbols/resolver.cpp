@@ -52,16 +52,37 @@ void Resolver::hold(const trace::Module& module) {
   if (held_.size() < max_held_files && !held_.contains(module)) held_.emplace(module, trace::InputFile(module.path));
 }
 
+void Resolver::learn(const trace::Run& run) {
+  for (auto& [module, symbols] : trace::read_symbol_table(run.folder)) {
+    if (module.build_id.empty() || !symbols.problem.empty()) continue;
+    known_[module].version = symbols.version;
+    known_[module].frames.merge(symbols.frames);
+  }
+}
+
 trace::SymbolTable Resolver::complete(const trace::Run& run) {
   trace::SymbolTable table = trace::read_symbol_table(run.folder);
   // With this set, as it is by default on some systems, elfutils asks a server about every library.
   unsetenv("DEBUGINFOD_URLS");
   bool added = false;
-  for (const auto& [module, offsets] : missing_frames(run, table)) {
+  for (auto& [module, offsets] : missing_frames(run, table)) {
+    trace::ModuleSymbols& symbols = table[module];
+    symbols.problem.clear();
+    if (const auto known = known_.find(module); known != known_.end()) {
+      symbols.version = known->second.version;
+      std::erase_if(offsets, [&](std::uint64_t offset) {
+        const auto frame = known->second.frames.find(offset);
+        return frame != known->second.frames.end() && symbols.frames.insert(*frame).second;
+      });
+    }
     const auto held = held_.find(module);
     const trace::InputFile reopened(module.path);
-    trace::ModuleSymbols& symbols = table[module];
-    symbols.problem = resolve(module, held != held_.end() ? held->second : reopened, offsets, symbols);
+    if (!offsets.empty())
+      symbols.problem = resolve(module, held != held_.end() ? held->second : reopened, offsets, symbols);
+    if (symbols.problem.empty() && !module.build_id.empty()) {
+      known_[module].version = symbols.version;
+      known_[module].frames.insert(symbols.frames.begin(), symbols.frames.end());
+    }
     added |= symbols.problem.empty();
   }
   try {

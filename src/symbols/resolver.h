@@ -14,11 +14,16 @@ class Resolver {
   /// Keeps the module's file open, so that it can still be read after a rebuild has replaced it.
   void hold(const trace::Module& module);
 
+  /// Takes in what a run has stored, for other runs of the same build. A launcher may kill one rank's `run` before it
+  /// has resolved anything.
+  void learn(const trace::Run& run);
+
   /// The run's stored table, with any frames that it lacks added, and stored again if the folder can be written.
   trace::SymbolTable complete(const trace::Run& run);
 
  private:
   std::map<trace::Module, trace::InputFile> held_;
+  trace::SymbolTable known_;
 };
 
 }  // namespace tallymem::symbols

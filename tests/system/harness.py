@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import tarfile
 import time
 from collections import Counter, namedtuple
 from pathlib import Path
@@ -49,6 +50,16 @@ class Bench:
         started = subprocess.Popen(self.command(program, *arguments), stdin=subprocess.PIPE, **self.options(options))
         assert started.stdout.readline() == "ready\n"
         return started
+
+    def stored(self, name):
+        """Takes a trace that was recorded on a real GPU for its own."""
+        with tarfile.open(ROOT / "tests/traces/recorded.tar.xz") as archive:
+            for member in archive:
+                if member.isfile() and member.name.startswith(f"{name}/"):
+                    path = self.trace / Path(member.name).relative_to(name)
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(archive.extractfile(member).read())
+        return self
 
     def text(self, *options, **more):
         """The text report, with its line breaks undone."""

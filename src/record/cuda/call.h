@@ -84,7 +84,7 @@ class Call {
     // Recorded before the real call: once it returns, another thread may be handed the same key.
     flight.release = release(layer, key, extent);
     ask(key);
-    lane_.variables.released(key);
+    lane_.variables.released(key, lane_.writer, {.stack = stack(), .call = name(), .layer = layer}, frame_);
     if (run(cause, real) != CUDA_SUCCESS) {
       cancel_release();
       // Libraries release what they have left after the driver has shut down, and ignore the error.

@@ -23,8 +23,8 @@ bool Variables::still_holds(const Slot& slot) {
   return *static_cast<const std::uint64_t*>(slot.variable) + slot.present.negated_address == 0;
 }
 
-void Variables::overwritten(Slot& slot, Writer& writer, trace::Link link, const HookFrame* frame) {
-  Sought sought[] = {{slot.present, slot.may_be_on_device}, {slot.doubtful, slot.doubtful.bytes == 0}};
+void Variables::look_for_copies(Slot& slot, Writer& writer, trace::Link link, const HookFrame* frame) {
+  Sought sought[] = {{slot.present, slot.present.bytes == 0}, {slot.doubtful, slot.doubtful.bytes == 0}};
   std::atomic<std::uint8_t>& made = searches[static_cast<std::size_t>(link.stack) % std::size(searches)];
   bool is_sure = !is_stopped && !slot.may_be_on_device && made < searches_for_each_stack;
   if (is_sure) {
@@ -35,7 +35,7 @@ void Variables::overwritten(Slot& slot, Writer& writer, trace::Link link, const 
   link.other = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(slot.variable));
   for (const Sought& one : sought) {
     const bool is_lost = is_sure && !one.is_found;
-    if (!is_lost && &one != sought) continue;
+    if (one.allocation.bytes == 0 || (!is_lost && &one != sought)) continue;
     link.key = 0 - one.allocation.negated_address;
     link.relation = is_lost ? trace::Relation::lost : trace::Relation::overwritten;
     link.head.time = now();

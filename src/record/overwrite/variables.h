@@ -24,15 +24,18 @@ class Variables {
     Slot& slot = slot_of(variable);
     if (slot.variable != variable) return;
     if (slot.present.bytes != 0) [[unlikely]] {
-      overwritten(slot, writer, link, frame);
+      look_for_copies(slot, writer, link, frame);
     }
     slot.present = {0 - *static_cast<const std::uint64_t*>(variable), bytes};
     slot.may_be_on_device = false;
   }
 
-  void released(std::uint64_t address) {
+  /// Call before an allocation is released.
+  void released(std::uint64_t address, Writer& writer, const trace::Link& link, const HookFrame* frame) {
     for (Slot& slot : slots_) {
-      if (slot.present.negated_address + address == 0) slot.present = {};
+      if (slot.present.negated_address + address != 0) continue;
+      slot.present = {};
+      if (slot.doubtful.bytes != 0) look_for_copies(slot, writer, link, frame);
     }
   }
 
@@ -48,7 +51,8 @@ class Variables {
   struct Slot {
     const void* variable;
     Hidden present;
-    /// The one before, if a copy of it was found. That may have been left over from a call, and be gone next time.
+    /// The one before, if a copy of it was found. That may have been left over from a call, and be gone when
+    /// the present one is replaced or released.
     Hidden doubtful;
     bool may_be_on_device;
   };
@@ -59,7 +63,7 @@ class Variables {
 
   /// Not inline, so that the old value stays in no register of the hook's.
   [[gnu::noinline]] static bool still_holds(const Slot& slot);
-  static void overwritten(Slot& slot, Writer& writer, trace::Link link, const HookFrame* frame);
+  static void look_for_copies(Slot& slot, Writer& writer, trace::Link link, const HookFrame* frame);
 
   Slot slots_[16];
 };
