@@ -20,7 +20,12 @@ struct Verdict {
   std::string remedy;
 };
 
-Verdict judge_unknown(const Failure& failure) {
+Verdict judge_unknown(const Failure& failure, const ledger::State& state) {
+  if (!std::ranges::binary_search(state.watches, failure.key, {}, &ledger::Watch::address)) {
+    return {"what it could not release",
+            fmt::format("It was given {:#x}, whose history was not followed.", failure.key),
+            "Release each allocation once, by its own address and with its own call. `tallymem who` has its history."};
+  }
   const bool is_handle = failure.layer == trace::Layer::object || failure.layer == trace::Layer::handle;
   return {
       is_handle ? "a handle that is not live" : "an address that was never allocated",
@@ -73,7 +78,8 @@ std::optional<Finding> describe(const Failure& failure, const Subject& subject) 
   const bool is_librarys = !origin.library.empty() && !failure.library_code;
   if (is_librarys && (tenancy == nullptr || !tenancy->end || origin.own.empty())) return std::nullopt;
 
-  const Verdict verdict = tenancy != nullptr ? judge(failure, *tenancy, subject) : judge_unknown(failure);
+  const Verdict verdict =
+      tenancy != nullptr ? judge(failure, *tenancy, subject) : judge_unknown(failure, subject.state);
   Finding finding =
       tenancy != nullptr ? finding_about(tenancy->site, subject) : Finding{.owner = subject.name(failure.call)};
   finding.severity = Severity::problem;
@@ -104,7 +110,7 @@ Findings find_bad_frees(const Subject& subject) {
     const auto [entry, is_new] = groups.try_emplace({finding->space, finding->owner, finding->origin.identity().second},
                                                     Group{*finding, &failure, 0});
     Group& group = entry->second;
-    if (!is_new) group.finding.other_origins.push_back(finding->origin);
+    if (!is_new) group.finding.add_origin(finding->origin);
     group.finding.amount.count += static_cast<std::int64_t>(failure.count);
     group.devices |= failure.devices;
   }

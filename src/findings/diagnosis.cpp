@@ -9,20 +9,12 @@
 namespace tallymem::findings {
 namespace {
 
-constexpr std::size_t max_other_origins = 64;
-
 /// A suppression must cover every stack of a finding, in whichever process.
 void keep_origins(Finding& kept, Finding& other) {
   if (kept.severity != Severity::problem || other.severity != Severity::problem) return;
-  other.other_origins.push_back(std::move(other.origin));
-  for (Origin& origin : other.other_origins) {
-    const auto is_same = [&](const Origin& known) {
-      return std::ranges::equal(known.own, origin.own, {}, identity_of, identity_of);
-    };
-    if (kept.other_origins.size() < max_other_origins && !is_same(kept.origin) &&
-        std::ranges::none_of(kept.other_origins, is_same))
-      kept.other_origins.push_back(std::move(origin));
-  }
+  kept.add_origin(std::move(other.origin));
+  for (Origin& origin : other.other_origins) kept.add_origin(std::move(origin));
+  kept.has_more_origins |= other.has_more_origins;
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <set>
 #include <string>
@@ -73,8 +74,22 @@ struct Finding {
   std::vector<Holder> holders;
   /// The one rank in which it stands out.
   std::optional<int> odd_rank;
-  /// Some of the site's stacks other than the origin's.
+  /// The call that made them.
+  std::string call;
+  /// The site's stacks other than the origin's, as far as there is room.
+  static constexpr std::size_t max_other_origins = 64;
   std::vector<Origin> other_origins;
+  bool has_more_origins = false;
+
+  void add_origin(Origin other) {
+    const auto is_same = [&](const Origin& known) {
+      return std::ranges::equal(known.own, other.own, {}, identity_of, identity_of);
+    };
+    if (is_same(origin) || std::ranges::any_of(other_origins, is_same)) return;
+    has_more_origins |= other_origins.size() == max_other_origins;
+    if (!has_more_origins) other_origins.push_back(std::move(other));
+  }
+
   /// The ledger's sites whose bytes it reports, which no later rule does.
   std::vector<ledger::SiteId> sites;
   /// What piles up, on each device.

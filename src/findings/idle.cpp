@@ -7,15 +7,13 @@
 #include "findings/places.h"
 #include "findings/refusal.h"
 #include "findings/rules.h"
+#include "libraries/rows.h"
 
 namespace tallymem::findings {
 namespace {
 
 using ledger::Object;
 using ledger::Pause;
-
-/// A pause counts if it is this long, and at least half of the object's life.
-constexpr trace::Nanoseconds least_pause = 1'000'000'000;
 
 struct Idle {
   const Object* object;
@@ -32,7 +30,7 @@ const ledger::Failure* harmful_failure(const Subject& subject) {
         (last == nullptr || failure.time > last->time))
       last = &failure;
   }
-  return last != nullptr && !why_harmless(*last, subject) ? last : nullptr;
+  return last != nullptr && !Refusals(subject).why_harmless(*last) ? last : nullptr;
 }
 
 /// A caller's work area is idle with its object only if no other object has it, and it is no piece of a pool.
@@ -45,7 +43,7 @@ Bytes lent_bytes(const Object& object, const std::map<std::uint64_t, int>& borro
 }
 
 std::optional<Idle> idleness_of(const Object& object, Bytes lent, const ledger::Failure* failure,
-                                const Subject& subject) {
+                                trace::Nanoseconds last_graph, const Subject& subject) {
   const auto idle = [&](const Pause& pause, bool at_failure) {
     return Idle{&object, pause, pause.bytes[static_cast<std::size_t>(trace::Space::device)] + lent, at_failure};
   };
@@ -57,7 +55,8 @@ std::optional<Idle> idleness_of(const Object& object, Bytes lent, const ledger::
   if (!object.is_ending) last.to = subject.end();
   const Pause& longest = last.length() >= object.longest.length() ? last : object.longest;
   const trace::Nanoseconds life = last.to.time - std::min(last.to.time, object.made.time);
-  if (longest.length() < std::max(least_pause, life / 2)) return std::nullopt;
+  // A graph may have captured a use, and repeat it with no call of the library.
+  if (longest.length() < std::max(ledger::least_pause, life / 2) || last_graph > object.made.time) return std::nullopt;
   return idle(longest, false);
 }
 
@@ -171,8 +170,16 @@ Findings find_idle_objects(const Subject& subject) {
   const ledger::Failure* failure = objects.empty() ? nullptr : harmful_failure(subject);
   std::map<std::pair<trace::NameId, FrameIdentity>, std::vector<Idle>> by_site;
   Bytes at_failure = 0;
+  trace::Nanoseconds last_graph = 0;
+  for (const ledger::Site& site : subject.state.sites) {
+    if (site.kind == ledger::Kind::graph) last_graph = std::max(last_graph, site.last_made.time);
+  }
   for (const Object* object : objects) {
-    const std::optional<Idle> idle = idleness_of(*object, lent_bytes(*object, borrowers, subject), failure, subject);
+    const libraries::ObjectRow* row =
+        libraries::find_object(subject.name(subject.state.sites[object->site].noun)).object;
+    if (row != nullptr && row->is_memory) continue;
+    const std::optional<Idle> idle =
+        idleness_of(*object, lent_bytes(*object, borrowers, subject), failure, last_graph, subject);
     if (!idle || idle->bytes == 0 || subject.is_reported(object->site)) continue;
     const ledger::Site& site = subject.state.sites[object->site];
     by_site[{site.noun, subject.origins[site.stack].identity().second}].push_back(*idle);

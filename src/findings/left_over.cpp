@@ -11,8 +11,6 @@ namespace {
 using ledger::Kind;
 using ledger::Role;
 
-constexpr std::size_t max_other_origins = 64;
-
 /// Fewer heights than this are no rise by any rule.
 constexpr std::int64_t least_rises = 3;
 
@@ -129,7 +127,7 @@ std::vector<LeftOverGroup> group_by_site(std::span<const LeftOver> all, const Su
       const trace::DeviceId device = device_of(*left, subject);
       finding.piled.emplace_back(device, left->amount.bytes);
       group.devices.insert(device);
-      if (!shares.empty() && shares.size() <= max_other_origins) finding.other_origins.push_back(*share.origin);
+      if (!shares.empty() && !finding.has_more_origins) finding.add_origin(*share.origin);
       shares.push_back(share);
     }
     finding.amount.bytes = std::min(finding.amount.bytes, subject.state.peaks[static_cast<std::size_t>(finding.space)]);

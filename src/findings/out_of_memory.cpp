@@ -76,7 +76,7 @@ Cause cause_on_device(const Failure& failure, Bytes free, const Subject& subject
   }
   Bytes others = 0;
   for (const ledger::Neighbour& other : failure.room.neighbours) others += other.bytes;
-  return {"full", fmt::format("{} was full: {}.", device, state),
+  return {"full", fmt::format("{} was too full: only {}.", device, state),
           others > failure.held
               ? "Most of it is other processes'. End them, or choose another GPU with CUDA_VISIBLE_DEVICES."
               : "Release what the largest holders do not need at this point, or ask for less. `tallymem report --at "
@@ -155,8 +155,7 @@ std::string summary_of(const Failure& failure, const Subject& subject) {
       failure.count > 1 ? fmt::format(", the last of {} such calls", failure.count) : "");
 }
 
-Finding describe(const Failure& failure, const Subject& subject) {
-  const std::optional<std::string> harmless = why_harmless(failure, subject);
+Finding describe(const Failure& failure, const std::optional<std::string>& harmless, const Subject& subject) {
   const Cause cause = cause_of(failure, subject);
   Finding finding{
       .severity = problem_if(!harmless),
@@ -202,7 +201,9 @@ Findings find_out_of_memory(const Subject& subject) {
   latest.resize(std::min(latest.size(), max_described));
   Findings findings;
   findings.reserve(latest.size());
-  for (const Failure* failure : latest) findings.push_back(describe(*failure, subject));
+  const Refusals refusals(subject);
+  for (const Failure* failure : latest)
+    findings.push_back(describe(*failure, refusals.why_harmless(*failure), subject));
   return findings;
 }
 

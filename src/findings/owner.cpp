@@ -71,6 +71,7 @@ Owner owner_of(ledger::SiteId id, const Subject& subject) {
 Finding finding_about(ledger::SiteId site, const Subject& subject) {
   const Owner owner = owner_of(site, subject);
   Finding finding{.space = subject.book_of(site).space, .owner = owner.name, .origin = *owner.origin};
+  finding.call = subject.name(subject.state.sites[site].call);
   if (finding.origin.library.empty()) finding.origin.library = owner.library;
   return finding;
 }

@@ -88,7 +88,9 @@ Finding describe_pile(LeftOverGroup group, const Subject& subject, std::string_v
   if (const std::string_view remedy = heap_remedy(left, owner); !remedy.empty()) finding.remedy = remedy;
   if (left.site->climb.rises > 1 || left.site->swell.rises > 1)
     finding.evidence.push_back(describe_climb(group, subject));
-  if (group.devices.size() > 1) finding.evidence.push_back(fmt::format("They are on {}.", devices_text(group.devices)));
+  if (const std::string devices = devices_text(group.devices);
+      subject.dictionary.devices.size() > 1 && !devices.empty())
+    finding.summary = fmt::format("{} on {}, {}", amount_text(group, subject), devices, fate);
   const Amount& amount = finding.amount;
   const std::string each =
       amount.bytes != 0 ? fmt::format(" and holds {} on average", size_text(amount.bytes / amount.count)) : "";

@@ -54,6 +54,7 @@ std::set<ledger::SiteId> mapped_into_piles(std::span<const LeftOver> all, const 
 bool was_meant_to_go(const LeftOver& left, const Subject& subject) {
   if (subject.cut_off || !subject.state.complete || !left.origin->library.empty()) return false;
   if (left.site->kind != Kind::physical) return true;
+  if (subject.state.last_copy > left.site->vain_release.value_or(ledger::Deed{}).time) return false;
   const std::uint64_t released = left.site->launches_at_vain_release;
   const std::uint64_t made = left.site->climb.points.front().when.launches;
   const std::uint64_t before = released - std::min(released, left.site->climb.rises > 1 ? released : made);

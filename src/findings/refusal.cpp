@@ -10,17 +10,12 @@ namespace {
 
 using ledger::Sequel;
 
-bool ends_a_pile(const ledger::Failure& failure, const Subject& subject) {
-  return std::ranges::any_of(find_left_over(subject), [&](const LeftOver& left) {
-    return failure_at_top(left, subject.state) == &failure && piles_up(left, subject);
-  });
-}
-
 /// The same stack has had what it asked for before, so it was finding out how much there is.
 bool was_a_search(const ledger::Failure& failure, const Subject& subject) {
   return std::ranges::any_of(subject.state.sites, [&](const ledger::Site& site) {
     if (site.stack != failure.stack || site.climb.made == 0) return false;
-    const bool tried_sizes = site.now.count == 0 && site.emptied == site.climb.made && site.rounds < 3;
+    const bool tried_sizes = site.now.count == 0 && site.emptied == site.climb.made &&
+                             (site.rounds < 3 || 2 * site.swell.rises > site.climb.made || failure.count > 1);
     const bool filled_up = site.rounds == 1 && site.climb.made > 1;
     return tried_sizes || filled_up;
   });
@@ -28,7 +23,15 @@ bool was_a_search(const ledger::Failure& failure, const Subject& subject) {
 
 }  // namespace
 
-std::optional<std::string> why_harmless(const ledger::Failure& failure, const Subject& subject) {
+Refusals::Refusals(const Subject& subject) : subject_(subject) {
+  if (std::ranges::none_of(subject.state.failures, is_out_of_memory)) return;
+  for (const LeftOver& left : find_left_over(subject)) {
+    if (piles_up(left, subject)) ends_of_piles_.insert(failure_at_top(left, subject.state));
+  }
+}
+
+std::optional<std::string> Refusals::why_harmless(const ledger::Failure& failure) const {
+  const Subject& subject = subject_;
   if (failure.library_call != trace::NameId{} && !failure.library_code) {
     // It may have died in that call, or be in it still.
     const bool is_unfinished =
@@ -38,7 +41,7 @@ std::optional<std::string> why_harmless(const ledger::Failure& failure, const Su
                        subject.name(failure.library_call));
   }
   if (failure.sequel >= Sequel::same_size) return "A later attempt succeeded.";
-  if (subject.ended_badly || ends_a_pile(failure, subject)) return std::nullopt;
+  if (subject.ended_badly || ends_of_piles_.contains(&failure)) return std::nullopt;
   if (failure.sequel != Sequel::nothing) return "The program went on with less.";
   if (!subject.cut_off && was_a_search(failure, subject)) return "The program was finding out how much it could have.";
   return std::nullopt;

@@ -73,7 +73,9 @@ Findings find_slack(const Subject& subject) {
     finding.amount = {bytes, 1};
     finding.sites = {reserve.site};
     if (site.kind == Kind::rounding) {
-      describe_rounding(finding, balance, subject);
+      const std::vector<ledger::Balance> at_peak = ledger::balances_at(subject.state, ledger::Moment::peak);
+      const auto peak = std::ranges::find(at_peak, site.book, &ledger::Balance::book);
+      describe_rounding(finding, left < bytes && peak != at_peak.end() ? *peak : balance, subject);
     } else {
       describe_pool(finding, site, 2 * std::max(settled.sustained, settled.level) > bytes);
     }

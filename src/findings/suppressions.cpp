@@ -12,6 +12,7 @@
 
 #include "findings/phrases.h"
 #include "findings/rules.h"
+#include "libraries/rows.h"
 #include "trace/error.h"
 
 namespace tallymem::findings {
@@ -102,8 +103,16 @@ bool fits_frame(const Glob& glob, const trace::SourceFrame& frame) {
 bool covers(const Suppression& entry, const Finding& finding, const Origin& origin) {
   if (!entry.kinds.contains(finding.kind)) return false;
   const Glob glob(entry.pattern);
-  return glob.fits(finding.owner, FNM_CASEFOLD) || glob.fits(origin.library, FNM_CASEFOLD) ||
+  const libraries::LibraryRow* library = libraries::find_object(finding.owner).library;
+  return glob.fits(finding.owner, FNM_CASEFOLD) || glob.fits(finding.call) ||
+         (library != nullptr && glob.fits(std::string(library->soname))) || glob.fits(origin.library, FNM_CASEFOLD) ||
          std::ranges::any_of(origin.stack, [&](const trace::SourceFrame& frame) { return fits_frame(glob, frame); });
+}
+
+Origin site_alone(const Origin& origin) {
+  Origin site{.library = origin.library};
+  if (!origin.own.empty()) site.stack = {origin.own.front()};
+  return site;
 }
 
 }  // namespace
@@ -177,7 +186,9 @@ std::vector<Finding> suppress(std::vector<Finding>& findings, std::span<Suppress
       return any;
     };
     const auto others = std::ranges::count_if(finding.other_origins, is_covered);
-    const bool is_whole = is_covered(finding.origin) && others == std::ssize(finding.other_origins);
+    // Of the stacks that were not kept, only the site is known.
+    const bool is_rest_covered = !finding.has_more_origins || is_covered(site_alone(finding.origin));
+    const bool is_whole = is_covered(finding.origin) && others == std::ssize(finding.other_origins) && is_rest_covered;
     if (!is_whole && (others != 0 || is_covered(finding.origin)))
       finding.evidence.emplace_back("A suppression matches some of its stacks, and not all.");
     (is_whole ? suppressed : kept).push_back(std::move(finding));

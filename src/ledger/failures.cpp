@@ -15,6 +15,9 @@ constexpr std::size_t max_faults = 64;
 /// A thread's latest failures whose sequel is still looked for.
 constexpr std::size_t max_unanswered = 8;
 
+/// Less than this part of what was refused is no way of making do.
+constexpr std::uint64_t request_to_fallback = 1024;
+
 Sequel sequel_of(const Failure& failure, const trace::Acquire& event) {
   if (event.stack == failure.stack) return Sequel::same_stack;
   if (row_of(event.kind).role != Role::allocation) return Sequel::nothing;
@@ -22,6 +25,7 @@ Sequel sequel_of(const Failure& failure, const trace::Acquire& event) {
       (event.space == trace::Space::address_space) != (failure.space == trace::Space::address_space);
   if (is_elsewhere) return Sequel::nothing;
   if (failure.bytes != 0 && event.bytes >= failure.bytes) return Sequel::same_size;
+  if (event.bytes < failure.bytes / request_to_fallback) return Sequel::nothing;
   return event.variable == failure.variable && event.variable != 0 ? Sequel::same_variable : Sequel::other_memory;
 }
 

@@ -7,9 +7,6 @@ namespace {
 
 constexpr std::size_t max_ranges = 256;
 
-/// Shorter waits are written for the sake of pools, and hide no object's work.
-constexpr trace::Nanoseconds long_wait = 50'000'000;
-
 }  // namespace
 
 Ledger::Ledger(State state) : state_(std::move(state)) {}
@@ -101,8 +98,11 @@ void Ledger::apply(const trace::Mark& event, Lane& lane) {
     case trace::Milestone::launches:
       return note_launches(event.value);
     case trace::Milestone::waited:
-      if (event.value >= long_wait) objects_.waited(event.value);
+      if (event.value >= trace::long_wait) objects_.waited(event.value);
       return Reserves(state_).waited();
+    case trace::Milestone::copied:
+      state_.last_copy = event.head.time;
+      return;
     case trace::Milestone::range:
       return count_range(event.value);
   }

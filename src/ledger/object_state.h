@@ -9,6 +9,9 @@
 
 namespace tallymem::ledger {
 
+/// A shorter one is not worth telling.
+inline constexpr trace::Nanoseconds least_pause = 1'000'000'000;
+
 /// A time in which an object was not used.
 struct Pause {
   Progress from;

@@ -9,7 +9,6 @@ namespace {
 
 /// Of the destroyed objects that had a pause worth telling, this many of the largest are kept.
 constexpr std::size_t max_retired = 256;
-constexpr trace::Nanoseconds least_pause = 1'000'000'000;
 
 /// Work that was queued this long before a wait began was over before it.
 constexpr trace::Nanoseconds queue_depth = 1'000'000'000;

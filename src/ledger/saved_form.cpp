@@ -44,8 +44,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tenancy, site, key, bytes, layer, began, end,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Watch, address, until, tenancies, count)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Share, holding, site, token, bytes, is_import, opened, closed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(State, books, sites, holdings, free_slots, lanes, objects, retired, reserves, ranges,
-                                   failures, faults, watches, shares, last_site, peaks, progress, teardown, serial,
-                                   complete)
+                                   failures, faults, watches, shares, last_site, last_copy, peaks, progress, teardown,
+                                   serial, complete)
 
 std::vector<std::uint8_t> save(const State& state) { return nlohmann::json::to_cbor(state); }
 

@@ -197,6 +197,8 @@ struct State {
   std::vector<Watch> watches;
   std::vector<Share> shares;
   SiteId last_site = no_id;
+  /// The first copy to a device after the last release of a handle that one has followed.
+  trace::Nanoseconds last_copy = 0;
   std::array<Bytes, trace::space_count> peaks{};
   Progress progress;
   /// When contexts began to end, if the program has done nothing since.

@@ -16,6 +16,8 @@ struct ObjectRow {
   enum class Handle : std::uint8_t { pointer, integer, none } handle = Handle::pointer;
   /// The remedy if making and destroying it, over and over, leaves memory behind. Empty if nothing particular is known.
   std::string_view when_cycled;
+  /// Kernels use it directly, so its uses cannot be seen.
+  bool is_memory = false;
 };
 
 enum class Act : std::uint8_t {

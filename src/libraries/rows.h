@@ -20,10 +20,10 @@ inline constexpr std::string_view heap_cycled =
 
 inline constexpr ObjectRow fft_objects[] = {
     {"cuFFT plan", "cufftDestroy", fft_thrift, integer},
-    {"cuFFT descriptor", "cufftXtFree"}};
+    {.noun = "cuFFT descriptor", .destroy_call = "cufftXtFree", .is_memory = true}};
 inline constexpr ObjectRow fft_mp_objects[] = {
     {"cuFFTMp plan", "cufftDestroy", fft_thrift, integer, heap_cycled},
-    {"cuFFTMp descriptor", "cufftXtFree"},
+    {.noun = "cuFFTMp descriptor", .destroy_call = "cufftXtFree", .is_memory = true},
     {"cuFFTMp reshape", "cufftMpDestroyReshape", "", pointer, heap_cycled}};
 inline constexpr CallRow fft_calls[] = {
     {"cufftCreate", make},
@@ -117,7 +117,7 @@ inline constexpr Code sparse_codes[] = {
 
 inline constexpr ObjectRow rand_objects[] = {
     {"cuRAND generator", "curandDestroyGenerator"},
-    {"cuRAND distribution", "curandDestroyDistribution"}};
+    {.noun = "cuRAND distribution", .destroy_call = "curandDestroyDistribution", .is_memory = true}};
 inline constexpr CallRow rand_calls[] = {
     {"curandCreateGenerator*", make},
     {"curandDestroyGenerator", destroy},
@@ -152,7 +152,7 @@ inline constexpr Code dnn_codes[] = {
 
 inline constexpr ObjectRow nccl_objects[] = {
     {"NCCL communicator", "ncclCommDestroy", "NCCL_BUFFSIZE and NCCL_MAX_NCHANNELS set how much each takes."},
-    {"NCCL buffer", "ncclMemFree"}};
+    {.noun = "NCCL buffer", .destroy_call = "ncclMemFree", .is_memory = true}};
 inline constexpr CallRow nccl_calls[] = {
     {"ncclCommInitAll", make, "", 0, 0, 1},
     {"ncclCommInitRank*", make, "size %i1"},
@@ -173,7 +173,7 @@ inline constexpr Code nccl_codes[] = {
 
 inline constexpr ObjectRow shmem_objects[] = {
     {"NVSHMEM heap", "nvshmem_finalize", "NVSHMEM_SYMMETRIC_SIZE and NVSHMEM_CUMEM_GRANULARITY set its size.", none,
-     heap_cycled}};
+     heap_cycled, true}};
 inline constexpr CallRow shmem_calls[] = {
     {"nvshmemx_hostlib_init_attr", make},
     {"nvshmemid_hostlib_init_attr", make},

@@ -134,7 +134,7 @@ Json failure_json(const Failure& failed) {
                       {"device", ordinal(failure.device)},
                       {"space", failure.is_request ? Json(name_of(failure.space, spaces)) : Json()},
                       {"requested_bytes", failure.is_request ? Json(failure.bytes) : Json()},
-                      {"address", failure.is_request ? Json() : hexadecimal(failure.key)},
+                      {"address", failure.is_request || failure.key == 0 ? Json() : hexadecimal(failure.key)},
                       {"poisons_context", failure.reason == trace::Reason::poisoned}},
                      failed.origin);
 }

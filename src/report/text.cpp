@@ -341,7 +341,7 @@ class TextReport {
       } else {
         line(14, "{:>10}  {}{} made {}, {}", size_text(site.amount.bytes), site.owner,
              site.details.empty() ? "" : " (" + site.details + ")", origin_text(site.made),
-             site.last_use ? "last used " + origin_text(site.last_use->origin) : "never used");
+             site.last_use ? "last used " + origin_text(site.last_use->origin) : "with no use seen");
       }
       if (limits_.sites == all) callers(site.callers, 14);
     });

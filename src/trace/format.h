@@ -219,7 +219,10 @@ struct Fail {
   std::uint16_t unused;
 };
 
-enum class Milestone : std::uint64_t { thread, gap, end, launches, waited, range };
+enum class Milestone : std::uint64_t { thread, gap, end, launches, waited, range, copied };
+
+/// A wait this long is written. Shorter ones are written only for the sake of pools.
+inline constexpr Nanoseconds long_wait = 50'000'000;
 
 /// A range's mark has the range's name above this bit, and below it how often the range has begun.
 inline constexpr int range_name_shift = 48;

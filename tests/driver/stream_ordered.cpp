@@ -13,6 +13,7 @@ struct CUmemPoolHandle_st {
   int device = 0;
   std::int64_t reserved = 0;
   std::int64_t used = 0;
+  std::int64_t waiting = 0;
   bool destroyed = false;
 };
 
@@ -47,7 +48,7 @@ bool resize(CUmemoryPool pool, std::int64_t needed) {
 
 bool add_block(CUmemoryPool pool, CUdeviceptr address, std::size_t bytes) {
   const auto size = static_cast<std::int64_t>(bytes);
-  if (bytes > capacity || !resize(pool, std::max(pool->reserved, pool->used + size))) return false;
+  if (bytes > capacity || !resize(pool, std::max(pool->reserved, pool->used + pool->waiting + size))) return false;
   pool->used += size;
   blocks[address] = {pool, size};
   return true;
@@ -80,6 +81,8 @@ CUresult test_driver::unsafe_during_capture() {
 }
 
 extern "C" {
+
+void test_driver_set_waiting(CUmemoryPool pool, std::int64_t bytes) { pool->waiting = bytes; }
 
 CUresult cuMemAllocFromPoolAsync(CUdeviceptr* pointer, std::size_t bytes, CUmemoryPool pool, CUstream stream) {
   const Lock lock(mutex);

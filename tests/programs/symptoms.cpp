@@ -6,13 +6,6 @@
 
 #include "program.h"
 
-/// The start of the test driver's own, which has no queues: to count a freed block as used makes it wait for one.
-struct CUmemPoolHandle_st {
-  int device;
-  std::int64_t reserved;
-  std::int64_t used;
-};
-
 namespace {
 
 constexpr std::int64_t GiB = 1024 * MiB;
@@ -115,9 +108,9 @@ void backlog() {
     OK(launch());
     OK(cuMemFreeAsync(block, stream));
     OK(cuStreamDestroy_v2(stream));
-    pool->used += GiB;
+    test_driver_set_waiting(pool, (step + 1) * GiB);
   }
-  pool->used = 0;
+  test_driver_set_waiting(pool, 0);
   OK(cuCtxSynchronize());
 }
 

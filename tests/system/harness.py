@@ -104,6 +104,11 @@ def problems(report):
     return [finding for finding in report["findings"] if finding["severity"] == "problem"]
 
 
+def only(report, kind, **where):
+    (found,) = (finding for finding in report["findings"] if (where | {"kind": kind}).items() <= finding.items())
+    return found
+
+
 Row = namedtuple("Row", "symbol name version per_thread")
 
 

@@ -109,7 +109,12 @@ def test_a_kernels_stack_is_at_its_launch(gpu):
 def test_failed_calls_are_listed(gpu):
     gpu.run(built("awkward"), "failures")
     failures = {(failure["call"], failure["requested_bytes"]) for failure in gpu.process("failure")["failures"]}
-    assert failures == {("cuMemAlloc", 1_000_000 * MiB), ("cuMemAllocAsync", 1_000_000 * MiB), ("cuMemFree", None)}
+    assert failures == {
+        ("cuMemAlloc", 1_000_000 * MiB),
+        ("cuMemAllocAsync", 1_000_000 * MiB),
+        ("cuMemFree", None),
+        ("cuCtxSynchronize", None),
+    }
 
 
 def test_the_runtimes_attempts_without_a_context_are_no_failures(gpu):

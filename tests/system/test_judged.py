@@ -61,7 +61,9 @@ def assert_judged_rightly(report, source):
         assert ("note" if is_healthy else "problem") in severities, rule
     for rule in header(source, "reject"):
         assert not matching(report, rule, source), rule
-    foreseen = {kind for rule in header(source, "expect") + header(source, "allow") for kind in rule.split()[0].split("|")}
+    foreseen = {
+        kind for rule in header(source, "expect") + header(source, "allow") for kind in rule.split()[0].split("|")
+    }
     assert [found["summary"] for found in problems(report) if is_healthy or found["kind"] not in foreseen] == []
     devices = [device for process in report["processes"] for device in process["devices"]]
     assert devices

@@ -3,18 +3,13 @@
 from functools import partial
 
 import pytest
-from harness import MiB, line_of, problems
+from harness import MiB, line_of, only, problems
 
 GiB = 1 << 30
 TiB = 1 << 40
 STEPS = 40
 PLAN = line_of("tests/programs/plan_loop.cpp", "PLAN")
 line = partial(line_of, "tests/programs/library_objects.cpp")
-
-
-def only(report, kind, **where):
-    (found,) = (finding for finding in report["findings"] if (where | {"kind": kind}).items() <= finding.items())
-    return found
 
 
 def facts(finding):

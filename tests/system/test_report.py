@@ -69,10 +69,9 @@ def test_with_no_problem_the_largest_remainder_is_named(bench):
     assert "The largest remainder: 4 MiB in 1 device allocation" in bench.text()
 
 
-@pytest.mark.parametrize("status", [0, 1])
-def test_a_failed_request_leads_only_if_the_run_ended_badly(bench, status):
-    bench.run("sh", "-c", f'"$0" phases; exit {status}', PROGRAMS / "stories", status=status)
-    assert ("1. Out of memory: cuMemAlloc asked for 14.6 GiB" in bench.text()) == (status != 0)
+def test_a_failed_request_leads_the_report(bench):
+    bench.run("stories", "phases")
+    assert "1. Out of memory: cuMemAlloc asked for 14.6 GiB" in bench.text()
 
 
 def test_a_child_with_no_known_end_is_named(bench):
@@ -233,4 +232,7 @@ def test_every_kind_recorded_on_a_real_gpu_balances(bench):
     assert {kind: size * MiB for kind, size in asked.items()}.items() <= rows(owner).items()
     assert "unexplained" not in rows(owner) | rows(importer)
     assert rows(importer)["imported"] == (65 + 48) * MiB
-    assert {(found["kind"], found["severity"]) for found in bench.report()["findings"]} <= {("overhead", "note"), ("slack", "note")}
+    assert {(found["kind"], found["severity"]) for found in bench.report()["findings"]} <= {
+        ("overhead", "note"),
+        ("slack", "note"),
+    }

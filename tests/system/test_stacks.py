@@ -3,7 +3,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import BUILD, PROGRAMS, ROOT, MiB, line_of, sites
+from harness import BUILD, PROGRAMS, ROOT, line_of, sites
 
 SOURCE = "tests/programs/stacks.cpp"
 

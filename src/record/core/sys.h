@@ -63,6 +63,11 @@ class File {
     return {room.data(), size > 0 ? static_cast<std::size_t>(size) : 0};
   }
 
+  /// Whether it filled `room`.
+  [[nodiscard]] bool read_at(std::uint64_t offset, std::span<std::byte> room) const {
+    return sys(SYS_pread64, descriptor_, room.data(), room.size(), offset) == static_cast<long>(room.size());
+  }
+
   /// Fills the range with zeros, so that a full disk is an error here and not a SIGBUS later, and maps it shared.
   /// A forked child does not inherit the mapping. Returns its address or a negated errno.
   [[nodiscard]] long map_new(std::uint64_t offset, std::size_t size) const;

@@ -1,5 +1,6 @@
 #include "record/fault/witness.h"
 
+#include "record/core/intern.h"
 #include "record/core/lane.h"
 #include "record/cuda/backend.h"
 
@@ -30,9 +31,10 @@ tallymem_call_on_stack:
 namespace tallymem::record::fault {
 namespace {
 
-/// Some runtimes fault as a matter of course, to collect garbage or to stop threads. Faults that the program handles
-/// are written up to this many, and then one in each interval.
-constexpr std::uint32_t first_handled = 64;
+/// Some runtimes fault as a matter of course, to collect garbage or to stop threads. A fault that the program handles
+/// is written if it is the first of its instruction in its region of addresses, and otherwise only one in each
+/// interval.
+constexpr int region_bits = 28;
 constexpr trace::Nanoseconds handled_interval = 100'000'000;
 
 /// No memory lies this low.
@@ -48,14 +50,12 @@ struct Seen {
 
 std::atomic<bool> stack_is_taken;
 alignas(16) char stack[64 << 10];
-std::atomic<std::uint32_t> handled;
-std::atomic<std::uintptr_t> last_page;
+constinit InternTable<1 << 12> handled;
 std::atomic<trace::Nanoseconds> quiet_until;
 
-bool is_routine(std::uintptr_t address) {
+bool is_routine(std::uintptr_t address, std::uintptr_t instruction) {
   if (address < null_pages) return true;
-  const bool is_repeat = last_page.exchange(address / trace::page_bytes) == address / trace::page_bytes;
-  if (!is_repeat && handled < first_handled) return ++handled == 0;
+  if (handled.intern(mix(instruction, address >> region_bits)).is_new) return false;
   const trace::Nanoseconds time = now();
   if (time < quiet_until) return true;
   quiet_until = time + handled_interval;
@@ -79,7 +79,7 @@ void write(const void* argument) {
 void record(const siginfo_t& signal, const ucontext_t& context, const HookFrame* frame, bool is_fatal) {
   constexpr greg_t write_bit = 2;
   const auto address = reinterpret_cast<std::uintptr_t>(signal.si_addr);
-  if (!is_fatal && is_routine(address)) return;
+  if (!is_fatal && is_routine(address, context.uc_mcontext.gregs[REG_RIP])) return;
   const Seen seen{{.address = address,
                    .signal = static_cast<std::uint8_t>(signal.si_signo),
                    .is_write = (context.uc_mcontext.gregs[REG_ERR] & write_bit) != 0,
@@ -103,7 +103,7 @@ void record(const siginfo_t& signal, const ucontext_t& context, const HookFrame*
 
 void forget_parent_faults() {
   stack_is_taken = false;
-  handled = 0;
+  handled.clear();
 }
 
 }  // namespace tallymem::record::fault

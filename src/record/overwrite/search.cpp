@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "record/core/image.h"
-#include "record/core/sys.h"
+#include "record/core/lane.h"
 #include "record/overwrite/driver_heap.h"
 #include "trace/proc_text.h"
 
@@ -31,7 +30,7 @@ constexpr std::size_t pages_at_once = 16;
 std::atomic<bool> is_searching;
 trace::Nanoseconds spent;
 char text[8192];
-unsigned char residency[4096];
+std::uint64_t page_entries[4096];
 std::uint64_t words[pages_at_once * trace::page_bytes / 8];
 
 class Search {
@@ -66,18 +65,29 @@ class Search {
     const bool is_trace = access[3] == 's' && path.find(trace::segment_prefix) != std::string_view::npos;
     if (!access.starts_with("rw") || is_device || is_trace) return true;
     if ((mapped_ += end - start) > max_mapped) return false;
-    has_seen_stack_ |= start <= live_stack_ && live_stack_ < end;
-    for (; start < end; start += sizeof residency * trace::page_bytes) {
-      if (!pages(start, std::min(sizeof residency, (end - start) / trace::page_bytes))) return false;
+    const auto has = [=](std::uintptr_t address) { return start <= address && address < end; };
+    has_seen_stack_ |= has(live_stack_);
+    // A thread's own storage lies at the top of its stack. A fiber's stack may have live data just below it.
+    is_in_own_stack_ =
+        has(live_stack_) && (line.ends_with("[stack]") || has(reinterpret_cast<std::uintptr_t>(&this_thread)));
+    for (; start < end; start += std::size(page_entries) * trace::page_bytes) {
+      if (!pages(start, std::min(std::size(page_entries), (end - start) / trace::page_bytes), access[3] == 's'))
+        return false;
     }
     return true;
   }
 
-  /// Only those that are in memory, so that the search takes none.
-  bool pages(std::uintptr_t start, std::size_t count) {
-    if (sys(SYS_mincore, start, count * trace::page_bytes, residency) != 0) return false;
+  /// Only those that the process may have written, so that the search takes no memory and reads no file.
+  bool pages(std::uintptr_t start, std::size_t count, bool is_shared) {
+    constexpr std::uint64_t present = 1UL << 63, swapped = 1UL << 62, of_file = 1UL << 61;
+    const std::span entries(page_entries, count);
+    if (!page_map_.read_at(start / trace::page_bytes * 8, std::as_writable_bytes(entries))) return false;
+    const auto is_written = [=](std::uint64_t entry) {
+      return (entry & present) != 0 && (is_shared || (entry & of_file) == 0);
+    };
     for (std::size_t page = 0, run = 0; page < count; page += std::max<std::size_t>(run, 1)) {
-      for (run = 0; run < pages_at_once && page + run < count && (residency[page + run] & 1) != 0;) ++run;
+      for (run = 0; run < pages_at_once && page + run < count && is_written(entries[page + run]);) ++run;
+      if ((entries[page] & swapped) != 0 || (seen_ += run * trace::page_bytes) > max_resident) return false;
       if (run != 0 && !look_at(start + page * trace::page_bytes, run * trace::page_bytes)) return false;
     }
     return true;
@@ -89,9 +99,12 @@ class Search {
     const iovec from{reinterpret_cast<void*>(start), bytes};
     if (sys(SYS_process_vm_readv, image.header->pid, &to, 1, &from, 1, 0) != static_cast<long>(bytes)) return false;
     for (Sought& one : sought_) {
-      for (std::size_t index = 0; index < bytes / 8 && !one.is_found; ++index) {
-        if (one.allocation.is_reached_by(words[index])) [[unlikely]] {
-          one.is_found = is_programs(start + 8 * index);
+      // A packed structure may have a pointer on any multiple of 4.
+      for (std::size_t at = 0; at + 8 <= bytes && !one.is_found; at += 4) {
+        std::uint64_t word = 0;
+        __builtin_memcpy(&word, reinterpret_cast<const char*>(words) + at, sizeof word);
+        if (one.allocation.is_reached_by(word)) [[unlikely]] {
+          one.is_found = is_programs(start + at);
         }
       }
     }
@@ -99,7 +112,7 @@ class Search {
   }
 
   [[nodiscard]] bool is_programs(std::uintptr_t address) const {
-    const bool is_dead = address < live_stack_ && live_stack_ - address < dead_stack;
+    const bool is_dead = is_in_own_stack_ && address < live_stack_ && live_stack_ - address < dead_stack;
     const bool is_ours = address - reinterpret_cast<std::uintptr_t>(words) < sizeof words;
     return !is_dead && !is_ours && !driver_heap::has(address);
   }
@@ -107,7 +120,10 @@ class Search {
   std::span<Sought> sought_;
   std::uintptr_t live_stack_;
   std::uint64_t mapped_ = 0;
+  std::uint64_t seen_ = 0;
+  File page_map_{"/proc/self/pagemap", O_RDONLY};
   bool has_seen_stack_ = false;
+  bool is_in_own_stack_ = false;
 };
 
 bool is_within_reach() {
@@ -115,7 +131,7 @@ bool is_within_reach() {
   // A filter may kill the process for a call that it does not expect.
   const bool is_filtered =
       trace::status_bytes(status, "Seccomp:") != 0 && trace::status_bytes(status, "NoNewPrivs:") != 0;
-  return !status.empty() && !is_filtered && trace::status_bytes(status, "VmSwap:") == 0 &&
+  return !status.empty() && !is_filtered &&
          trace::status_bytes(status, "RssAnon:") + trace::status_bytes(status, "RssShmem:") <= max_resident;
 }
 

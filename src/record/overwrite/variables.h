@@ -3,19 +3,26 @@
 
 #include <cstdint>
 
+#include "record/core/image.h"
 #include "record/core/writer.h"
 #include "record/overwrite/search.h"
 
 namespace tallymem::record {
 
 /// The variables that last received allocations on one thread. All zeros is a valid state.
+///
+/// A search cannot see the device. So there is none for a pointer that may have been copied there, and one that a
+/// kernel may have been given is looked for only if the program goes on to release what its variable holds: a program
+/// that keeps its pointers in a table on the device does not.
 class Variables {
  public:
   /// Call before the driver stores into the variable.
   void look_at(const void* variable) {
     Slot& slot = slot_of(variable);
-    const bool is_known = slot.variable == variable && slot.present.bytes != 0;
-    if (!is_known || !still_holds(slot)) slot = {.variable = variable};
+    if (slot.variable == variable && slot.present.bytes != 0 && still_holds(slot)) return;
+    slot.variable = variable;
+    slot.present = {};
+    slot.doubts = 0;
   }
 
   /// Call once it has. `link` has the stack, call and layer for the events that this writes.
@@ -24,9 +31,10 @@ class Variables {
     Slot& slot = slot_of(variable);
     if (slot.variable != variable) return;
     if (slot.present.bytes != 0) [[unlikely]] {
-      look_for_copies(slot, writer, link, frame);
+      overwritten(slot, writer, link, frame);
     }
     slot.present = {0 - *static_cast<const std::uint64_t*>(variable), bytes};
+    slot.launches = launches_so_far();
     slot.may_be_on_device = false;
   }
 
@@ -35,11 +43,11 @@ class Variables {
     for (Slot& slot : slots_) {
       if (slot.present.negated_address + address != 0) continue;
       slot.present = {};
-      if (slot.doubtful.bytes != 0) look_for_copies(slot, writer, link, frame);
+      if (slot.doubts != 0) look_for_copies(slot, writer, link, frame);
     }
   }
 
-  /// Call for a copy to the device, where no search reaches.
+  /// Call for a copy to the device.
   void copied(std::uintptr_t source, std::uint64_t bytes);
 
   /// For when the program takes managed memory, in which it may keep pointers and which a search would move.
@@ -48,13 +56,18 @@ class Variables {
   static void forget_parent();
 
  private:
+  static constexpr std::size_t max_doubts = 4;
+
   struct Slot {
     const void* variable;
     Hidden present;
-    /// The one before, if a copy of it was found. That may have been left over from a call, and be gone when
-    /// the present one is replaced or released.
-    Hidden doubtful;
+    std::uint64_t launches;
     bool may_be_on_device;
+    /// The latest that were overwritten and are not known to be lost. A copy that was found may have been left over
+    /// from a call, and be gone later.
+    std::uint8_t doubts;
+    bool any_was_launched;
+    Hidden doubtful[max_doubts];
   };
 
   Slot& slot_of(const void* variable) {
@@ -63,7 +76,8 @@ class Variables {
 
   /// Not inline, so that the old value stays in no register of the hook's.
   [[gnu::noinline]] static bool still_holds(const Slot& slot);
-  static void look_for_copies(Slot& slot, Writer& writer, trace::Link link, const HookFrame* frame);
+  static void overwritten(Slot& slot, Writer& writer, const trace::Link& link, const HookFrame* frame);
+  static void look_for_copies(Slot& slot, Writer& writer, const trace::Link& link, const HookFrame* frame);
 
   Slot slots_[16];
 };

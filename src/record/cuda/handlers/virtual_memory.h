@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/cuda/exports.h"
+#include "record/cuda/handlers/queues.h"
 #include "record/cuda/pools.h"
 
 namespace tallymem::record::cuda {
@@ -35,6 +36,7 @@ constexpr auto retain_physical = [](Call& call, const auto& real, CUmemGenericAl
 constexpr auto release_physical = [](Call& call, const auto& real, CUmemGenericAllocationHandle handle) {
   exports::find_closed(call.lane());
   call.mark(trace::Milestone::launches, launches_so_far());
+  handle_was_released = true;
   return call.run_release(Kind::rounding, Layer::handle, handle, real);
 };
 
