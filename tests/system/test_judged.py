@@ -81,6 +81,7 @@ def test_it_is_judged_rightly_on_a_gpu(gpu, source):
         pytest.skip("needs nvcc")
     libraries = " ".join(header(source, "link")).split()
     gpu.call("nvcc", "-std=c++20", "-g", "-O1", "-arch=native", source, "-o", "program", *libraries)
-    launcher = [["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", n] for n in header(source, "ranks")]
-    gpu.call(*sum(launcher, []), *gpu.command("./program"), status=int([*header(source, "ends"), 0][0]))
+    ranks = header(source, "ranks")
+    launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", *ranks] if ranks else []
+    gpu.call(*launcher, *gpu.command("./program"), status=int([*header(source, "ends"), 0][0]))
     assert_judged_rightly(gpu.report(), source)
