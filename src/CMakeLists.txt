@@ -19,6 +19,9 @@ add_stage(ledger
   SOURCES balance.cpp books.cpp failures.cpp histories.cpp holdings.cpp ledger.cpp objects.cpp reconciler.cpp
           saved_form.cpp
   USES trace tsl::robin_map)
+# Each event passes through small functions in most of the ledger's files.
+target_compile_options(ledger PRIVATE -O3 -flto)
+target_link_options(ledger INTERFACE -flto=auto)
 add_stage(findings
   SOURCES backlog.cpp bad_access.cpp bad_free.cpp growth.cpp idle.cpp leak.cpp out_of_memory.cpp overhead.cpp
           referenced.cpp slack.cpp unfreed.cpp

@@ -29,6 +29,7 @@ void who_command(const WhoOptions& options) {
   replayer.replay({}, options.address, [&](std::size_t number, const Replayed& replayed) {
     who.processes[number] = report::describe_address(replayed.image, replayed.run.info, replayed.subject);
   });
+  std::ranges::stable_sort(who.processes, {}, [](const report::Who::Process& process) { return process.header.rank; });
   write_output(options.format == "json" ? report::to_json(who) : report::to_text(who), {});
 }
 

@@ -101,6 +101,7 @@ void add_forecast(Finding& finding, std::size_t process, std::span<const Footpri
   std::string sentence =
       fmt::format("Each of {} steps left {}", pace.steps,
                   finding.amount.bytes != 0 ? size_text(pace.bytes_per_step) : fmt::format("{:.3g} of them", count));
+  if (finding.amount.count % pace.steps != 0) sentence += " on average";
   Bytes own = 0;
   for (const auto& [device, bytes] : finding.piled) own += device == pace.device ? bytes : 0;
   const auto supply =

@@ -30,7 +30,14 @@ Findings find_growth(const Subject& subject) {
     Finding finding = describe_pile(
         group, subject,
         was_released ? "rising with every step until the program's end" : "piling up where the trace ends");
-    if (was_released && finding.blame == Blame::program) {
+    if (was_released && finding.blame == Blame::program && is_regrown(*group.largest->site)) {
+      finding.evidence.insert(finding.evidence.begin(),
+                              "Each is replaced by a larger one; the figures count all that are live at once.");
+      finding.remedy =
+          "It is no leak, and a longer run needs more. Bound what it holds; to spare the second copy, reserve "
+          "addresses "
+          "once with cuMemAddressReserve and map more as it grows.";
+    } else if (was_released && finding.blame == Blame::program) {
       finding.remedy = fmt::format(
           "It is no leak, and a longer run needs more. Keep only the last few, or move older ones to the host or to "
           "disk, and release them with {}.",

@@ -51,6 +51,10 @@ Cause cause_on_device(const Failure& failure, Bytes free, const Subject& subject
   const Bytes capacity = capacity_of(failure, subject);
   const std::string device = devices_text({failure.device});
   const std::string state = fmt::format("{} of {} was free", size_text(free), size_text(capacity));
+  if (asked < 0) {
+    return {"too-large", fmt::format("As a signed number, that size is {}.", asked),
+            "Compute the size in size_t: a product of ints has overflowed, or a count is negative."};
+  }
   if (capacity != 0 && asked > capacity) {
     return {"too-large", fmt::format("That is more than all of {}, which has {}.", device, size_text(capacity)),
             "Check how the size is computed, or split the work so that each part fits."};
@@ -63,12 +67,11 @@ Cause cause_on_device(const Failure& failure, Bytes free, const Subject& subject
             "Look at the pool's maxSize, CUDA_MPS_PINNED_DEVICE_MEM_LIMIT, and the library's own limit on its heap."};
   }
   if (asked != 0 && failure.unused >= least_remarkable && free + failure.unused >= asked + driver_margin) {
-    return {
-        "fragmentation",
-        fmt::format("{} was fragmented: only {}, while the process held {} unused between its live blocks.", device,
-                    state, size_text(failure.unused)),
-        "Free the blocks that pin those pages and call cudaMemPoolTrimTo, or keep short-lived and long-lived blocks "
-        "in separate pools (cudaMemPoolCreate)."};
+    return {"fragmentation",
+            fmt::format("{} was fragmented: only {}, while the process held {} unused between its live blocks.", device,
+                        state, size_text(failure.unused)),
+            "Free the blocks that pin those pages, and trim any pool with cudaMemPoolTrimTo. Or keep short-lived and "
+            "long-lived blocks apart, in pools of their own (cudaMemPoolCreate)."};
   }
   if (asked == 0 && 2 * free > capacity) {
     return {"unknown", fmt::format("The call does not say how much it needed; on {}, {}.", device, state),
@@ -79,8 +82,8 @@ Cause cause_on_device(const Failure& failure, Bytes free, const Subject& subject
   return {"full", fmt::format("{} was too full: only {}.", device, state),
           others > failure.held
               ? "Most of it is other processes'. End them, or choose another GPU with CUDA_VISIBLE_DEVICES."
-              : "Release what the largest holders do not need at this point, or ask for less. `tallymem report --at "
-                "failure` lists all that was held."};
+              : "Release what the largest holders do not need at this point, or ask for less. `tallymem report DIR "
+                "--at failure` lists all that was held."};
 }
 
 Cause cause_of(const Failure& failure, const Subject& subject) {
@@ -129,7 +132,8 @@ void tell_of_holders(Finding& finding, const Failure& failure) {
     if (holder.pid && others.size() < holders_in_words) {
       others.push_back(fmt::format("{} by process {} ({})", size, *holder.pid, holder.owner));
     } else if (!holder.pid && own.size() < holders_in_words) {
-      own.push_back(fmt::format("{} {}{}", size, holder.owner, holder.site ? " at " + frame_text(*holder.site) : ""));
+      own.push_back(fmt::format("{} {}{}{}", size, holder.owner, holder.site ? " at " + frame_text(*holder.site) : "",
+                                holder.amount.count > 1 ? fmt::format(", in {} pieces", holder.amount.count) : ""));
     }
   }
   if (!own.empty())

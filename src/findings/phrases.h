@@ -29,6 +29,7 @@ inline std::string seconds_text(double seconds) {
 /// From microseconds to days.
 inline std::string duration_text(std::uint64_t nanoseconds) {
   const double seconds = static_cast<double>(nanoseconds) / 1e9;
+  if (nanoseconds < 1000) return "less than 1 µs";
   if (seconds < 0.1)
     return seconds < 0.001 ? fmt::format("{:.0f} µs", seconds * 1e6) : fmt::format("{:.0f} ms", seconds * 1e3);
   return seconds < 600      ? seconds_text(seconds)

@@ -94,7 +94,9 @@ Finding describe_pile(LeftOverGroup group, const Subject& subject, std::string_v
   const Amount& amount = finding.amount;
   const std::string each =
       amount.bytes != 0 ? fmt::format(" and holds {} on average", size_text(amount.bytes / amount.count)) : "";
-  finding.evidence.push_back(fmt::format("Each came from {}{}.", subject.name(left.site->call), each));
+  finding.evidence.push_back(amount.count == 1
+                                 ? fmt::format("It came from {}.", subject.name(left.site->call))
+                                 : fmt::format("Each came from {}{}.", subject.name(left.site->call), each));
   return std::move(finding);
 }
 

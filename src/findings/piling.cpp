@@ -190,13 +190,13 @@ bool keeps_rising(const LeftOver& left, const Climb& climb, const Course& course
           rises_to_the_end(climb, {course.measure, course.first, climb.top.when}));
 }
 
-/// Its count, unless that stays low while its bytes rise.
-const Climb& telling_climb(const ledger::Site& site) {
-  return site.swell.rises > 4 * site.climb.rises && row_of(site.kind).role == ledger::Role::allocation ? site.swell
-                                                                                                       : site.climb;
-}
+const Climb& telling_climb(const ledger::Site& site) { return is_regrown(site) ? site.swell : site.climb; }
 
 }  // namespace
+
+bool is_regrown(const ledger::Site& site) {
+  return site.swell.rises > 4 * site.climb.rises && row_of(site.kind).role == ledger::Role::allocation;
+}
 
 const ledger::Failure* failure_at_top(const LeftOver& left, const ledger::State& state) {
   const Climb& climb = left.site->climb;

@@ -12,6 +12,9 @@ bool piles_up(const LeftOver& left, const Subject& subject);
 /// few, each larger than the last.
 bool rose_until_released(const LeftOver& left, const Subject& subject);
 
+/// Whether its count stays low while its bytes rise.
+bool is_regrown(const ledger::Site& site);
+
 /// The request from the same stack that failed once the pile had reached its top, or null.
 const ledger::Failure* failure_at_top(const LeftOver& left, const ledger::State& state);
 

@@ -55,12 +55,14 @@ void compare_ranks(Finding& finding, const std::map<std::size_t, Bytes>& found, 
     finding.odd_rank = odd->rank;
     sentence = fmt::format("Rank {} differs: it has {}, and no other more than {}.", odd->rank, size_text(odd->bytes),
                            size_text(odd->others));
-  } else if (!with.empty() && !without.empty()) {
+  }
+  if (!with.empty() && !without.empty()) {
     const bool is_rare = with.size() <= without.size();
     const std::vector<int>& few = is_rare ? with : without;
-    if (few.size() == 1) finding.odd_rank = few.front();
-    sentence = fmt::format("Of {} ranks, {} {} {} this.", with.size() + without.size(), is_rare ? "only" : "all but",
-                           ranks_text(few), is_rare && few.size() == 1 ? "has" : "have");
+    if (few.size() == 1 && !finding.odd_rank) finding.odd_rank = few.front();
+    sentence += sentence.empty() ? "" : " ";
+    sentence += fmt::format("Of {} ranks, {} {} {} this.", with.size() + without.size(), is_rare ? "only" : "all but",
+                            ranks_text(few), is_rare && few.size() == 1 ? "has" : "have");
   }
   if (!sentence.empty()) finding.evidence.insert(finding.evidence.begin() + 1, sentence);
 }

@@ -27,6 +27,8 @@ using Pair = std::pair<std::string_view, std::string_view>;
 constexpr Pair look_alikes[] = {{"\r\n", "\n"}, {"\r", "\n"},     {"\t", " "},      {"\u00a0", " "}, {"\ufeff", ""},
                                 {"\u200b", ""}, {"\u201c", "\""}, {"\u201d", "\""}, {"\u2018", "'"}, {"\u2019", "'"}};
 
+constexpr Pair unnamed[] = {{"(anonymous namespace)::", ""}};
+
 std::string replaced(std::string_view text, std::span<const Pair> pairs) {
   std::string result;
   while (!text.empty()) {
@@ -49,13 +51,20 @@ std::string pattern_in(std::string_view text) {
   static const std::regex as_printed(R"((?:at +)?(.+?) *: *(\d+)(?::\d+)?(?: +in +.*)?)");
   std::match_results<std::string_view::const_iterator> place;
   if (std::regex_match(text.begin(), text.end(), place, as_printed)) return place.str(1) + ":" + place.str(2);
-  if (text.ends_with("()") && !text.ends_with("operator()")) text.remove_suffix(2);
-  return std::string(text.starts_with("./") ? text.substr(2) : text);
+  std::string name = replaced(text.starts_with("./") ? text.substr(2) : text, unnamed);
+  // A function's parameters, an object's details and a library's version tell nothing more.
+  static const std::regex extras(
+      R"(^(.*?(?:operator\(\)|\.so))(?:\(.*\)(?: const)?|[.0-9]*)$|^([^(]+?) *\(.*\)(?: const)?$)");
+  return std::regex_replace(name, extras, "$1$2");
 }
 
 Suppression parse_entry(std::string_view line) {
-  // The kinds end at the first colon, or at the first blank that is not beside a comma.
-  static const std::regex form(R"(([^ :,]+(?: *, *[^ :,]+)*) *:? *(.*))");
+  // The kinds end at the first colon, or at the first blank that is not beside a comma or before another kind.
+  static const std::regex form([] {
+    std::string kinds;
+    for (const Rule& rule : rules) kinds += fmt::format("{}{}", kinds.empty() ? "" : "|", rule.kind);
+    return "([^ :,]+(?: *, *[^ :,]+| +(?:" + kinds + ")(?=(?:[ ,][-a-z, ]*)?:(?!:)))*) *:? *(.*)";
+  }());
   std::match_results<std::string_view::const_iterator> parts;
   if (!std::regex_match(line.begin(), line.end(), parts, form))
     throw Error("an entry starts with a kind, as in \"leak: solver.cu:88\"");
@@ -91,11 +100,23 @@ class Glob {
   std::string pattern_;
 };
 
+std::string without_template_arguments(std::string_view function) {
+  std::string plain;
+  int depth = 0;
+  for (const char letter : function) {
+    depth += static_cast<int>(letter == '<');
+    if (depth == 0) plain += letter;
+    depth -= static_cast<int>(letter == '>' && depth > 0);
+  }
+  return plain;
+}
+
 bool fits_frame(const Glob& glob, const trace::SourceFrame& frame) {
   const std::string unversioned =
       frame.module.substr(0, frame.module.rfind(".so.")) + (is_shared_library(frame.module) ? ".so" : "");
-  return glob.fits_tail(frame.function, "::") ||
-         glob.fits_tail(frame.function.substr(0, frame.function.find('<')), "::") || glob.fits_tail(frame.file, "/") ||
+  const std::string function = replaced(frame.function, unnamed);
+  return glob.fits_tail(function, "::") || glob.fits_tail(without_template_arguments(function), "::") ||
+         glob.fits_tail(frame.file, "/") ||
          (frame.line != 0 && glob.fits_tail(fmt::format("{}:{}", frame.file, frame.line), "/")) ||
          glob.fits_tail(frame.module, "/") || glob.fits_tail(unversioned, "/");
 }
@@ -190,7 +211,7 @@ std::vector<Finding> suppress(std::vector<Finding>& findings, std::span<Suppress
     const bool is_rest_covered = !finding.has_more_origins || is_covered(site_alone(finding.origin));
     const bool is_whole = is_covered(finding.origin) && others == std::ssize(finding.other_origins) && is_rest_covered;
     if (!is_whole && (others != 0 || is_covered(finding.origin)))
-      finding.evidence.emplace_back("A suppression matches some of its stacks, and not all.");
+      finding.evidence.insert(finding.evidence.begin(), "A suppression matches some of its stacks, and not all.");
     (is_whole ? suppressed : kept).push_back(std::move(finding));
   }
   findings = std::move(kept);

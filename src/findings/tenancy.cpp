@@ -28,7 +28,9 @@ std::string ending_text(const ledger::Tenancy& tenancy, const Subject& subject) 
 }
 
 std::string offset_text(const ledger::Tenancy& tenancy, std::uint64_t address) {
-  return address == tenancy.key ? "the start of" : counted(address - tenancy.key, "byte") + " into";
+  const std::uint64_t offset = address - tenancy.key;
+  const std::string size = offset >= 1 << 20 ? " (" + size_text(static_cast<double>(offset)) + ")" : "";
+  return offset == 0 ? "the start of" : counted(offset, "byte") + size + " into";
 }
 
 }  // namespace tallymem::findings

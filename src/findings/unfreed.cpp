@@ -49,6 +49,8 @@ Findings find_unfreed(const Subject& subject) {
     Finding& finding = group.finding;
     finding.severity = Severity::note;
     finding.summary = amount_text(group, subject) + ", still held at the end";
+    if (left.overwritten.count > 1 && left.origin->library.empty())
+      finding.summary += " (they all went through one variable, so they are lost unless they were copied)";
     finding.evidence = {why_no_leak(left, subject)};
     finding.remedy = request_failed
                          ? "The driver takes it back when the process ends, but a request failed before then."

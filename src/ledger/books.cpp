@@ -20,6 +20,15 @@ Bytes height(const BookOrSnapshot& book) {
   return book.figure.value_or(book.total);
 }
 
+void copy_for_moments(Site& site, const Book& book) {
+  site.copied_at = book.last_kept;
+  for (std::size_t moment = 0; moment < moment_count; ++moment) {
+    if (site.then_serial[moment] == book.moments[moment].serial) continue;
+    site.then_serial[moment] = book.moments[moment].serial;
+    site.then[moment] = site.now;
+  }
+}
+
 }  // namespace
 
 Books::Books(State& state) : state_(state), fixed_(state.books.size()) {
@@ -64,10 +73,8 @@ SiteId Books::site(BookId book, Kind kind, trace::StackId stack, trace::NameId c
 void Books::charge(SiteId id, Bytes bytes, std::int64_t count) {
   Site& site = state_.sites[id];
   Book& book = state_.books[site.book];
-  for (std::size_t moment = 0; moment < moment_count; ++moment) {
-    if (site.then_serial[moment] == book.moments[moment].serial) continue;
-    site.then_serial[moment] = book.moments[moment].serial;
-    site.then[moment] = site.now;
+  if (site.copied_at != book.last_kept) [[unlikely]] {
+    copy_for_moments(site, book);
   }
   site.now.bytes += bytes;
   site.now.count += count;
@@ -107,6 +114,7 @@ void Books::keep(BookId id, Moment moment) {
   Book& book = state_.books[id];
   book.moments[static_cast<std::size_t>(moment)] = {++state_.serial, state_.progress.time, book.figure,
                                                     book.total,      book.asked,           book.open_calls == 0};
+  book.last_kept = state_.serial;
 }
 
 void Books::keep_if_highest(BookId id) {

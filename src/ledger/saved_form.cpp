@@ -12,9 +12,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plateau, level, began, since, area, low, lows
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Amount, bytes, count)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Deed, time, stack, call)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Makers, threads, variable, lowest_variable, highest_variable, variables)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Site, book, kind, stack, call, context, now, then, then_serial, climb, swell, rounds,
-                                   last_made, emptied, reserve, makers, owner_site, noun, details, details_vary,
-                                   last_use, thread_stack, destroyed, overwriter, vain_release,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Site, book, kind, stack, call, context, now, copied_at, then, then_serial, climb,
+                                   swell, rounds, last_made, emptied, reserve, makers, owner_site, noun, details,
+                                   details_vary, last_use, thread_stack, destroyed, overwriter, vain_release,
                                    launches_at_vain_release)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Backlog, bytes, stack)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reserve, site, settled, backlog, growths_past_backlog)
@@ -25,8 +25,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Holding, key, bytes, site, parent, owner, thr
                                    descriptors, context, layer, keyed, has_history, is_overwritten, is_lost, was_orphan,
                                    is_excused)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Book, space, device, standing, total, asked, figure, read_at, observed,
-                                   unexplained_at_observed, moments, open_calls, claims, leaving, sharers, swept,
-                                   swept_at)
+                                   unexplained_at_observed, moments, last_kept, open_calls, claims, leaving, sharers,
+                                   swept, swept_at)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pause, from, to, last_use, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Object, key, site, details, device, variable, thread, handles, owned, is_void,
                                    is_ending, made, pause, longest, at_failure, work_area_site, work_area,

@@ -39,6 +39,7 @@ struct Site {
   trace::NameId call{};
   trace::ContextId context{};  // of overhead, which goes when its context does
   Amount now;
+  std::uint64_t copied_at = 0;  // its book's `last_kept`
   /// Copied from `now` at the first change after each moment, so that keeping a moment costs nothing.
   std::array<Amount, moment_count> then{};
   std::array<std::uint64_t, moment_count> then_serial{};
@@ -149,6 +150,7 @@ struct Book {
   std::optional<Bytes> observed;   // the highest figure
   Bytes unexplained_at_observed = 0;
   std::array<Snapshot, moment_count> moments{};
+  std::uint64_t last_kept = 0;  // the highest of their serials
 
   /// A window lasts while any measured call does.
   std::uint32_t open_calls = 0;

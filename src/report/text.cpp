@@ -196,7 +196,7 @@ class TextReport {
     const auto show = [&](const Finding& finding) {
       const std::size_t count = finding.processes.size();
       blank();
-      line(3, "{}. {}: {}{}", ++number, title_of(finding), finding.summary,
+      line(3, "{}. {}: {}{}", ++number, title_of(finding) + (is_problem(finding) ? "" : ", as a note"), finding.summary,
            count > 1        ? fmt::format(" (the worst of {} processes)", count)
            : gpu_users_ > 1 ? ", in " + process_name(report_, report_.processes[*finding.processes.begin()])
                             : "");

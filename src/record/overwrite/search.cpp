@@ -104,7 +104,9 @@ class Search {
         std::uint64_t word = 0;
         __builtin_memcpy(&word, reinterpret_cast<const char*>(words) + at, sizeof word);
         if (one.allocation.is_reached_by(word)) [[unlikely]] {
-          one.is_found = is_programs(start + at);
+          // Two small numbers side by side often look like an address within a large allocation.
+          const bool is_start = word + one.allocation.negated_address == 0;
+          one.is_found = (is_start || at % 8 == 0) && is_programs(start + at);
         }
       }
     }
