@@ -28,7 +28,7 @@ add_stage(findings
           callers.cpp diagnosis.cpp footprint.cpp forecast.cpp known_code.cpp left_over.cpp origin.cpp owner.cpp
           peers.cpp piles.cpp piling.cpp places.cpp ranks.cpp refusal.cpp steps.cpp suppressions.cpp tenancy.cpp
   USES ledger)
-add_stage(report SOURCES describe.cpp json.cpp names.cpp notes.cpp terminal.cpp text.cpp who.cpp USES findings)
+add_stage(report SOURCES describe.cpp json.cpp names.cpp notes.cpp terminal.cpp text.cpp verdicts.cpp who.cpp USES findings)
 
 add_executable(tallymem
   cli/analyse.cpp cli/doctor_command.cpp cli/gate.cpp cli/main.cpp cli/probe_command.cpp cli/replay.cpp

@@ -33,6 +33,14 @@ const ledger::Failure* harmful_failure(const Subject& subject) {
   return last != nullptr && !Refusals(subject).why_harmless(*last) ? last : nullptr;
 }
 
+trace::Nanoseconds last_graph_made(const ledger::State& state) {
+  trace::Nanoseconds last = 0;
+  for (const ledger::Site& site : state.sites) {
+    if (site.kind == ledger::Kind::graph) last = std::max(last, site.last_made.time);
+  }
+  return last;
+}
+
 /// A caller's work area is idle with its object only if no other object has it, and it is no piece of a pool.
 Bytes lent_bytes(const Object& object, const std::map<std::uint64_t, int>& borrowers, const Subject& subject) {
   if (object.work_area_site == ledger::no_id || borrowers.at(object.work_area) != 1) return 0;
@@ -170,10 +178,7 @@ Findings find_idle_objects(const Subject& subject) {
   const ledger::Failure* failure = objects.empty() ? nullptr : harmful_failure(subject);
   std::map<std::pair<trace::NameId, FrameIdentity>, std::vector<Idle>> by_site;
   Bytes at_failure = 0;
-  trace::Nanoseconds last_graph = 0;
-  for (const ledger::Site& site : subject.state.sites) {
-    if (site.kind == ledger::Kind::graph) last_graph = std::max(last_graph, site.last_made.time);
-  }
+  const trace::Nanoseconds last_graph = last_graph_made(subject.state);
   for (const Object* object : objects) {
     const libraries::ObjectRow* row =
         libraries::find_object(subject.name(subject.state.sites[object->site].noun)).object;

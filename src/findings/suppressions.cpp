@@ -162,8 +162,10 @@ std::set<std::string> parse_kinds(std::string_view text) {
 }
 
 std::vector<Suppression> parse_suppressions(std::string_view text, const std::string& file) {
-  if (text.find('\0') != std::string_view::npos)
-    throw Error("{}:1: this is not plain text. If it is UTF-16, save it as UTF-8.", file);
+  if (const std::size_t at = text.find('\0'); at != std::string_view::npos) {
+    throw Error("{}:{}: this is not plain text. If it is UTF-16, save it as UTF-8.", file,
+                1 + std::ranges::count(text.substr(0, at), '\n'));
+  }
   std::vector<Suppression> entries;
   std::istringstream lines(replaced(text, look_alikes));
   int number = 0;

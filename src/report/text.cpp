@@ -4,29 +4,18 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cctype>
 
-#include "findings/phrases.h"
-#include "findings/places.h"
-#include "report/names.h"
-#include "report/terminal.h"
+#include "report/page.h"
 
 namespace tallymem::report {
 namespace {
 
 using findings::counted;
-using findings::Finding;
-using findings::frames_text;
 using findings::origin_text;
 using findings::seconds_text;
 using findings::shortened;
 using findings::size_text;
 
-/// How many of each thing are shown.
-struct Limits {
-  std::size_t problems, evidence, remarks, failures, tables, rows, sites, frames, callers, notes;
-};
-constexpr std::size_t all = ~std::size_t{0};
 constexpr Limits one_screen{.problems = 3,
                             .evidence = 3,
                             .remarks = 0,
@@ -41,20 +30,10 @@ constexpr Limits everything{all, all, all, all, all, all, all, 4, all, all};
 
 constexpr std::size_t command_width = 50;
 
-bool is_problem(const Finding& finding) { return finding.severity == findings::Severity::problem; }
 bool is_table(const Balance& balance) {
   return balance.space == trace::Space::device && balance.standing == ledger::Standing::counted;
 }
 Bytes height(const Balance& balance) { return balance.figure.value_or(balance.explained); }
-
-bool poisons(const Failure& failed) { return failed.failure.reason == trace::Reason::poisoned; }
-
-std::string title_of(const Finding& finding) {
-  std::string title = finding.kind;
-  std::ranges::replace(title, '-', ' ');
-  title[0] = static_cast<char>(std::toupper(title[0]));
-  return title;
-}
 
 std::string outcome(const trace::RunInfo& info) {
   if (!info.ended) return "has no recorded end";
@@ -64,11 +43,10 @@ std::string outcome(const trace::RunInfo& info) {
   return "ended after " + after;
 }
 
-class TextReport {
+class TextReport : Page {
  public:
-  TextReport(const Report& report, const Limits& limits) : report_(report), limits_(limits) {
+  TextReport(const Report& report, const Limits& limits) : Page(report, limits) {
     for (const Process& process : report.processes) {
-      gpu_users_ += static_cast<int>(!process.devices.empty());
       for (const Balance& balance : process.balances) {
         if (is_table(balance)) tables_.emplace_back(&process, &balance);
       }
@@ -84,41 +62,19 @@ class TextReport {
   std::string write() {
     headline();
     runs();
-    numbered_findings();
-    failures();
-    faults();
+    text_ += verdicts_text(report_, limits_);
     each(tables_, limits_.tables, [this](const auto& entry) { table(*entry.first, *entry.second); });
     if (tables_.empty() && gpu_users_ != 0 && report_.at.moment == At::Moment::second) {
       line(0, "No process held GPU memory at {}. Try --at peak.", seconds_text(report_.at.seconds));
     }
     other_tables();
     other_spaces();
-    suppressions();
+    text_ += suppressions_text(report_, limits_);
     closing();
     return std::move(text_);
   }
 
  private:
-  template <class... Arguments>
-  void line(std::size_t indent, fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-    text_ += paragraph(fmt::format(format, std::forward<Arguments>(arguments)...), indent);
-  }
-
-  void more(std::size_t count, std::size_t shown) {
-    if (count > shown) line(0, "and {} more; --all shows them", count - shown);
-  }
-
-  void blank() { text_ += '\n'; }
-
-  template <class Items, class Show>
-  static void each(const Items& items, std::size_t limit, Show show) {
-    for (std::size_t index = 0; index < std::min(limit, items.size()); ++index) show(items[index]);
-  }
-
-  [[nodiscard]] std::string in_process(const Process& process) const {
-    return gpu_users_ > 1 ? " in " + process_name(report_, process) : "";
-  }
-
   [[nodiscard]] std::string highest_peak() const {
     const Process* process = nullptr;
     const Device* device = nullptr;
@@ -181,112 +137,6 @@ class TextReport {
            shortened(shell_words(run.info.command), command_width), outcome(run.info));
     });
     more(report_.runs.size(), limits_.rows);
-  }
-
-  void callers(std::span<const findings::Caller> callers, std::size_t indent) {
-    each(callers, limits_.callers, [&](const findings::Caller& caller) {
-      line(indent + 2, "{:{}}{} by way of {}", "", indent, size_text(caller.amount.bytes),
-           frames_text(caller.frames, limits_.frames));
-    });
-  }
-
-  void numbered_findings() {
-    const auto problems = static_cast<std::size_t>(std::ranges::count_if(report_.findings, is_problem));
-    std::size_t number = 0;
-    const auto show = [&](const Finding& finding) {
-      const std::size_t count = finding.processes.size();
-      blank();
-      line(3, "{}. {}: {}{}", ++number, title_of(finding) + (is_problem(finding) ? "" : ", as a note"), finding.summary,
-           count > 1        ? fmt::format(" (the worst of {} processes)", count)
-           : gpu_users_ > 1 ? ", in " + process_name(report_, report_.processes[*finding.processes.begin()])
-                            : "");
-      line(6, "   {}", origin_text(finding.origin, finding.callers.empty() ? limits_.frames : 1));
-      callers(finding.callers, 5);
-      each(finding.evidence, limits_.evidence, [this](const std::string& sentence) { line(3, "   {}", sentence); });
-      line(3, "   {}", finding.remedy);
-    };
-    each(std::span(report_.findings).first(problems), limits_.problems, show);
-    more(problems, limits_.problems);
-    each(std::span(report_.findings).subspan(problems), limits_.remarks, show);
-    if (problems == 0 && limits_.remarks == 0) largest_notes();
-    if (const auto& odd = report_.odd_peak) {
-      blank();
-      line(2, "Rank {} differs: it peaked at {} of device memory, and no other at more than {}.", odd->rank,
-           size_text(odd->bytes), size_text(odd->others));
-    }
-  }
-
-  /// The largest of each kind. The balance has the overhead.
-  void largest_notes() {
-    std::set<std::string> kinds{"overhead"};
-    for (const Finding& note : report_.findings) {
-      if (!kinds.insert(note.kind).second) continue;
-      if (kinds.size() == 2) blank();
-      line(2, "{}: {}, {}.", note.kind == "unfreed" ? "The largest remainder" : title_of(note) + ", as a note",
-           note.summary, origin_text(note.origin));
-    }
-  }
-
-  void failures() {
-    std::vector<std::pair<const Process*, const Failure*>> failed;
-    for (const Process& process : report_.processes) {
-      for (const Failure& entry : process.failures) {
-        const bool has_finding = entry.failure.reason == trace::Reason::exhausted ||
-                                 (!entry.failure.is_request && !poisons(entry) && process.complete);
-        if (!has_finding || limits_.failures == all) failed.emplace_back(&process, &entry);
-      }
-    }
-    if (failed.empty()) return;
-    std::ranges::stable_partition(failed, [](const auto& entry) { return poisons(*entry.second); });
-    blank();
-    each(failed, limits_.failures, [this](const auto& entry) {
-      const auto& [failure, call, error, seconds, origin] = *entry.second;
-      const std::string result = error.empty() ? std::to_string(failure.code) : error;
-      if (poisons(*entry.second)) {
-        return line(
-            2,
-            "Failed: {} returned {}{}, {}. A kernel had faulted before then, so every later call in the context "
-            "failed too. compute-sanitizer finds such a kernel.",
-            call, result, in_process(*entry.first), origin_text(origin, limits_.frames));
-      }
-      const std::string what = !failure.is_request  ? fmt::format(" of {:#x}", failure.key)
-                               : failure.bytes != 0 ? " for " + size_text(static_cast<double>(failure.bytes))
-                                                    : "";
-      line(2, "Failed: {}{} returned {}{}{}, {}", call, what, result,
-           failure.count > 1 ? fmt::format(" ({} times)", failure.count) : "", in_process(*entry.first),
-           origin_text(origin, limits_.frames));
-    });
-    more(failed.size(), limits_.failures);
-  }
-
-  /// Crashes that no finding tells of.
-  void faults() {
-    std::vector<const Process*> crashed;
-    for (const Process& process : report_.processes) {
-      if (process.faults.empty() || process.faults.back().is_in_gpu_memory) continue;
-      if (process.faults.back().fault.is_fatal || process.image.status == process.faults.back().fault.signal)
-        crashed.push_back(&process);
-    }
-    if (!crashed.empty()) blank();
-    each(crashed, limits_.failures, [this](const Process* process) {
-      const auto& [fault, deed, is_in_gpu_memory] = process->faults.back();
-      line(2, "Crashed: {}{}{}, {}. The GPU's driver never gave that process the address {:#x}.",
-           signal_name(fault.signal), in_process(*process), deed.call.empty() ? "" : " during " + deed.call,
-           origin_text(deed.origin, limits_.frames), fault.address);
-    });
-    more(crashed.size(), limits_.failures);
-  }
-
-  void suppressions() {
-    if (report_.suppressed.empty() && report_.unused_suppressions.empty()) return;
-    blank();
-    if (!report_.suppressed.empty() && limits_.remarks != all)
-      line(2, "Suppressed: {}.", counted(report_.suppressed.size(), "finding"));
-    each(report_.suppressed, limits_.remarks, [this](const Finding& finding) {
-      line(2, "Suppressed: {}: {}, {}.", title_of(finding), finding.summary, origin_text(finding.origin));
-    });
-    for (const findings::Suppression& entry : report_.unused_suppressions)
-      line(2, "Unused suppression: {}:{}: {}", entry.file, entry.line, entry.text);
   }
 
   [[nodiscard]] std::string moment(const Balance& balance) const {
@@ -397,11 +247,7 @@ class TextReport {
     more(report_.notes.size(), limits_.notes);
   }
 
-  const Report& report_;
-  const Limits& limits_;
   std::vector<std::pair<const Process*, const Balance*>> tables_;
-  int gpu_users_ = 0;
-  std::string text_;
 };
 
 }  // namespace

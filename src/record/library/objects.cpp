@@ -40,7 +40,7 @@ constexpr int kind_shift = 56;
 Mutex mutex;
 std::atomic<std::uint64_t> last_key;
 constinit std::atomic<Name> names[buckets][ways]{};
-constinit Entry entries[ways][buckets]{};  // the first ways are the ones in use, so few pages are touched
+Entry entries[ways][buckets]{};  // the first ways are the ones in use, so few pages are touched
 std::atomic<std::uint64_t> held_back[buckets / 64];
 
 std::size_t bucket_of(Name name) { return mix(1, static_cast<std::uint64_t>(name)) % buckets; }

@@ -98,8 +98,8 @@ bool find_first(std::string_view name, Function*& function) {
 }  // namespace
 
 void follow(const LoadedModule& driver) {
-  if (!find_first("malloc", real_malloc) || !find_first("calloc", real_calloc) || !find_first("realloc", real_realloc) ||
-      !find_first("free", real_free)) {
+  if (!find_first("malloc", real_malloc) || !find_first("calloc", real_calloc) ||
+      !find_first("realloc", real_realloc) || !find_first("free", real_free)) {
     return;
   }
   redirect_import(driver, "free", reinterpret_cast<std::uintptr_t>(&on_free));

@@ -64,7 +64,8 @@ class Search {
     const bool is_device = path.starts_with("/dev/") && !path.starts_with("/dev/zero") && !path.starts_with("/dev/shm");
     const bool is_trace = access[3] == 's' && path.find(trace::segment_prefix) != std::string_view::npos;
     if (!access.starts_with("rw") || is_device || is_trace) return true;
-    if ((mapped_ += end - start) > max_mapped) return false;
+    mapped_ += end - start;
+    if (mapped_ > max_mapped) return false;
     const auto has = [=](std::uintptr_t address) { return start <= address && address < end; };
     has_seen_stack_ |= has(live_stack_);
     // A thread's own storage lies at the top of its stack. A fiber's stack may have live data just below it.
@@ -87,7 +88,8 @@ class Search {
     };
     for (std::size_t page = 0, run = 0; page < count; page += std::max<std::size_t>(run, 1)) {
       for (run = 0; run < pages_at_once && page + run < count && is_written(entries[page + run]);) ++run;
-      if ((entries[page] & swapped) != 0 || (seen_ += run * trace::page_bytes) > max_resident) return false;
+      seen_ += run * trace::page_bytes;
+      if ((entries[page] & swapped) != 0 || seen_ > max_resident) return false;
       if (run != 0 && !look_at(start + page * trace::page_bytes, run * trace::page_bytes)) return false;
     }
     return true;
