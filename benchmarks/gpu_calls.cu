@@ -1,4 +1,5 @@
 // What calls cost on a real GPU. overhead.py runs this alone and under each tool.
+#include <cublas_v2.h>
 #include <cuda_runtime.h>
 
 #include "deep.h"
@@ -48,10 +49,25 @@ void launch(benchmark::State& state) {
   cudaDeviceSynchronize();
 }
 
+/// A hooked call of a library, with its launch.
+void blas_call(benchmark::State& state) {
+  cublasHandle_t handle = nullptr;
+  float* vector = nullptr;
+  const float factor = 2;
+  cublasCreate(&handle);
+  cudaMalloc(&vector, sizeof *vector);
+  const auto scale = [&] { return cublasSscal(handle, 1, &factor, vector, 1) == CUBLAS_STATUS_SUCCESS; };
+  scale();
+  run_deep(state, scale);
+  cudaFree(vector);
+  cublasDestroy(handle);
+}
+
 BENCHMARK(malloc_pair)->Iterations(20'000);
 BENCHMARK(async_pair)->Iterations(20'000);
 BENCHMARK(large_pair)->Iterations(50);
 BENCHMARK(launch)->Iterations(2'000);
+BENCHMARK(blas_call)->Iterations(2'000);
 
 }  // namespace
 
