@@ -113,6 +113,12 @@ struct Subject {
   [[nodiscard]] const ledger::Book& book_of(ledger::SiteId site) const { return state.books[state.sites[site].book]; }
   [[nodiscard]] std::string name(trace::NameId id) const { return dictionary.name(id); }
 
+  /// How much of the time before the end may have been the exit itself: large libraries are slow to unload.
+  [[nodiscard]] trace::Nanoseconds exit_time() const {
+    constexpr trace::Nanoseconds with_libraries = 1'500'000'000;
+    return cut_off || state.objects.empty() ? 0 : with_libraries;
+  }
+
   /// Before the runtimes tear their contexts down.
   [[nodiscard]] ledger::Progress end() const {
     return {state.teardown.value_or(state.progress.time), state.progress.launches};

@@ -158,7 +158,9 @@ std::optional<Finding> describe(const std::vector<Idle>& group, const ledger::Fa
     finding.severity = problem_if(was_in_the_way || is_much_of_process(finding.amount.bytes, finding.space, subject));
   } else {
     // With no launches meanwhile, the program may have been waiting for this very object's work.
-    finding.severity = problem_if(!is_lent && largest.pause.to.launches > largest.pause.from.launches &&
+    const bool lasts_to_exit = object.handles != 0 && largest.pause.from == object.pause.from;
+    const bool is_long = largest.pause.length() >= ledger::least_pause + (lasts_to_exit ? subject.exit_time() : 0);
+    finding.severity = problem_if(!is_lent && is_long && largest.pause.to.launches > largest.pause.from.launches &&
                                   is_much_of_process(finding.amount.bytes, finding.space, subject));
   }
   return finding;

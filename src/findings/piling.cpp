@@ -126,19 +126,20 @@ bool lasts_to_the_end(const Climb& climb, const Course& course) {
 }
 
 /// By the clock. That may be start-up, or a loop that only queued its work.
-bool was_over_early(const Climb& climb, const Course& course) {
+bool was_over_early(const Climb& climb, const Course& course, const Subject& subject) {
   const Course by_clock{&Progress::time, course.first, course.last};
-  return by_clock.until(climb.top.when) + brief < by_clock.until(course.last) / 2;
+  return by_clock.until(climb.top.when) + brief <
+         (by_clock.until(course.last) - static_cast<double>(subject.exit_time())) / 2;
 }
 
-bool is_doubtful(const LeftOver& left, const Course& course) {
+bool is_doubtful(const LeftOver& left, const Course& course, const Subject& subject) {
   const bool is_large_orphan = left.is_orphaned() && left.amount.bytes >= least_certain_orphan * left.amount.count;
   const bool may_be_a_library_cache = !left.origin->library.empty() && !is_large_orphan;
   const double length = course.until(course.last);
   const bool is_short =
       length < (course.by_launches() ? closing_part * static_cast<double>(course.last.launches) : brief);
   return (each_has_a_variable(left) && !is_large_orphan) || may_be_a_library_cache || left.origin->interpreted ||
-         is_short || was_over_early(left.site->climb, course) || has_few_for_each_thread(left);
+         is_short || was_over_early(left.site->climb, course, subject) || has_few_for_each_thread(left);
 }
 
 /// The program's own call of the driver has its site as the first frame. So has none of the runtime's.
@@ -183,7 +184,7 @@ bool keeps_rising(const LeftOver& left, const Climb& climb, const Course& course
   // After the program's launches, a brief rise is a closing phase however high it goes.
   if (!course.by_launches() && course.first.launches != 0 && course.until(course.last) < brief) return false;
   // A server that has loaded its data, and waits, looks like this until it is given work.
-  if (subject.cut_off && !left.swept_at && was_over_early(climb, course)) return false;
+  if (subject.cut_off && !left.swept_at && was_over_early(climb, course, subject)) return false;
   return rises_to_the_end(climb, course) ||
          (course.by_launches() && steps >= least_steps_before_closing &&
           course.until(climb.top.when) >= least_part_before_closing * course.until(course.last) &&
@@ -218,7 +219,7 @@ bool piles_up(const LeftOver& left, const Subject& subject) {
   const Course course = course_of(left, climb, subject);
   if (is_pressing(left, course, subject)) return true;
   const std::int64_t steps = std::min(course.by_launches() ? climb.steps : climb.rises, left.amount.count);
-  return steps >= (is_doubtful(left, course) ? least_doubtful_steps : least_steps) &&
+  return steps >= (is_doubtful(left, course, subject) ? least_doubtful_steps : least_steps) &&
          keeps_rising(left, climb, course, steps, subject);
 }
 

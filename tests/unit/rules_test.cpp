@@ -47,9 +47,23 @@ struct Rules : Diagnosed {
 
 TEST_F(Rules, APlanThatIsLeftThroughOtherWorkIsIdle) {
   make_object("cuFFT plan", 2 * GiB);
-  work_for(2 * second);
+  work_for(3 * second);
   EXPECT_EQ(verdict(), "idle");
   EXPECT_EQ(diagnose().at(0).severity, Severity::problem);
+}
+
+TEST_F(Rules, ASlowExitMakesNoProblemOfAShortPause) {
+  make_object("cuFFT plan", 2 * GiB);
+  work_for(second + second / 4);
+  EXPECT_EQ(diagnose().at(0).severity, Severity::note);
+}
+
+TEST_F(Rules, NorDoesItHideALeak) {
+  make_object("cuFFT plan", MiB);
+  tick = second / 100;
+  steps(20, [&](int) { allocate(1); });
+  time += second;
+  EXPECT_EQ(diagnose().at(0).kind, "leak");
 }
 
 TEST_F(Rules, OneWhoseWorkIsWaitedForIsNot) {
