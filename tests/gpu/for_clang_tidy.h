@@ -3,7 +3,6 @@
 
 #include <cuda_runtime.h>
 
-#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 
@@ -18,7 +17,8 @@ __device__ int printf(const char* format, ...);
 __device__ void* malloc(std::size_t bytes);
 }
 
-// For cuComplex.h.
+// For cuComplex.h. It comes after the definitions above, which the C++ library needs.
+#include <cmath>
 __device__ float fabsf(float);
 __device__ float sqrtf(float);
 __device__ double fabs(double);
