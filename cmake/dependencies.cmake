@@ -20,6 +20,12 @@ endif()
 add_library(cuda_headers INTERFACE)
 target_include_directories(cuda_headers SYSTEM INTERFACE ${cuda_headers})
 
+find_path(OPENCL_HEADERS CL/cl_ext.h REQUIRED)
+add_library(opencl_headers INTERFACE)
+target_include_directories(opencl_headers SYSTEM INTERFACE ${OPENCL_HEADERS})
+target_compile_definitions(opencl_headers INTERFACE
+  CL_TARGET_OPENCL_VERSION=300 CL_USE_DEPRECATED_OPENCL_1_1_APIS CL_USE_DEPRECATED_OPENCL_1_2_APIS)
+
 # Linked statically, so that an installed folder runs where these are missing.
 add_library(elfutils INTERFACE)
 foreach(name dw elf z zstd lzma bz2)

@@ -14,10 +14,12 @@ add_stage(trace
           symbol_table.cpp
   USES fmt::fmt-header-only nlohmann_json::nlohmann_json)
 add_stage(symbols SOURCES elf_file.cpp resolver.cpp USES trace elfutils)
-add_stage(run SOURCES child.cpp environment.cpp monitor.cpp program.cpp session.cpp signal_witness.cpp USES symbols)
+add_stage(run
+  SOURCES census_taker.cpp child.cpp environment.cpp job_limit.cpp monitor.cpp program.cpp session.cpp signal_witness.cpp
+  USES symbols)
 add_stage(ledger
-  SOURCES balance.cpp books.cpp failures.cpp histories.cpp holdings.cpp ledger.cpp objects.cpp reconciler.cpp
-          saved_form.cpp
+  SOURCES balance.cpp books.cpp failures.cpp histories.cpp holdings.cpp holdings_on_host.cpp host.cpp ledger.cpp
+          objects.cpp reconciler.cpp residence.cpp saved_form.cpp
   USES trace tsl::robin_map)
 # Each event passes through small functions in most of the ledger's files.
 target_compile_options(ledger PRIVATE -O3 -flto)
@@ -25,10 +27,13 @@ target_link_options(ledger INTERFACE -flto=auto)
 add_stage(findings
   SOURCES backlog.cpp bad_access.cpp bad_free.cpp growth.cpp idle.cpp leak.cpp out_of_memory.cpp overhead.cpp
           referenced.cpp slack.cpp unfreed.cpp
-          callers.cpp diagnosis.cpp footprint.cpp forecast.cpp known_code.cpp left_over.cpp origin.cpp owner.cpp
+          callers.cpp diagnosis.cpp footprint.cpp forecast.cpp holders.cpp host_failure.cpp host_piles.cpp
+          host_slack.cpp known_code.cpp left_over.cpp origin.cpp owner.cpp
           peers.cpp piles.cpp piling.cpp places.cpp ranks.cpp refusal.cpp steps.cpp suppressions.cpp tenancy.cpp
   USES ledger)
-add_stage(report SOURCES describe.cpp json.cpp names.cpp notes.cpp terminal.cpp text.cpp verdicts.cpp who.cpp USES findings)
+add_stage(report
+  SOURCES describe.cpp json.cpp names.cpp notes.cpp tables.cpp terminal.cpp text.cpp verdicts.cpp who.cpp
+  USES findings)
 
 add_executable(tallymem
   cli/analyse.cpp cli/doctor_command.cpp cli/gate.cpp cli/main.cpp cli/probe_command.cpp cli/replay.cpp

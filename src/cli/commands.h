@@ -21,6 +21,7 @@ void write_output(const std::string& text, const std::filesystem::path& file);
 
 struct RunOptions {
   std::filesystem::path output;
+  trace::HostMode host = trace::HostMode::sampled;
   std::vector<std::string> command;
 };
 [[noreturn]] void run_command(const RunOptions& options, const Gate& gate);

@@ -19,7 +19,7 @@ std::size_t find_command(const std::vector<std::string>& words) {
   if (words.empty() || words[0] != "run") return words.size();
   std::size_t index = 1;
   for (; index < words.size() && words[index].starts_with('-') && words[index] != "--"; ++index) {
-    for (const char* with_value : {"-o", "--output", "--fail-on", "--suppressions"}) {
+    for (const char* with_value : {"-o", "--output", "--host", "--fail-on", "--suppressions"}) {
       if (index < words.size() && words[index] == with_value) {
         ++index;
         break;
@@ -69,7 +69,7 @@ CLI::App* add_who(CLI::App& app, WhoOptions& options) {
 }
 
 int dispatch(std::vector<std::string> words) {
-  CLI::App app("Accounts for the GPU memory of an unmodified program: who holds it, and why.", "tallymem");
+  CLI::App app("Accounts for the GPU and host memory of an unmodified program: who holds it, and why.", "tallymem");
   app.set_version_flag("--version", "tallymem " TALLYMEM_VERSION);
   app.require_subcommand(0, 1);
 
@@ -77,6 +77,12 @@ int dispatch(std::vector<std::string> words) {
   CLI::App* run = app.add_subcommand("run", "Run a program, record it and print a summary");
   run->add_option("-o,--output", run_options.output, "Add the run to this folder (default: a new one here)")
       ->type_name("DIR");
+  const auto set_host = [&](const std::string& name) {
+    run_options.host = static_cast<trace::HostMode>(std::ranges::find(trace::host_modes, name) - trace::host_modes);
+  };
+  run->add_option_function<std::string>("--host", set_host, "How host memory is recorded. Default: sampled")
+      ->check(CLI::IsMember({"sampled", "exact", "off"}))
+      ->type_name("");
   run->footer("The program follows the options: tallymem run [OPTIONS] [--] PROGRAM [ARG...]");
 
   ReportOptions report_options;

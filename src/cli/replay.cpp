@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <future>
 
 #include "ledger/histories.h"
@@ -24,7 +25,7 @@ struct Pass {
 
   Pass(const trace::Image& image, std::vector<ledger::Watch> watches, const At& at, trace::Nanoseconds run_started,
        bool has_spare_core)
-      : ledger(ledger::State{.watches = std::move(watches)}) {
+      : ledger(ledger::State{.host = {image.header.host}, .watches = std::move(watches)}) {
     const trace::Nanoseconds when = run_started + static_cast<trace::Nanoseconds>(at.seconds * 1e9);
     bool waiting = at.moment == At::Moment::second;
     trace::EventReader reader(image);
@@ -36,7 +37,7 @@ struct Pass {
       ledger.apply({events.begin(), later});
       events = {later, events.end()};
       balances = ledger::balances_now(ledger.state());
-      for (ledger::Balance& balance : balances) balance.time = when;
+      for (ledger::Balance& balance : balances) balance.time = balance.residence ? balance.time : when;
       waiting = false;
     }
     is_damaged = reader.damaged();
@@ -60,6 +61,21 @@ bool ended_badly(const trace::Image& image, const trace::RunInfo& run) {
   return image.status ? image.status != 0 : run.ended && run.exit_status != 0;
 }
 
+findings::Stop stop_of(const trace::Image& image) {
+  using findings::Stop;
+  if (image.ending != trace::Ending::signal)
+    return image.ending == trace::Ending::cut_off ? Stop::unknown : Stop::other;
+  return image.status == SIGKILL ? Stop::killed : image.status == SIGTERM ? Stop::terminated : Stop::other;
+}
+
+/// Between a fork and an exec, or in a wrapper script, there is mostly nothing to tell.
+bool is_passing(const trace::Image& image) {
+  if (!image.replaced || image.header.chunks > 1 || image.header.stop_error != 0) return false;
+  trace::Dictionary dictionary;
+  dictionary.read(image.folder, image.header.dictionary_bytes);
+  return dictionary.devices.empty();
+}
+
 std::size_t cores() {
   cpu_set_t allowed;
   return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : max_workers;
@@ -71,9 +87,7 @@ Replayer::Replayer(std::span<const trace::Run> runs, symbols::Resolver& resolver
   for (const trace::Run& run : runs.size() > 1 ? runs : runs.first(0)) resolver.learn(run);
   for (const trace::Run& run : runs) {
     for (const trace::Image& image : run.images) {
-      // Between a fork and an exec, or in a wrapper script, there is mostly nothing to tell.
-      if (image.replaced && image.header.chunks == 0 && image.header.stop_error == 0) continue;
-      images_.push_back({symbols_.size(), &image});
+      if (!is_passing(image)) images_.push_back({symbols_.size(), &image});
     }
     symbols_.push_back(resolver.complete(run));
   }
@@ -98,9 +112,14 @@ void Replayer::replay(const At& at, std::optional<std::uint64_t> address,
     dictionary.read(recorded->folder, trace::read_image(recorded->folder).value_or(*recorded).header.dictionary_bytes);
     const trace::Image image = with_ending(*recorded, pass->ledger.state());
     findings::Origins origins(dictionary, symbols_[run_number]);
-    const findings::Subject subject{
-        pass->ledger.state(),         dictionary,       origins, image.ending != trace::Ending::exit,
-        ended_badly(image, run.info), image.header.rank};
+    const findings::Subject subject{pass->ledger.state(),
+                                    dictionary,
+                                    origins,
+                                    image.ending != trace::Ending::exit,
+                                    ended_badly(image, run.info),
+                                    image.header.rank,
+                                    stop_of(image),
+                                    static_cast<ledger::Bytes>(run.info.host_memory)};
     visit(number, {run, image, symbols_[run_number], subject, pass->balances, pass->is_damaged});
   };
 

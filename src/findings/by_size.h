@@ -24,6 +24,10 @@ inline bool is_much_of_device(Bytes bytes, trace::DeviceId id, const Subject& su
          static_cast<std::uint64_t>(whole_to_problem * bytes) >= device->second.entry.capacity;
 }
 
+inline bool is_much_of_host(Bytes bytes, const Subject& subject) {
+  return subject.host_limit() != 0 && whole_to_problem * bytes >= subject.host_limit();
+}
+
 inline Severity problem_if(bool holds) { return holds ? Severity::problem : Severity::note; }
 
 }  // namespace tallymem::findings

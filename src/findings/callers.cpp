@@ -33,8 +33,7 @@ std::vector<Caller> split_by_caller(std::span<const Share> shares) {
     std::vector<FrameIdentity> key(frames.size());
     std::ranges::transform(frames, key.begin(), identity_of);
     Caller& caller = by_frames[key];
-    caller.amount.bytes += share.amount.bytes;
-    caller.amount.count += share.amount.count;
+    caller.amount += share.amount;
     caller.frames.assign(frames.begin(), frames.end());
   }
   if (by_frames.size() < 2) return {};

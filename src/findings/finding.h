@@ -96,6 +96,9 @@ struct Finding {
   std::vector<std::pair<trace::DeviceId, Bytes>> piled;
 };
 
+/// What ended a process that did not exit. The signal is known only for the one that `run` started.
+enum class Stop { other, killed, terminated, unknown };
+
 /// What a rule is given: one image, replayed to its end.
 struct Subject {
   const ledger::State& state;
@@ -106,12 +109,22 @@ struct Subject {
   /// It, or failing that its run, is known to have ended in an error.
   bool ended_badly = false;
   int rank = -1;
+  Stop stop = Stop::other;
+  Bytes host_memory = 0;
   /// By site, what the rules so far have reported.
   std::vector<bool> reported;
 
   [[nodiscard]] bool is_reported(ledger::SiteId site) const { return site < reported.size() && reported[site]; }
   [[nodiscard]] const ledger::Book& book_of(ledger::SiteId site) const { return state.books[state.sites[site].book]; }
   [[nodiscard]] std::string name(trace::NameId id) const { return dictionary.name(id); }
+
+  [[nodiscard]] Bytes peak(trace::Space space) const { return state.peaks[static_cast<std::size_t>(space)]; }
+
+  /// The most that its job may use of the host's memory, or 0 if that is not known.
+  [[nodiscard]] Bytes host_limit() const {
+    return state.host.job_limit != 0 && (host_memory == 0 || state.host.job_limit < host_memory) ? state.host.job_limit
+                                                                                                 : host_memory;
+  }
 
   /// How much of the time before the end may have been the exit itself: large libraries are slow to unload.
   [[nodiscard]] trace::Nanoseconds exit_time() const {

@@ -71,7 +71,7 @@ std::optional<Supply> supply_of(Space space, trace::DeviceId device, std::size_t
   Supply supply{"the host's memory", own.where.host_memory, piled_in(space, piled, is_beside), 0};
   for (std::size_t any = 0; any < processes.size(); ++any) {
     const auto& peaks = processes[any].peaks;
-    if (!is_beside(any) || processes[any].devices.empty()) continue;
+    if (!is_beside(any) || (space != Space::host && processes[any].devices.empty())) continue;
     supply.room -= std::max(peaks[static_cast<std::size_t>(Space::host)], peaks[static_cast<std::size_t>(space)]);
     ++supply.sharers;
   }

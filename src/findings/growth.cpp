@@ -37,6 +37,10 @@ Findings find_growth(const Subject& subject) {
           "It is no leak, and a longer run needs more. Bound what it holds; to spare the second copy, reserve "
           "addresses "
           "once with cuMemAddressReserve and map more as it grows.";
+    } else if (was_released && group.largest->site->kind == ledger::Kind::sycl_buffer) {
+      finding.remedy =
+          "It is no leak, and a longer run needs more. The program keeps a copy of each buffer, as in a container: "
+          "keep only the last few, or write into one buffer again.";
     } else if (was_released && finding.blame == Blame::program) {
       finding.remedy = fmt::format(
           "It is no leak, and a longer run needs more. Keep only the last few, or move older ones to the host or to "

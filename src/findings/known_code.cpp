@@ -10,6 +10,8 @@ namespace {
 
 using enum Library::Is;
 
+constexpr std::string_view opencl_runtime = "OpenCL runtime";
+
 // Beside those of libraries/rows.h, and for their other files. The first row that matches counts.
 constexpr Library by_module[] = {
     {"/libtorch_", "PyTorch", allocator},
@@ -27,6 +29,7 @@ constexpr Library by_module[] = {
     {"/libcutensor", "cuTENSOR", owner},
     {"/libnvshmem", "NVSHMEM", owner},
     {"/libcupti.so", "CUPTI", owner},
+    {"/libmkl_", "MKL", owner},
     {"/libmpi.so", "MPI", owner},
     {"/libmpich.so", "MPI", owner},
     {"/libopen-pal.so", "MPI", owner},
@@ -35,8 +38,21 @@ constexpr Library by_module[] = {
     {"/bin/python", "Python", interpreter},
     {"/lib-dynload/", "Python", interpreter},
     {"/libjulia", "Julia", interpreter},
-    {"/libcudart", "", plumbing},
-    {"/libcuda.so", "", plumbing},
+    {"/libcudart", "CUDA runtime", plumbing},
+    {"/libcuda.so", "CUDA driver", plumbing},
+    {"/libOpenCL", opencl_runtime, plumbing},
+    {"/libpocl", opencl_runtime, plumbing},
+    {"/libnvidia-", "NVIDIA driver", plumbing},
+    {"/libintelocl", opencl_runtime, plumbing},
+    {"/libcpu_device", opencl_runtime, plumbing},
+    {"/libsycl.so", sycl_runtime, plumbing},
+    {"/libur_", sycl_runtime, plumbing},
+    {"/libumf.so", sycl_runtime, plumbing},
+    {"/libjemalloc", "", plumbing},
+    {"/libtcmalloc", "", plumbing},
+    {"/libgfortran", "", plumbing},
+    {"/libiomp5", "", plumbing},
+    {"/libtbb.so", "", plumbing},
     {"/libtallymem-record.so", "", plumbing},
     {"/libc.so", "", plumbing},
     {"/ld-linux", "", plumbing},
@@ -51,15 +67,26 @@ constexpr std::string_view system_folders[] = {
     "/usr/lib",           "/lib/",       "/lib64/", "/usr/include/", "/usr/local/include/", "/usr/local/cuda",
     "/usr/local/nvidia/", "/opt/nvidia/"};
 
-constexpr std::string_view foreign_path_parts[] = {
-    "/site-packages/",         "/dist-packages/",    "/lib-dynload/",    "/include/c++/",         "/include/thrust/",
-    "/include/cub/",           "/include/cuda/",     "/include/cccl/",   "/include/crt/",         "/tmpxft_",
-    "/include/cuda_runtime.h", "/include/cufftMp.h", "/include/nvshmem", "/include/host/nvshmem", "/include/nvtx3/"};
+constexpr std::string_view foreign_path_parts[] = {"/site-packages/",  "/dist-packages/",         "/lib-dynload/",
+                                                   "/include/c++/",    "/include/thrust/",        "/include/cub/",
+                                                   "/include/cuda/",   "/include/cccl/",          "/include/crt/",
+                                                   "/tmpxft_",         "/include/cuda_runtime.h", "/include/cufftMp.h",
+                                                   "/include/nvshmem", "/include/host/nvshmem",   "/include/nvtx3/",
+                                                   "/include/sycl/",   "/include/oneapi/",        "/include/CL/",
+                                                   "/rustc/",          "/.cargo/registry/",       "/src/runtime/",
+                                                   "/runtime/cgo/"};
 
 // For code that is linked into the program and has no source file.
 constexpr std::string_view foreign_function_starts[] = {
     "libcudart_static", "__cuda", "cudart::", "std::",  "__gnu_cxx::",
     "thrust::",         "cub::",  "cuda::",   "_start", "__libc_"};
+
+constexpr Scratch scratches[] = {{"mkl_serv_allocate", "mkl_free_buffers"}};
+
+constexpr std::string_view allocating_functions[] = {
+    "mkl_serv_malloc", "mkl_serv_calloc",  "mkl_serv_realloc",  "MKL_malloc",
+    "MKL_calloc",      "MKL_realloc",      "mkl_malloc*",       "mkl_calloc*",
+    "mkl_realloc*",    "fftw[flq]_malloc", "fftw[flq]_alloc_*", "fftw[flq]_kernel_malloc"};
 
 bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
@@ -87,17 +114,20 @@ bool is_foreign_function(std::string_view name) {
 
 std::optional<Library> library_of(const trace::SourceFrame& frame) {
   const std::string_view file = file_name(frame.module);
+  const auto* found =
+      std::ranges::find_if(by_module, [&](const Library& row) { return is_module_of(row, frame.module); });
+  if (found != std::end(by_module) && found->is == plumbing) return *found;
   for (const libraries::LibraryRow& row : libraries::rows::all) {
     if (file.starts_with(row.soname)) return Library{row.soname, row.name, owner};
   }
-  const auto* found =
-      std::ranges::find_if(by_module, [&](const Library& row) { return is_module_of(row, frame.module); });
   return found != std::end(by_module) ? *found : linked_library_of(frame);
 }
 
 std::optional<Library> linked_library_of(const trace::SourceFrame& frame) {
   const libraries::LibraryRow* best = nullptr;
   if (!frame.file.empty()) return std::nullopt;
+  if (frame.function.starts_with("mkl_serv_") || frame.function.starts_with("mkl_blas_"))
+    return Library{"", "MKL", owner};
   for (const libraries::LibraryRow& row : libraries::rows::all) {
     if (!frame.function.starts_with(row.prefix) || (best != nullptr && best->prefix.size() > row.prefix.size()))
       continue;
@@ -106,6 +136,21 @@ std::optional<Library> linked_library_of(const trace::SourceFrame& frame) {
     if (std::ranges::any_of(row.calls, names_it) || (row.is_service && contains(frame.function, "_"))) best = &row;
   }
   return best != nullptr ? std::optional(Library{best->soname, best->name, owner}) : std::nullopt;
+}
+
+const Scratch* scratch_of(const trace::SourceFrame& frame) {
+  const auto* found = std::ranges::find(scratches, frame.function, &Scratch::function);
+  return found != std::end(scratches) ? found : nullptr;
+}
+
+bool hands_out_memory(const trace::SourceFrame& frame) {
+  return std::ranges::any_of(allocating_functions,
+                             [&](auto pattern) { return libraries::matches(pattern, frame.function); });
+}
+
+bool is_installed_program(std::string_view module) {
+  return module.starts_with("/usr/bin/") || module.starts_with("/usr/sbin/") || module.starts_with("/bin/") ||
+         module.starts_with("/sbin/");
 }
 
 bool is_shared_library(std::string_view module) {

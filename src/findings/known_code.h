@@ -11,7 +11,7 @@ namespace tallymem::findings {
 
 struct Library {
   enum class Is {
-    plumbing,     // passes the program's calls on, and owns nothing
+    plumbing,     // passes the program's calls on, and owns nothing; a driver or runtime, if it has a name
     interpreter,  // hides the program's own lines, so one native stack stands for many sites
     owner,        // takes memory for objects of its own
     allocator,    // keeps what it takes, to hand out again; whether that is in use cannot be seen from the driver
@@ -21,6 +21,24 @@ struct Library {
   std::string_view name;
   Is is;
 };
+
+/// It makes and releases what it needs of the runtimes below it, so only SYCL's own objects are the program's.
+inline constexpr std::string_view sycl_runtime = "SYCL runtime";
+
+/// Scratch memory that a library keeps between calls, until it is told to let go.
+struct Scratch {
+  std::string_view function;
+  std::string_view release_call;
+};
+
+/// Null unless the frame is that of a function which takes such memory.
+const Scratch* scratch_of(const trace::SourceFrame& frame);
+
+/// Whether the function hands memory to its caller, as malloc does, though it is a library's.
+bool hands_out_memory(const trace::SourceFrame& frame);
+
+/// Whether the module came with the system, and so is no program of the user's.
+bool is_installed_program(std::string_view module);
 
 /// By the frame's module, or else as `linked_library_of` does.
 std::optional<Library> library_of(const trace::SourceFrame& frame);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include "findings/phrases.h"
 #include "findings/piles.h"
@@ -30,6 +31,40 @@ std::set<trace::StackId> stacks_that_lose(std::span<const LeftOver> all, const S
   return stacks;
 }
 
+/// A runtime that returns its handles shows no variable. But a program that ends its contexts is tidying up, and if it
+/// releases only the last of the handles from a loop, it had no other.
+std::set<trace::StackId> stacks_that_keep_the_last(const Subject& subject) {
+  const ledger::State& state = subject.state;
+  const auto is_ended_context = [&](const ledger::Site& site) {
+    return site.destroyed != 0 && subject.name(site.noun).ends_with(" context");
+  };
+  if (state.queues.empty() || !state.complete || subject.cut_off || std::ranges::none_of(state.sites, is_ended_context))
+    return {};
+  std::map<trace::StackId, std::vector<const ledger::Site*>> by_stack;
+  for (const ledger::Site& site : state.sites) {
+    if (site.queue != ledger::no_id && site.kind != ledger::Kind::sycl_buffer) by_stack[site.stack].push_back(&site);
+  }
+  std::set<trace::StackId> stacks;
+  for (const auto& [stack, sites] : by_stack) {
+    const ledger::Site* last = *std::ranges::max_element(sites, {}, [](auto* site) { return site->last_made.time; });
+    const auto released_another = [last](auto* site) {
+      return site->released_older || site->climb.made - site->now.count > static_cast<int>(site == last);
+    };
+    if (last->released_newest && std::ranges::none_of(sites, released_another) &&
+        subject.origins[stack].library.empty())
+      stacks.insert(stack);
+  }
+  return stacks;
+}
+
+void tell_of_the_last(Finding& finding, const Owner& owner) {
+  finding.evidence.insert(finding.evidence.begin(),
+                          "The program released the last one that was made here, and a context, but none of these, as "
+                          "when one variable receives each in turn. Each keeps its context alive too.");
+  finding.remedy = fmt::format("Keep each handle, as in a vector with one for each device, and give each to {}.",
+                               owner.release_call);
+}
+
 void tell_of_overwriting(Finding& finding, const LeftOver& left, const Owner& owner, const Subject& subject) {
   const ledger::Deed overwriter = left.site->overwriter.value_or(ledger::Deed{});
   finding.evidence.insert(finding.evidence.begin(),
@@ -48,6 +83,7 @@ void tell_of_overwriting(Finding& finding, const LeftOver& left, const Owner& ow
 Findings find_leaks(const Subject& subject) {
   const std::vector<LeftOver> all = find_left_over(subject);
   const std::set<trace::StackId> losing = stacks_that_lose(all, subject);
+  const std::set<trace::StackId> keeping_last = stacks_that_keep_the_last(subject);
   std::vector<LeftOver> leaks;
   std::set<ledger::SiteId> piling;
   for (const LeftOver& left : all) {
@@ -56,6 +92,9 @@ Findings find_leaks(const Subject& subject) {
       piling.insert(leaks.emplace_back(left).id);
     } else if (left.overwritten.count != 0 && losing.contains(left.site->stack)) {
       leaks.emplace_back(left).amount = left.overwritten;
+    } else if (left.amount.count > left.referenced.count && left.site->queue != ledger::no_id &&
+               keeping_last.contains(left.site->stack)) {
+      leaks.push_back(left);
     }
   }
   drop_parts(leaks);
@@ -64,11 +103,16 @@ Findings find_leaks(const Subject& subject) {
   for (const LeftOverGroup& group : group_by_site(leaks, subject)) {
     const LeftOver& left = *group.largest;
     const bool is_pile = piling.contains(left.id);
-    Finding finding = describe_pile(group, subject, is_pile ? "piling up and never released" : "lost by overwriting");
+    Finding finding = describe_pile(group, subject,
+                                    is_pile                       ? "piling up and never released"
+                                    : left.overwritten.count != 0 ? "lost by overwriting"
+                                                                  : "never released");
     if (!is_pile) {
       finding.pace.reset();
       std::erase(finding.evidence, describe_climb(group, subject));
-      tell_of_overwriting(finding, left, owner_of(left.id, subject), subject);
+      const Owner owner = owner_of(left.id, subject);
+      left.overwritten.count != 0 ? tell_of_overwriting(finding, left, owner, subject)
+                                  : tell_of_the_last(finding, owner);
     } else if (left.any_lost) {
       finding.evidence.emplace_back(
           "Each was overwritten in its variable by the next, so the program cannot release them.");

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "findings/phrases.h"
+#include "ledger/weight.h"
 
 namespace tallymem::findings {
 namespace {
@@ -14,30 +15,45 @@ using ledger::Role;
 /// Fewer heights than this are no rise by any rule.
 constexpr std::int64_t least_rises = 3;
 
-bool is_judged(Kind kind) { return kind != Kind::mapping && kind != Kind::graph_pool; }
+/// Only this many of the largest of the host's sites are judged.
+constexpr std::size_t max_on_host = 4096;
 
-void count_in(LeftOver& left, const ledger::Holding& holding, bool is_orphan) {
+/// If this many outlast a wait for their queue, something else keeps them.
+constexpr std::int64_t least_outlasting = 6;
+
+bool is_judged(Kind kind) {
+  return kind != Kind::mapping && kind != Kind::graph_pool && kind != Kind::hold && kind != Kind::backing &&
+         row_of(kind).role != Role::range;
+}
+
+bool is_behind_work(const ledger::Holding& holding, const ledger::State& state) {
+  if (!holding.is_waiting) return false;
+  const ledger::Queue& queue = state.queues[state.sites[holding.site].queue];
+  return queue.outlasted < std::max(least_outlasting, queue.waiting.count / 2);
+}
+
+void count_in(LeftOver& left, const ledger::Holding& holding, bool is_orphan, const ledger::State& state) {
   // A descriptor itself has no bytes; the memory that only descriptors keep is on a site of their kind.
-  if (holding.is_excused || holding.layer == trace::Layer::descriptor) return;
-  const Amount one{holding.bytes, 1};
+  if (holding.is_excused || holding.layer == trace::Layer::descriptor || is_behind_work(holding, state)) return;
+  const Amount one = ledger::amount_of(holding, state);
   left.amount += one;
   if (holding.handles == 0) left.referenced += one;
   if (holding.is_overwritten) left.overwritten += one;
   left.any_lost |= holding.is_lost;
-  left.orphans += static_cast<int>(is_orphan);
+  left.orphans += is_orphan ? one.count : 0;
 }
 
 void count_holdings(std::vector<LeftOver>& by_site, const ledger::State& state) {
   for (const ledger::Book& book : state.books) {
     for (const ledger::Holding& holding : book.swept) {
-      count_in(by_site[holding.site], holding, holding.was_orphan);
+      count_in(by_site[holding.site], holding, holding.was_orphan, state);
       by_site[holding.site].swept_at = book.swept_at;
     }
   }
   for (const ledger::Holding& holding : state.holdings) {
     const ledger::Object* owner = holding.owner != ledger::no_id ? &state.objects[holding.owner] : nullptr;
     const bool is_orphan = owner != nullptr && owner->handles == 0 && !owner->is_void;
-    if (holding.site != ledger::no_id) count_in(by_site[holding.site], holding, is_orphan);
+    if (holding.site != ledger::no_id) count_in(by_site[holding.site], holding, is_orphan, state);
   }
 }
 
@@ -62,8 +78,8 @@ void add_objects(std::vector<LeftOver>& by_site) {
     if (part.site->owner_site == ledger::no_id || part.is_orphaned()) continue;
     LeftOver& object = by_site[part.site->owner_site];
     object.parts.push_back(part.id);
-    if (part.space != trace::Space::device || part.site->kind == Kind::imported) continue;
-    object.amount.bytes += part.amount.bytes;
+    if (part.space != object.space || part.site->kind == Kind::imported) continue;
+    object.amount += part.amount;
     object.most += part.most;
   }
   for (LeftOver& left : by_site) {
@@ -80,8 +96,21 @@ trace::DeviceId device_of(const LeftOver& left, const Subject& subject) {
 
 }  // namespace
 
-std::vector<LeftOver> find_left_over(const Subject& subject) {
+bool is_internal(ledger::SiteId id, const Subject& subject) {
+  const ledger::Site& site = subject.state.sites[id];
+  const Origin& origin = subject.origins[site.stack];
+  if (origin.runtime == sycl_runtime) return site.kind != Kind::usm && site.kind != Kind::sycl_buffer;
+  return site.kind == Kind::library_object && subject.book_of(id).space == trace::Space::host &&
+         origin.library == owner_of(id, subject).library;
+}
+
+std::vector<LeftOver> find_left_over(const Subject& subject, Among among) {
   const ledger::State& state = subject.state;
+  const bool on_host = among == Among::host_memory;
+  if (std::ranges::none_of(state.books, [&](const ledger::Book& book) {
+        return (&book - state.books.data() == state.host.book) == on_host;
+      }))
+    return {};
   std::vector<LeftOver> all;
   all.reserve(state.sites.size());
   for (ledger::SiteId id = 0; id < state.sites.size(); ++id) {
@@ -93,9 +122,16 @@ std::vector<LeftOver> find_left_over(const Subject& subject) {
   std::erase_if(all, [&](const LeftOver& left) {
     const ledger::Site& site = *left.site;
     const bool has_risen = std::max(site.climb.rises, site.swell.rises) >= least_rises;
-    return !is_judged(site.kind) || site.climb.rises == 0 || subject.is_reported(left.id) ||
-           (left.amount.count == 0 && !has_risen);
+    return (site.book == state.host.book) != on_host || !is_judged(site.kind) || site.climb.rises == 0 ||
+           subject.is_reported(left.id) || (left.amount.count == 0 && !has_risen);
   });
+  if (on_host) {
+    constexpr Bytes least_released = 8 << 20;
+    std::erase_if(all, [](const LeftOver& left) { return left.amount.bytes == 0 && left.most < least_released; });
+    std::ranges::stable_sort(all, std::greater{}, &LeftOver::most);
+    all.resize(std::min(all.size(), max_on_host));
+  }
+  std::erase_if(all, [&](const LeftOver& left) { return is_internal(left.id, subject); });
   for (LeftOver& left : all) {
     left.origin = &subject.origins[left.site->stack];
     left.origin_lost = subject.dictionary.damaged || left.origin->stack.empty();
@@ -140,13 +176,13 @@ std::vector<LeftOverGroup> group_by_site(std::span<const LeftOver> all, const Su
 std::string amount_text(const LeftOverGroup& group, const Subject& subject) {
   const Owner owner = owner_of(group.largest->id, subject);
   const Amount& amount = group.finding.amount;
-  std::string things = counted(amount.count, owner.noun);
+  std::string things = group.largest->is_object() ? counted(amount.count, owner.noun) : counted(amount, owner.noun);
   if (group.largest->is_object()) {
     things = owner.with_details(things);
   } else if (!owner.library.empty()) {
     things += " by " + owner.library;
   }
-  return amount.bytes == 0 ? things : fmt::format("{} in {}", size_text(amount.bytes), things);
+  return amount.bytes == 0 ? things : fmt::format("{} in {}", size_text(amount), things);
 }
 
 }  // namespace tallymem::findings

@@ -34,9 +34,15 @@ struct LeftOver {
   [[nodiscard]] bool is_orphaned() const { return 2 * orphans > amount.count; }
 };
 
+/// The host's blocks and mappings have rules of their own, since they are sampled and far more.
+enum class Among { devices_and_objects, host_memory };
+
 /// The sites that are not yet reported and have anything left or have ever risen, as they stood before the runtimes
 /// tore their contexts down.
-std::vector<LeftOver> find_left_over(const Subject& subject);
+std::vector<LeftOver> find_left_over(const Subject& subject, Among among = Among::devices_and_objects);
+
+/// Whether a runtime or a library made it for itself, in a way that says nothing about the program.
+bool is_internal(ledger::SiteId site, const Subject& subject);
 
 /// Those of one space, owner and line of source, which several stacks or devices may share.
 struct LeftOverGroup {

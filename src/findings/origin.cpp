@@ -46,8 +46,11 @@ std::vector<bool> find_own_frames(const std::vector<SourceFrame>& stack) {
 /// else the first at all.
 void name_libraries(Origin& origin, std::span<const SourceFrame> inner) {
   std::optional<Origin::Passed> unlisted;
+  if (!inner.empty() && hands_out_memory(inner.back())) return;
   for (const SourceFrame& frame : inner) {
     const std::optional<Library> library = library_of(frame);
+    if (origin.scratch == nullptr) origin.scratch = scratch_of(frame);
+    if (library && library->is == Library::Is::plumbing && !library->name.empty()) origin.runtime = library->name;
     if (!frame.function.empty() && !origin.interpreted && is_entry(frame)) origin.entry = frame.function;
     if (!library) {
       if (!unlisted && !origin.interpreted && is_shared_library(frame.module))

@@ -22,6 +22,9 @@ struct Origin {
   std::vector<trace::SourceFrame> own;
   /// The library that took the memory for itself, or empty.
   std::string library;
+  /// The outermost driver or runtime between the site and the call, or empty.
+  std::string_view runtime;
+  const Scratch* scratch = nullptr;
   bool by_allocator = false;
   bool interpreted = false;
   /// Every library between the site and the driver, innermost first.

@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <map>
 
 #include "findings/by_size.h"
+#include "findings/holders.h"
 #include "findings/owner.h"
 #include "findings/phrases.h"
 #include "findings/places.h"
@@ -17,9 +17,6 @@ using trace::Space;
 /// The driver needs some memory beside each request, and contiguous addresses.
 constexpr Bytes driver_margin = 64 << 20;
 constexpr Bytes addresses_to_request = 4;
-
-constexpr std::size_t max_own_holders = 8;
-constexpr std::size_t holders_in_words = 3;
 
 struct Cause {
   std::string_view name;
@@ -46,15 +43,17 @@ Cause out_of_addresses(const Failure& failure) {
                      : "Return the ranges that are no longer used with cuMemAddressFree, or reserve once and keep it."};
 }
 
+Cause overflowed(Bytes asked) {
+  return {"too-large", fmt::format("As a signed number, that size is {}.", asked),
+          "Compute the size in size_t: a product of ints has overflowed, or a count is negative."};
+}
+
 Cause cause_on_device(const Failure& failure, Bytes free, const Subject& subject) {
   const auto asked = static_cast<Bytes>(failure.bytes);
   const Bytes capacity = capacity_of(failure, subject);
   const std::string device = devices_text({failure.device});
   const std::string state = fmt::format("{} of {} was free", size_text(free), size_text(capacity));
-  if (asked < 0) {
-    return {"too-large", fmt::format("As a signed number, that size is {}.", asked),
-            "Compute the size in size_t: a product of ints has overflowed, or a count is negative."};
-  }
+  if (asked < 0) return overflowed(asked);
   if (capacity != 0 && asked > capacity) {
     return {"too-large", fmt::format("That is more than all of {}, which has {}.", device, size_text(capacity)),
             "Check how the size is computed, or split the work so that each part fits."};
@@ -86,61 +85,39 @@ Cause cause_on_device(const Failure& failure, Bytes free, const Subject& subject
                 "--at failure` lists all that was held."};
 }
 
+Cause cause_on_host(const Failure& failure, const Subject& subject) {
+  const auto asked = static_cast<Bytes>(failure.bytes);
+  if (asked < 0) return overflowed(asked);
+  if (failure.room.addresses_free) return out_of_addresses(failure);
+  if (subject.host_memory != 0 && asked > subject.host_memory) {
+    return {"too-large",
+            fmt::format("That is more than all the host's memory, which is {}.", size_text(subject.host_memory)),
+            "Check how the size is computed, or split the work so that each part fits."};
+  }
+  return {"host", "The kernel refused it: the host had too little memory, or a limit applied.",
+          "Release what the largest holders do not need at this point, or look at ulimit -d, vm.overcommit_memory and "
+          "vm.max_map_count."};
+}
+
 Cause cause_of(const Failure& failure, const Subject& subject) {
   if (failure.space == Space::address_space) return out_of_addresses(failure);
+  if (failure.space == Space::host) return cause_on_host(failure, subject);
   if (failure.space != Space::device) {
     return {"host",
             fmt::format("The host could not lock that much; the process had {} pinned.", size_text(failure.held)),
             "Release pinned buffers with cudaFreeHost, stage through a smaller one, or raise the job's memory limit."};
   }
   if (failure.room.device_free) return cause_on_device(failure, *failure.room.device_free, subject);
+  if (const Bytes capacity = capacity_of(failure, subject); !trace::is_measured(failure.device) && failure.bytes != 0) {
+    return {
+        failure.bytes > static_cast<std::uint64_t>(capacity) ? "too-large" : "unknown",
+        fmt::format(
+            "The process held {} on {}, which has {}. One buffer may be no larger than CL_DEVICE_MAX_MEM_ALLOC_SIZE.",
+            size_text(failure.held), devices_text({failure.device}), size_text(capacity)),
+        "Release what the largest holders do not need at this point, or split the buffer."};
+  }
   return {"unknown", fmt::format("The process held {} there; what was free is not recorded.", size_text(failure.held)),
           "Release what the largest holders do not need at this point, or ask for less."};
-}
-
-std::vector<Holder> holders_of(const Failure& failure, const Subject& subject) {
-  std::map<std::pair<std::string, FrameIdentity>, Holder> by_site;
-  for (const auto& [site, amount] : failure.holders) {
-    const Owner owner = owner_of(site, subject);
-    const bool is_owned = subject.state.sites[site].owner_site != ledger::no_id;
-    const std::string name = is_owned ? owner.with_details(owner.name) : owner.name;
-    Holder& holder = by_site[{name, owner.origin->identity().second}];
-    holder.owner = name;
-    holder.amount += amount;
-    if (!owner.origin->own.empty()) holder.site = owner.origin->own.front();
-  }
-  std::vector<Holder> holders;
-  holders.reserve(by_site.size());
-  for (auto& [key, holder] : by_site) holders.push_back(std::move(holder));
-  std::ranges::stable_sort(holders, std::greater{}, [](const Holder& holder) { return holder.amount.bytes; });
-  holders.resize(std::min(holders.size(), max_own_holders));
-  if (failure.space != Space::device) return holders;
-  for (const auto& [pid, name, bytes] : failure.room.neighbours) {
-    holders.push_back(
-        {name == trace::NameId{} ? "another process" : subject.name(name), {bytes, 1}, std::nullopt, pid});
-  }
-  return holders;
-}
-
-void tell_of_holders(Finding& finding, const Failure& failure) {
-  std::vector<std::string> own;
-  std::vector<std::string> others;
-  Bytes of_others = 0;
-  for (const Holder& holder : finding.holders) {
-    const std::string size = size_text(holder.amount.bytes);
-    if (holder.pid) of_others += holder.amount.bytes;
-    if (holder.pid && others.size() < holders_in_words) {
-      others.push_back(fmt::format("{} by process {} ({})", size, *holder.pid, holder.owner));
-    } else if (!holder.pid && own.size() < holders_in_words) {
-      own.push_back(fmt::format("{} {}{}{}", size, holder.owner, holder.site ? " at " + frame_text(*holder.site) : "",
-                                holder.amount.count > 1 ? fmt::format(", in {} pieces", holder.amount.count) : ""));
-    }
-  }
-  if (!own.empty())
-    finding.evidence.push_back(fmt::format("This process held {}: {}.", size_text(failure.held), fmt::join(own, "; ")));
-  if (!others.empty())
-    finding.evidence.push_back(
-        fmt::format("Other processes held {}: {}.", size_text(of_others), fmt::join(others, "; ")));
 }
 
 std::string summary_of(const Failure& failure, const Subject& subject) {
@@ -163,7 +140,7 @@ Finding describe(const Failure& failure, const std::optional<std::string>& harml
   const Cause cause = cause_of(failure, subject);
   Finding finding{
       .severity = problem_if(!harmless),
-      .space = cause.name == "address-space" ? Space::address_space : failure.space,
+      .space = cause.name == "address-space" && failure.space != Space::host ? Space::address_space : failure.space,
       .amount = {static_cast<Bytes>(std::min<std::uint64_t>(failure.bytes, INT64_MAX)),
                  static_cast<std::int64_t>(failure.count)},
       .origin = subject.origins[failure.stack],

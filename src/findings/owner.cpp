@@ -36,18 +36,63 @@ constexpr Words words[] = {
     {Kind::stream, "stream", "cudaStreamDestroy (cuStreamDestroy)"},
     {Kind::event, "event", "cudaEventDestroy (cuEventDestroy)"},
     {Kind::graph, "graph executable", "cudaGraphExecDestroy (cuGraphExecDestroy)"},
+    {Kind::buffer, "OpenCL buffer", "clReleaseMemObject"},
+    {Kind::image, "OpenCL image", "clReleaseMemObject"},
+    {Kind::sub_buffer, "OpenCL sub-buffer", "clReleaseMemObject"},
+    {Kind::wrapping_buffer, "OpenCL buffer", "clReleaseMemObject"},
+    {Kind::svm, "SVM allocation", "clSVMFree"},
+    {Kind::usm, "USM allocation", "clMemFreeINTEL"},
+    {Kind::sycl_buffer, "SYCL buffer", "the destructor of its last copy"},
+    {Kind::heap_block, "heap block", "free"},
+    {Kind::anonymous_map, "anonymous mapping", "munmap"},
+    {Kind::shared_map, "shared mapping", "munmap"},
 };
+
+/// By the function that the program called, where that is not the one that was hooked.
+struct Pairing {
+  std::string_view function;
+  std::string_view call;
+  std::string_view release_call;
+};
+
+constexpr Pairing pairings[] = {{"operator new[]", "new[]", "delete[]"},
+                                {"new[]", "new[]", "delete[]"},
+                                {"operator new", "new", "delete"},
+                                {"new", "new", "delete"},
+                                {"mkl_serv_malloc", "mkl_malloc", "mkl_free"},
+                                {"MKL_malloc", "mkl_malloc", "mkl_free"},
+                                {"fftw_malloc", "fftw_malloc", "fftw_free"},
+                                {"sbrk", "sbrk", "sbrk"},
+                                {"brk", "brk", "brk"}};
+
+void name_on_host(Owner& owner) {
+  const Origin& origin = *owner.origin;
+  if (!origin.runtime.empty()) owner.library = origin.runtime;
+  for (const Pairing& pairing : pairings) {
+    const auto is_it = [&](const trace::SourceFrame& frame) { return frame.function == pairing.function; };
+    if (owner.call != pairing.function &&
+        std::ranges::none_of(std::span(origin.stack).first(std::min<std::size_t>(origin.stack.size(), 2)), is_it))
+      continue;
+    owner.call = pairing.call;
+    owner.release_call = pairing.release_call;
+    return;
+  }
+}
 
 }  // namespace
 
 Owner owner_of(ledger::SiteId id, const Subject& subject) {
   const ledger::Site& site = subject.state.sites[id];
-  Owner owner{.noun = std::string(row_of(site.kind).label), .origin = &subject.origins[site.stack]};
+  Owner owner{.noun = std::string(row_of(site.kind).label),
+              .call = subject.name(site.call),
+              .origin = &subject.origins[site.stack]};
   if (const auto* found = std::ranges::find(words, site.kind, &Words::kind); found != std::end(words)) {
     owner.noun = found->noun;
     owner.release_call = found->release_call;
   }
   owner.library = owner.origin->library;
+  if (site.book == subject.state.host.book) name_on_host(owner);
+  if (site.kind == Kind::usm && owner.origin->runtime == sycl_runtime) owner.release_call = "sycl::free";
   const ledger::SiteId object_id = site.kind == Kind::library_object ? id : site.owner_site;
   if (object_id == ledger::no_id) {
     owner.name = owner.library.empty() ? owner.noun : owner.library;
@@ -71,17 +116,20 @@ Owner owner_of(ledger::SiteId id, const Subject& subject) {
 Finding finding_about(ledger::SiteId site, const Subject& subject) {
   const Owner owner = owner_of(site, subject);
   Finding finding{.space = subject.book_of(site).space, .owner = owner.name, .origin = *owner.origin};
-  finding.call = subject.name(subject.state.sites[site].call);
+  finding.call = owner.call;
   if (finding.origin.library.empty()) finding.origin.library = owner.library;
   return finding;
 }
 
 std::string devices_text(const std::set<trace::DeviceId>& devices) {
+  const bool is_opencl = !devices.empty() && *devices.rbegin() >= trace::DeviceId::first_opencl;
+  const int first = is_opencl ? static_cast<int>(trace::DeviceId::first_opencl) : 0;
   std::vector<std::string> ordinals;
   for (const trace::DeviceId device : devices) {
-    if (device != trace::DeviceId::none) ordinals.push_back(std::to_string(static_cast<int>(device)));
+    if (static_cast<int>(device) >= first) ordinals.push_back(std::to_string(static_cast<int>(device) - first));
   }
-  return ordinals.empty() ? "" : (ordinals.size() == 1 ? "GPU " : "GPUs ") + listed(ordinals);
+  if (ordinals.empty()) return "";
+  return fmt::format("{}{} {}", is_opencl ? "OpenCL device" : "GPU", ordinals.size() == 1 ? "" : "s", listed(ordinals));
 }
 
 }  // namespace tallymem::findings

@@ -11,6 +11,7 @@ struct Owner {
   std::string name;
   /// What one of them is.
   std::string noun;
+  std::string call;
   std::string release_call;
   /// Of the object, if there is one and its library has rows.
   const libraries::ObjectRow* row = nullptr;
@@ -30,7 +31,7 @@ Owner owner_of(ledger::SiteId site, const Subject& subject);
 /// With its owner, origin and space filled in.
 Finding finding_about(ledger::SiteId site, const Subject& subject);
 
-/// "GPU 0", "GPUs 0, 1 and 3", or nothing.
+/// "GPU 0", "GPUs 0, 1 and 3", "OpenCL device 1", or nothing.
 std::string devices_text(const std::set<trace::DeviceId>& devices);
 
 }  // namespace tallymem::findings

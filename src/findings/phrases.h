@@ -9,6 +9,8 @@
 #include <span>
 #include <string>
 
+#include "ledger/ids.h"
+
 namespace tallymem::findings {
 
 /// To three figures, in binary units.
@@ -21,6 +23,22 @@ inline std::string size_text(double bytes) {
   return fmt::format("{:.{}f} {}", bytes, decimals, units[unit]);
 }
 inline std::string size_text(std::int64_t bytes) { return size_text(static_cast<double>(bytes)); }
+
+/// A size that may be an estimate: "about 381 MiB (±6%)".
+inline std::string size_text(const ledger::Amount& amount) {
+  if (amount.error() * 200 <= amount.bytes || amount.bytes <= 0)
+    return (amount.variance > 0 ? "about " : "") + size_text(amount.bytes);
+  return fmt::format("about {} (±{}%)", size_text(amount.bytes),
+                     (100 * amount.error() + amount.bytes - 1) / amount.bytes);
+}
+
+/// A count that may be an estimate, which is then rounded to two figures.
+inline std::string count_text(const ledger::Amount& amount) {
+  if (amount.variance <= 0) return std::to_string(amount.count);
+  std::int64_t unit = 1;
+  while (amount.count / unit >= 100) unit *= 10;
+  return fmt::format("some {}", (amount.count + unit / 2) / unit * unit);
+}
 
 inline std::string seconds_text(double seconds) {
   return fmt::format("{:.{}f} s", seconds, seconds >= 100 ? 0 : seconds >= 10 ? 1 : seconds >= 0.1 ? 2 : 3);
@@ -39,7 +57,8 @@ inline std::string duration_text(std::uint64_t nanoseconds) {
 
 /// "a stream", "an event", "an NCCL communicator".
 inline std::string with_article(const std::string& noun) {
-  return (noun.find_first_of("aeiouN") == 0 ? "an " : "a ") + noun;
+  return (noun.find_first_of("aeiouNO") == 0 || noun.starts_with("MPI") || noun.starts_with("FFTW") ? "an " : "a ") +
+         noun;
 }
 
 /// "a", "a and b", "a, b and c".
@@ -66,6 +85,11 @@ std::string counted(Count count, std::string_view noun) {
                      count == 1                                    ? ""
                      : noun.ends_with('s') || noun.ends_with("ch") ? "es"
                                                                    : "s");
+}
+
+inline std::string counted(const ledger::Amount& amount, std::string_view noun) {
+  const std::string text = counted(amount.count, noun);
+  return count_text(amount) + text.substr(text.find(' '));
 }
 
 }  // namespace tallymem::findings

@@ -92,11 +92,11 @@ Finding describe_pile(LeftOverGroup group, const Subject& subject, std::string_v
       subject.dictionary.devices.size() > 1 && !devices.empty())
     finding.summary = fmt::format("{} on {}, {}", amount_text(group, subject), devices, fate);
   const Amount& amount = finding.amount;
-  const std::string each =
-      amount.bytes != 0 ? fmt::format(" and holds {} on average", size_text(amount.bytes / amount.count)) : "";
-  finding.evidence.push_back(amount.count == 1
-                                 ? fmt::format("It came from {}.", subject.name(left.site->call))
-                                 : fmt::format("Each came from {}{}.", subject.name(left.site->call), each));
+  const std::string each = amount.bytes != 0 && amount.count != 0
+                               ? fmt::format(" and holds {} on average", size_text(amount.bytes / amount.count))
+                               : "";
+  finding.evidence.push_back(amount.count == 1 ? fmt::format("It came from {}.", owner.call)
+                                               : fmt::format("Each came from {}{}.", owner.call, each));
   return std::move(finding);
 }
 

@@ -17,6 +17,10 @@ constexpr std::int64_t least_steps = 6;
 /// The same, where healthy code often looks alike for a while: see `is_doubtful`.
 constexpr std::int64_t least_doubtful_steps = 32;
 
+/// The same, for what is released at the end, if it takes time and comes to most of what the process has.
+constexpr std::int64_t least_large_steps = 16;
+constexpr Bytes least_large_growth = 256 << 20;
+
 /// The same, where the pile fills its space: a request for one more has failed, or reservations of this size will have
 /// used up a process's addresses within this many more steps.
 constexpr std::int64_t least_pressing_steps = 3;
@@ -227,14 +231,19 @@ bool rose_until_released(const LeftOver& left, const Subject& subject) {
   const Climb& climb = telling_climb(*left.site);
   // A sweep over sizes reaches a new height in each round too, and holds nothing in between.
   const bool is_sweep = 4 * left.site->emptied > climb.rises;
-  if (is_sweep || !can_be_judged(left, subject)) return false;
+  const bool was_queued =
+      left.site->queue != ledger::no_id && 2 * subject.state.queues[left.site->queue].most.bytes > left.most;
+  if (is_sweep || was_queued || !can_be_judged(left, subject)) return false;
   const Course course = course_of(left, climb, subject);
   const bool is_count = &climb == &left.site->climb;
   if (is_count && !course.by_launches() &&
       course.until(course.last) < least_step_by_clock * static_cast<double>(climb.rises))
     return false;
   const std::int64_t steps = course.by_launches() ? climb.steps : climb.rises;
-  return steps >= least_doubtful_steps && keeps_rising(left, climb, course, steps, subject);
+  const bool is_most_of_process =
+      2 * left.most > subject.peak(left.space) && left.most >= least_large_growth && !course.by_launches();
+  return steps >= (is_most_of_process ? least_large_steps : least_doubtful_steps) &&
+         keeps_rising(left, climb, course, steps, subject);
 }
 
 std::string describe_climb(const LeftOverGroup& group, const Subject& subject) {

@@ -18,6 +18,10 @@ struct Keeper {
   std::string_view remedy;
 };
 
+constexpr std::string_view keeper_of_buffers =
+    "Give each sub-buffer and image that was made from them to clReleaseMemObject too, and end each mapping with "
+    "clEnqueueUnmapMemObject.";
+
 constexpr Keeper keepers[] = {
     {Kind::physical, "released, and kept by their mappings",
      "Call cuMemUnmap on each mapping too: cuMemRelease gives memory back only once it is mapped nowhere."},
@@ -25,6 +29,8 @@ constexpr Keeper keepers[] = {
      "Close the descriptor from cuMemExportToShareableHandle once it has been sent. Until then the memory counts in "
      "the "
      "device's total, and in no process's figure."},
+    {Kind::buffer, "released, and kept by what still refers to them", keeper_of_buffers},
+    {Kind::image, "released, and kept by what still refers to them", keeper_of_buffers},
     {Kind::pool, "destroyed, and kept by blocks that were never freed",
      "Free every block with cudaFreeAsync: cudaMemPoolDestroy gives memory back only once the last is gone."},
 };
@@ -53,7 +59,7 @@ std::set<ledger::SiteId> mapped_into_piles(std::span<const LeftOver> all, const 
 /// after the work was meant to give the memory back.
 bool was_meant_to_go(const LeftOver& left, const Subject& subject) {
   if (subject.cut_off || !subject.state.complete || !left.origin->library.empty()) return false;
-  if (left.site->kind != Kind::physical) return true;
+  if (left.site->kind != Kind::physical && left.site->queue == ledger::no_id) return true;
   if (subject.state.last_copy > left.site->vain_release.value_or(ledger::Deed{}).time) return false;
   const std::uint64_t released = left.site->launches_at_vain_release;
   const std::uint64_t made = left.site->climb.points.front().when.launches;
@@ -87,7 +93,8 @@ Findings find_referenced(const Subject& subject) {
                                           origin_text(subject.origins[release->stack])));
     }
     for (const ledger::Holding& block : subject.state.holdings) {
-      if (block.parent != ledger::no_id && subject.state.holdings[block.parent].site == left.id)
+      if (block.parent != ledger::no_id && block.layer != trace::Layer::hold &&
+          subject.state.holdings[block.parent].site == left.id)
         finding.sites.push_back(block.site);
     }
     findings.push_back(std::move(finding));

@@ -21,6 +21,18 @@ bool was_a_search(const ledger::Failure& failure, const Subject& subject) {
   });
 }
 
+/// Any program allocates on its way out, a small retry is seldom sampled, and runtimes ask for what they can do
+/// without.
+std::optional<std::string> why_harmless_on_host(const ledger::Failure& failure, const Subject& subject) {
+  if (failure.sequel == Sequel::same_stack) return "A later attempt succeeded.";
+  const Origin& origin = subject.origins[failure.stack];
+  const bool is_users = !origin.own.empty() && origin.own.front().line != 0 && origin.library.empty();
+  const bool went_without = is_users && failure.sequel == Sequel::nothing &&
+                            failure.bytes >= subject.state.host.settings.large_bytes && !was_a_search(failure, subject);
+  if (subject.ended_badly || went_without) return std::nullopt;
+  return "The program went on.";
+}
+
 }  // namespace
 
 Refusals::Refusals(const Subject& subject) : subject_(subject) {
@@ -40,6 +52,7 @@ std::optional<std::string> Refusals::why_harmless(const ledger::Failure& failure
     return fmt::format("{} did without it and reported no error, so the library was only probing.",
                        subject.name(failure.library_call));
   }
+  if (failure.space == trace::Space::host && !failure.library_code) return why_harmless_on_host(failure, subject);
   if (failure.sequel >= Sequel::same_size) return "A later attempt succeeded.";
   if (subject.ended_badly || ends_of_piles_.contains(&failure)) return std::nullopt;
   if (failure.sequel != Sequel::nothing) return "The program went on with less.";

@@ -1,4 +1,4 @@
-// The rules, one for each kind of finding, each in the file of its name.
+// The rules, each in the file of its kind's name, or for the host in one that starts with `host_`.
 #pragma once
 
 #include <string_view>
@@ -15,6 +15,9 @@ Findings find_bad_accesses(const Subject& subject);
 /// A request failed for want of memory, whatever a library made of that.
 Findings find_out_of_memory(const Subject& subject);
 
+/// The kernel or a scheduler killed the process for the memory that its job used.
+Findings find_kills(const Subject& subject);
+
 /// A release of something that was not live, or in the wrong way.
 Findings find_bad_frees(const Subject& subject);
 
@@ -27,14 +30,21 @@ Findings find_leaks(const Subject& subject);
 /// Kept rising with the program's steps, though it was released at the end or the run was cut off.
 Findings find_growth(const Subject& subject);
 
+/// The same two, for the host's heap and mappings.
+Findings find_host_leaks(const Subject& subject);
+Findings find_host_growth(const Subject& subject);
+
 /// Objects that held memory and went unused for much of their lives, or stood unused when a request failed.
 Findings find_idle_objects(const Subject& subject);
 
-/// Freed, and still behind queued work when its pool had to grow.
+/// Released, and still behind queued work while more had to be taken.
 Findings find_backlog(const Subject& subject);
 
 /// Kept by a pool, or in pages, and used by nobody.
 Findings find_slack(const Subject& subject);
+
+/// The same, for the free heap and for libraries' scratch memory.
+Findings find_host_slack(const Subject& subject);
 
 /// Taken by the driver with no allocation call.
 Findings find_overhead(const Subject& subject);
@@ -52,13 +62,17 @@ struct Rule {
 /// Where two would report the same bytes, the earlier does.
 inline constexpr Rule rules[] = {{"bad-access", find_bad_accesses, true},
                                  {"out-of-memory", find_out_of_memory, true},
+                                 {"out-of-memory", find_kills, true},
                                  {"bad-free", find_bad_frees},
                                  {"referenced", find_referenced},
                                  {"leak", find_leaks},
                                  {"growth", find_growth},
+                                 {"leak", find_host_leaks},
+                                 {"growth", find_host_growth},
                                  {"idle", find_idle_objects},
                                  {"backlog", find_backlog},
                                  {"slack", find_slack},
+                                 {"slack", find_host_slack},
                                  {"overhead", find_overhead},
                                  {"unfreed", find_unfreed}};
 

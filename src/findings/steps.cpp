@@ -12,7 +12,6 @@
 namespace tallymem::findings {
 namespace {
 
-using ledger::Climb;
 using ledger::Site;
 
 constexpr std::int64_t least_steps = 3;
@@ -40,12 +39,6 @@ struct Span {
   }
 };
 
-std::int64_t height_by(const Climb& climb, trace::Nanoseconds time) {
-  if (climb.top.when.time <= time) return climb.top.height;
-  const auto later = std::ranges::upper_bound(climb.points, time, {}, [](auto& point) { return point.when.time; });
-  return later == climb.points.begin() ? 0 : (later - 1)->height;
-}
-
 Pace by_repetition(const LeftOver& left, const Span& span, const Subject& subject) {
   struct Vote {
     int count;
@@ -54,6 +47,7 @@ Pace by_repetition(const LeftOver& left, const Span& span, const Subject& subjec
   const std::int64_t own = rounds_of(*left.site);
   std::map<std::int64_t, Vote> votes{{own, {1, left.site}}};
   for (const Site& site : subject.state.sites) {
+    if ((site.book == subject.state.host.book) != (left.site->book == subject.state.host.book)) continue;
     if (&site == left.site || site.rounds < least_steps || site.owner_site != ledger::no_id) continue;
     const Span its{site.climb.points.front().when.time, site.last_made.time};
     // A site that was busy long before or after has rounds that are not the pile's.
@@ -81,8 +75,8 @@ Pace by_ranges(Pace pace, const Span& span, const Subject& subject) {
   const auto repeated = static_cast<double>(pace.steps);
   std::optional<std::pair<bool, double>> best;
   for (const auto& [name, begun] : subject.state.ranges) {
-    const std::int64_t last = height_by(begun, span.last);
-    const std::int64_t steps = last - std::max<std::int64_t>(height_by(begun, span.first), 1) + 1;
+    const std::int64_t last = begun.height_by(span.last);
+    const std::int64_t steps = last - std::max<std::int64_t>(begun.height_by(span.first), 1) + 1;
     if (steps < least_steps || !span.is_covered(begun.points.front().when.time, begun.top.when.time, begun.top.height))
       continue;
     const std::pair merit(is_named_as_step(subject.name(name)),

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "findings/left_over.h"
+#include "findings/host_piles.h"
 #include "findings/phrases.h"
 #include "findings/piles.h"
 #include "findings/rules.h"
@@ -8,7 +8,12 @@
 namespace tallymem::findings {
 namespace {
 
+/// Every program leaves something on the host.
+constexpr Bytes least_on_host = 8 << 20;
+constexpr Bytes least_on_host_if_exact = 256 << 10;
+
 bool is_worth_a_note(const LeftOver& left) {
+  if (left.space == trace::Space::host && !left.is_object() && !left.origin->runtime.empty()) return false;
   const bool is_memory = row_of(left.site->kind).role == ledger::Role::allocation &&
                          row_of(left.site->kind).standing != ledger::Standing::borrowed;
   return left.amount.count != 0 && left.amount.bytes != 0 && !left.swept_at && (is_memory || left.is_object());
@@ -22,6 +27,7 @@ std::string why_no_leak(const LeftOver& left, const Subject& subject) {
     return fmt::format("{} keeps memory to hand out again; how much of it was in use is not recorded.",
                        left.origin->library);
   }
+  if (left.space == trace::Space::host && !left.is_object()) return describe_remainder(left, subject);
   if (const ledger::Climb& climb = left.site->climb; climb.steps > 1) {
     return fmt::format(
         "One stack's count rose to {} in {} steps, in a way that set-up or a cache would explain. If the program no "
@@ -35,6 +41,7 @@ std::string why_no_leak(const LeftOver& left, const Subject& subject) {
 
 Findings find_unfreed(const Subject& subject) {
   std::vector<LeftOver> unfreed = find_left_over(subject);
+  std::ranges::move(find_left_over(subject, Among::host_memory), std::back_inserter(unfreed));
   std::erase_if(unfreed, [&](const LeftOver& left) {
     return !is_worth_a_note(left) ||
            std::ranges::any_of(left.parts, [&](auto part) { return subject.is_reported(part); });
@@ -47,14 +54,18 @@ Findings find_unfreed(const Subject& subject) {
     const LeftOver& left = *group.largest;
     const Owner owner = owner_of(left.id, subject);
     Finding& finding = group.finding;
+    const bool is_on_host = finding.space == trace::Space::host;
+    if (is_on_host &&
+        finding.amount.bytes <
+            (subject.state.host.settings.mode == trace::HostMode::exact ? least_on_host_if_exact : least_on_host))
+      continue;
     finding.severity = Severity::note;
     finding.summary = amount_text(group, subject) + ", still held at the end";
     if (left.overwritten.count > 1 && left.origin->library.empty())
       finding.summary += " (they all went through one variable, so they are lost unless they were copied)";
     finding.evidence = {why_no_leak(left, subject)};
-    finding.remedy = request_failed
-                         ? "The driver takes it back when the process ends, but a request failed before then."
-                         : "The driver takes it back when the process ends.";
+    finding.remedy = fmt::format("The {} takes it back when the process ends{}.", is_on_host ? "system" : "driver",
+                                 request_failed ? ", but a request failed before then" : "");
     if (left.origin->library.empty())
       finding.remedy += fmt::format(" To have it back sooner, call {}.", owner.release_call);
     findings.push_back(std::move(finding));

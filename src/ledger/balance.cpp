@@ -5,25 +5,42 @@
 namespace tallymem::ledger {
 namespace {
 
-std::vector<Balance> balances(const State& state, std::optional<Moment> moment) {
-  const auto index = static_cast<std::size_t>(moment.value_or(Moment::peak));
-  const auto serial_of = [&](BookId book) { return moment ? state.books[book].moments[index].serial : 0; };
+/// A census stands for a later moment while the holdings are within this of what they were.
+constexpr Bytes allowed_drift(Bytes figure) { return figure / 16 + (1 << 20); }
 
+/// The moment under which the book was kept, or nothing to take it as it stands.
+std::optional<Moment> kept_as(const State& state, BookId id, std::optional<Moment> moment) {
+  const Book& book = state.books[id];
+  if (id == state.host.book && moment.value_or(Moment::teardown) == Moment::teardown) {
+    const std::optional<Residence>& last = state.host.last;
+    const bool is_recent = last && std::abs(book.total - last->allocated) <= allowed_drift(last->figure);
+    return is_recent ? std::optional(Moment::teardown) : std::nullopt;
+  }
+  return moment && book.moments[static_cast<std::size_t>(*moment)].serial != 0 ? moment : std::nullopt;
+}
+
+std::vector<Balance> balances(const State& state, std::optional<Moment> moment) {
   std::vector<Balance> all;
+  std::vector<std::optional<Moment>> kept;
   for (BookId id = 0; id < state.books.size(); ++id) {
     const Book& book = state.books[id];
-    const Snapshot& then = book.moments[index];
-    all.push_back(serial_of(id) != 0 ? Balance{id, then.time, then.figure, then.total}
-                                     : Balance{id, state.progress.time, book.figure, book.total});
+    const std::optional<Moment> as = kept.emplace_back(kept_as(state, id, moment));
+    const Snapshot then =
+        as ? book.moments[static_cast<std::size_t>(*as)] : Snapshot{0, state.progress.time, book.figure, book.total};
+    all.push_back({id, then.time, then.figure, then.total});
+    if (id == state.host.book && then.figure)
+      all.back().residence = as == Moment::peak ? state.host.at_peak : state.host.last;
   }
   for (SiteId id = 0; id < state.sites.size(); ++id) {
     const Site& site = state.sites[id];
-    const bool changed_since = serial_of(site.book) != 0 && site.then_serial[index] == serial_of(site.book);
+    const auto index = static_cast<std::size_t>(kept[site.book].value_or(Moment::peak));
+    const bool changed_since =
+        kept[site.book] && site.then_serial[index] == state.books[site.book].moments[index].serial;
     const Amount amount = changed_since ? site.then[index] : site.now;
     if (amount != Amount{}) all[site.book].lines.push_back({id, amount});
   }
   if (moment && moment != Moment::teardown)
-    std::erase_if(all, [&](const Balance& balance) { return serial_of(balance.book) == 0; });
+    std::erase_if(all, [&](const Balance& balance) { return !kept[balance.book]; });
   for (Balance& balance : all) {
     std::ranges::stable_sort(balance.lines, std::greater{},
                              [](const Balance::Line& line) { return line.amount.bytes; });

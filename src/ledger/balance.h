@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "ledger/state.h"
@@ -20,14 +21,19 @@ struct Balance {
   Bytes total = 0;
   /// The sites that have bytes or live holdings, largest first. Their bytes add up to the total.
   std::vector<Line> lines;
+  /// For the host, where there is a figure: what lies between it and the total.
+  std::optional<Residence> residence;
 
   /// Below zero if the driver shows less than the lines do.
   [[nodiscard]] std::optional<Bytes> unexplained() const {
-    return figure ? std::optional(*figure - total) : std::nullopt;
+    Bytes explained = total;
+    for (const auto& [kind, bytes] : residence ? std::span(residence->rows) : std::span<const std::pair<Kind, Bytes>>())
+      explained += bytes;
+    return figure ? std::optional(*figure - explained) : std::nullopt;
   }
 };
 
-/// Every book as it stands.
+/// Every book as it stands. The host's is as at its last census, here and at the end, unless it has changed much since.
 std::vector<Balance> balances_now(const State& state);
 
 /// Each book at its own peak, at the last failed request, or at the end. A book is left out if it had no such moment,

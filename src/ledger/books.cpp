@@ -15,9 +15,10 @@ std::pair<std::uint64_t, std::uint64_t> site_key(BookId book, Kind kind, trace::
           std::uint64_t{book} << 8 | static_cast<std::uint64_t>(kind)};
 }
 
+/// A runtime whose calls are not measured may put off its allocations, so its figure can be the lower.
 template <class BookOrSnapshot>
-Bytes height(const BookOrSnapshot& book) {
-  return book.figure.value_or(book.total);
+Bytes height(const BookOrSnapshot& book, trace::DeviceId device) {
+  return std::max(book.figure.value_or(book.total), trace::is_measured(device) ? 0 : book.total);
 }
 
 void copy_for_moments(Site& site, const Book& book) {
@@ -90,9 +91,11 @@ void Books::charge(SiteId id, Bytes bytes, std::int64_t count) {
 
 void Books::note_made(SiteId id, std::uint32_t thread, std::uint32_t variable) {
   Site& site = state_.sites[id];
-  site.rounds += static_cast<int>(state_.last_site != id || state_.progress.launches > site.last_made.launches);
+  // Each loop that works on a device does things on the host too, which are no rounds of its own.
+  SiteId& last = state_.books[site.book].space == trace::Space::host ? state_.host.last_site : state_.last_site;
+  site.rounds += static_cast<int>(last != id || state_.progress.launches > site.last_made.launches);
   site.last_made = state_.progress;
-  state_.last_site = id;
+  last = id;
   if (!site.climb.add(state_.progress, site.now.count)) return;
   Makers& makers = site.makers;
   if (makers.threads.size() < Makers::max_threads &&
@@ -120,8 +123,8 @@ void Books::keep(BookId id, Moment moment) {
 void Books::keep_if_highest(BookId id) {
   Book& book = state_.books[id];
   const Snapshot& peak = book.moments[static_cast<std::size_t>(Moment::peak)];
-  const bool higher = peak.serial == 0 || std::tuple(height(book), book.open_calls == 0, book.asked) >
-                                              std::tuple(height(peak), peak.settled, peak.asked);
+  const bool higher = peak.serial == 0 || std::tuple(height(book, book.device), book.open_calls == 0, book.asked) >
+                                              std::tuple(height(peak, book.device), peak.settled, peak.asked);
   if (higher) keep(id, Moment::peak);
   if (book.figure && (book.figure > book.observed || (higher && book.figure == book.observed))) {
     book.observed = book.figure;
@@ -135,7 +138,9 @@ void Books::watch_peak(BookId id) {
   if (book.standing == Standing::borrowed) return;
   Bytes held = 0;
   for (const Book& other : state_.books) {
-    if (other.space == book.space && other.standing != Standing::borrowed) held += height(other) - other.leaving;
+    const bool adds_up = other.standing != Standing::borrowed &&
+                         (other.standing == Standing::layered) == (book.standing == Standing::layered);
+    if (other.space == book.space && adds_up) held += height(other, other.device) - other.leaving;
   }
   Bytes& process_peak = state_.peaks[static_cast<std::size_t>(book.space)];
   process_peak = std::max(process_peak, held);

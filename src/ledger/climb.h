@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -44,6 +45,13 @@ struct Climb {
     if (rises++ % stride == 0) points.push_back(top);
     if (points.size() > max_points) thin_out();
     return true;
+  }
+
+  /// The height that it is known to have reached by then.
+  [[nodiscard]] std::int64_t height_by(trace::Nanoseconds time) const {
+    if (top.when.time <= time) return top.height;
+    const auto later = std::ranges::upper_bound(points, time, {}, [](const Point& point) { return point.when.time; });
+    return later == points.begin() ? 0 : (later - 1)->height;
   }
 
   friend bool operator==(const Climb&, const Climb&) = default;

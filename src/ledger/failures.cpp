@@ -19,6 +19,7 @@ constexpr std::size_t max_unanswered = 8;
 constexpr std::uint64_t request_to_fallback = 1024;
 
 Sequel sequel_of(const Failure& failure, const trace::Acquire& event) {
+  if ((event.space == trace::Space::host) != (failure.space == trace::Space::host)) return Sequel::nothing;
   if (event.stack == failure.stack) return Sequel::same_stack;
   if (row_of(event.kind).role != Role::allocation) return Sequel::nothing;
   const bool is_elsewhere =
@@ -99,22 +100,25 @@ void Failures::fail(const trace::Fail& event, Lane& lane) {
     failure.object_details = state_.objects[object].details;
   }
   if (!failure.is_request) return;
-  for (BookId book = 0; book < state_.books.size(); ++book) books_.keep(book, Moment::failure);
+  const bool is_on_host = failure.space == trace::Space::host;
+  for (BookId book = 0; book < state_.books.size(); ++book) {
+    if (!is_on_host || book == state_.host.book) books_.keep(book, Moment::failure);
+  }
   if (event.reason != Reason::exhausted) return;
 
-  list_holders(failure);
-  objects_.note_failure(object);
+  list_holders(failure, state_);
+  if (!is_on_host) objects_.note_failure(object);
   if (lane.library_call != trace::NameId{} && event.by_library == 0) lane.refused = id;
   std::erase(lane.unanswered, id);
   if (lane.unanswered.size() == max_unanswered) lane.unanswered.erase(lane.unanswered.begin());
   lane.unanswered.push_back(id);
 }
 
-void Failures::list_holders(Failure& failure) {
+void list_holders(Failure& failure, const State& state) {
   std::vector<Holder> holders;
-  for (SiteId id = 0; id < state_.sites.size(); ++id) {
-    const Site& site = state_.sites[id];
-    const Book& book = state_.books[site.book];
+  for (SiteId id = 0; id < state.sites.size(); ++id) {
+    const Site& site = state.sites[id];
+    const Book& book = state.books[site.book];
     const bool is_here = book.space == failure.space && book.standing == Standing::counted &&
                          (book.space != trace::Space::device || book.device == failure.device);
     if (site.now.bytes <= 0 || !is_here) continue;

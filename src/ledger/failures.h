@@ -23,12 +23,14 @@ class Failures {
 
  private:
   std::uint32_t find_or_add(const trace::Fail& event);
-  void list_holders(Failure& failure);
 
   State& state_;
   Books& books_;
   Objects& objects_;
   std::map<std::tuple<trace::StackId, trace::NameId, std::int32_t>, std::uint32_t> index_;
 };
+
+/// Fills in who holds memory now, in the failure's space and device.
+void list_holders(Failure& failure, const State& state);
 
 }  // namespace tallymem::ledger

@@ -7,8 +7,8 @@ namespace tallymem::ledger {
 
 using trace::Layer;
 
-Holdings::Holdings(State& state, Books& books, Reconciler& reconciler, Objects& objects)
-    : state_(state), books_(books), reconciler_(reconciler), objects_(objects) {
+Holdings::Holdings(State& state, Books& books, Reconciler& reconciler, Objects& objects, Host& host)
+    : state_(state), books_(books), reconciler_(reconciler), objects_(objects), host_(host) {
   for (HoldingId id = 0; id < state_.holdings.size(); ++id) {
     if (state_.holdings[id].keyed) add_key(id);
   }
@@ -47,6 +47,8 @@ HoldingId Holdings::adopt(const trace::Acquire& event) {
   Holding& parent = state_.holdings[id];
   if (!is_link && row_of(kind_of(parent)).role != Role::pool) return no_id;
   ++(event.kind == Kind::descriptor ? parent.descriptors : parent.children);
+  if (event.kind == Kind::hold) Queues(state_).hold(parent);
+  if (parent.is_held) Queues(state_).follow(parent);
   // An imported handle's size shows only when it is mapped.
   if (kind_of(parent) == Kind::imported && parent.bytes < static_cast<Bytes>(event.bytes)) {
     books_.charge(parent.site, static_cast<Bytes>(event.bytes) - parent.bytes);
@@ -66,6 +68,13 @@ void Holdings::book_bytes(const Holding& holding, int sign, const Cause& cause) 
 }
 
 void Holdings::acquire(const trace::Acquire& event, Lane& lane) {
+  if (event.space == trace::Space::host) {
+    const bool is_its = event.layer == Layer::heap ? row_of(event.kind).role == Role::allocation
+                                                   : event.layer == Layer::pages && event.kind >= Kind::anonymous_map &&
+                                                         event.kind <= Kind::moved_map;
+    return is_its ? acquire_on_host(event, lane) : void();
+  }
+  if (event.layer == Layer::pages) return;
   if (state_.teardown) [[unlikely]] {
     end_sweeps(*state_.teardown);
     cancel_teardown();
@@ -100,7 +109,10 @@ void Holdings::acquire(const trace::Acquire& event, Lane& lane) {
                               .layer = event.layer});
   add_key(id);
   book_bytes(state_.holdings[id], 1, {lane});
+  if (event.kind == Kind::hold) return;
   books_.note_made(site, lane.thread, event.variable);
+  state_.sites[site].newest = id;
+  state_.sites[site].released_newest = false;
   if (lane.object != trace::ObjectKey{} && event.kind != Kind::context && row.role != Role::pool) [[unlikely]] {
     objects_.adopt(state_.holdings[id], lane);
   }
@@ -118,6 +130,7 @@ void Holdings::acquire(const trace::Acquire& event, Lane& lane) {
 void Holdings::release(const trace::Release& event, Lane& lane) {
   const Cause cause{lane, (event.head.flags & trace::flag::measured) != 0, &event};
   if (event.layer == Layer::context) return end_context(static_cast<trace::ContextId>(event.key), cause);
+  if (event.layer == Layer::pages) return release_pages(event.key, event.extent, lane);
   if (event.layer == Layer::mapping) {
     for (auto next = mappings_.lower_bound(event.key);
          next != mappings_.end() && next->first - event.key < event.extent;) {
@@ -127,13 +140,18 @@ void Holdings::release(const trace::Release& event, Lane& lane) {
   }
   const HoldingId id = keys_.find(event.layer, event.key);
   if (id == no_id || state_.holdings[id].handles == 0) return;
+  if (state_.sites[state_.holdings[id].site].book == state_.host.book) return drop_from_host(id);
   // What ended was a helper's context, since the program still works in another.
   if (state_.teardown && state_.holdings[id].context != trace::ContextId{}) [[unlikely]] {
     cancel_teardown();
   }
   if (cause.before_reading) lane.released = state_.holdings[id].site;
   Holding& holding = state_.holdings[id];
-  if (--holding.handles == 0 && (holding.children != 0 || holding.descriptors != 0)) [[unlikely]] {
+  if (--holding.handles == 0 && holding.is_held) {
+    Site& site = state_.sites[holding.site];
+    (site.newest == id ? site.released_newest : site.released_older) = true;
+  }
+  if (holding.handles == 0 && (holding.children != 0 || holding.descriptors != 0)) [[unlikely]] {
     state_.sites[holding.site].vain_release = cause.deed();
     state_.sites[holding.site].launches_at_vain_release = state_.progress.launches;
   }
@@ -141,7 +159,10 @@ void Holdings::release(const trace::Release& event, Lane& lane) {
 }
 
 void Holdings::reference(const trace::Reference& event) {
-  if (const HoldingId id = keys_.find(event.layer, event.key); id != no_id) ++state_.holdings[id].handles;
+  Holding* holding = find(event.layer, event.key);
+  if (holding == nullptr) return;
+  ++holding->handles;
+  if (holding->is_held) Queues(state_).follow(*holding);
 }
 
 void Holdings::link(const trace::Link& event) {
@@ -220,6 +241,10 @@ void Holdings::drop_handles(HoldingId id, const Cause& cause) {
 /// Lets a holding go if nothing keeps it any more.
 void Holdings::settle(HoldingId id, const Cause& cause) {
   Holding& holding = state_.holdings[id];
+  if (state_.sites[holding.site].book == state_.host.book) return drop_from_host(id);
+  if (holding.is_held || holding.is_waiting) [[unlikely]] {
+    Queues(state_).follow(holding);
+  }
   if (holding.handles != 0 || holding.children != 0) return;
   drop_key(holding);
   book_bytes(holding, -1, cause);
@@ -245,6 +270,11 @@ void Holdings::settle(HoldingId id, const Cause& cause) {
   const HoldingId parent = holding.parent;
   if (parent != no_id)
     --(kind_of(holding) == Kind::descriptor ? state_.holdings[parent].descriptors : state_.holdings[parent].children);
+  if (parent != no_id && kind_of(holding) == Kind::hold) [[unlikely]] {
+    // The runtime has destroyed it, whatever releases were seen.
+    state_.holdings[parent].is_held = false;
+    state_.holdings[parent].handles = 0;
+  }
   holding = {};
   state_.free_slots.push_back(id);
   if (parent != no_id) settle(parent, cause);
@@ -258,7 +288,9 @@ void Holdings::begin_teardown(BookId id) {
 
 void Holdings::cancel_teardown() {
   state_.teardown.reset();
-  for (Book& book : state_.books) book.moments[static_cast<std::size_t>(Moment::teardown)] = {};
+  for (Book& book : state_.books) {
+    if (book.space != trace::Space::host) book.moments[static_cast<std::size_t>(Moment::teardown)] = {};
+  }
 }
 
 /// Only an acquisition brings the count of launches up to date.

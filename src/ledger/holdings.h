@@ -4,8 +4,10 @@
 
 #include "ledger/books.h"
 #include "ledger/histories.h"
+#include "ledger/host.h"
 #include "ledger/key_index.h"
 #include "ledger/objects.h"
+#include "ledger/queues.h"
 #include "ledger/reconciler.h"
 #include "ledger/reserves.h"
 
@@ -14,7 +16,7 @@ namespace tallymem::ledger {
 /// Follows the life of each holding. Keys are reused, so a key means only the holding that has it now.
 class Holdings {
  public:
-  Holdings(State& state, Books& books, Reconciler& reconciler, Objects& objects);
+  Holdings(State& state, Books& books, Reconciler& reconciler, Objects& objects, Host& host);
 
   void acquire(const trace::Acquire& event, Lane& lane);
   void release(const trace::Release& event, Lane& lane);
@@ -67,6 +69,9 @@ class Holdings {
   void book_bytes(const Holding& holding, int sign, const Cause& cause);
   void drop_handles(HoldingId id, const Cause& cause);
   void settle(HoldingId id, const Cause& cause);
+  void acquire_on_host(const trace::Acquire& event, Lane& lane);
+  void drop_from_host(HoldingId id);
+  void release_pages(std::uint64_t start, std::uint64_t bytes, Lane& lane);
   void end_context(trace::ContextId context, const Cause& cause);
   void begin_teardown(BookId id);
   void cancel_teardown();
@@ -76,6 +81,7 @@ class Holdings {
   Books& books_;
   Reconciler& reconciler_;
   Objects& objects_;
+  Host& host_;
   Histories histories_{state_};
   KeyIndex keys_;
   std::map<std::uint64_t, HoldingId> mappings_;  // in order, because one release may take a range of them

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include "trace/format.h"
@@ -18,13 +20,29 @@ inline constexpr std::uint32_t no_id = ~0U;
 struct Amount {
   Bytes bytes = 0;
   std::int64_t count = 0;
+  /// Of the bytes, where they are estimated from a sample.
+  std::int64_t variance = 0;
 
   Amount& operator+=(const Amount& more) {
     bytes += more.bytes;
     count += more.count;
+    variance += more.variance;
     return *this;
   }
+  Amount operator-() const { return {-bytes, -count, -variance}; }
+
+  /// The truth lies within this of `bytes` about 99 times in 100.
+  [[nodiscard]] Bytes error() const {
+    return std::llround(2.5 * std::sqrt(static_cast<double>(std::max<std::int64_t>(variance, 0))));
+  }
+
   friend bool operator==(const Amount&, const Amount&) = default;
+};
+
+struct Holder {
+  SiteId site = 0;
+  Amount amount;
+  friend bool operator==(const Holder&, const Holder&) = default;
 };
 
 /// One call of the program's.

@@ -24,12 +24,6 @@ struct Room {
   friend bool operator==(const Room&, const Room&) = default;
 };
 
-struct Holder {
-  SiteId site = 0;
-  Amount amount;
-  friend bool operator==(const Holder&, const Holder&) = default;
-};
-
 /// What the same thread got after a request had failed, from the least telling to the most.
 enum class Sequel : std::uint8_t { nothing, other_memory, same_variable, same_size, same_stack };
 

@@ -15,6 +15,8 @@ enum class Role : std::uint8_t {
   pool,        // counts with what its blocks leave unused
   link,        // has no bytes, and keeps other holdings alive
   overhead,    // measured around calls
+  range,       // addresses on the host, which count with what a census finds in them
+  census,      // no holding: a part of resident memory
 };
 
 /// How a book stands to the driver's figure for the process.
@@ -22,6 +24,7 @@ enum class Standing : std::uint8_t {
   counted,
   uncounted,  // the process holds it, and the driver counts it for the device only
   borrowed,   // another process or API holds it
+  layered,    // it stands for memory that other books count where it lies
 };
 
 struct KindRow {
@@ -59,10 +62,35 @@ inline constexpr std::array<KindRow, trace::kind_count> kind_rows{{
     {"in-progress", "calls in progress", Role::overhead},
     {"event", "events", Role::overhead},
     {"library-object", "libraries' objects", Role::link, Standing::uncounted},
+    {"buffer", "buffers", Role::allocation},
+    {"image", "images", Role::allocation},
+    {"sub-buffer", "sub-buffers", Role::link},
+    {"wrapping-buffer", "buffers over host memory", Role::allocation, Standing::borrowed},
+    {"svm", "shared virtual memory", Role::allocation},
+    {"usm", "unified shared memory", Role::allocation},
+    {"sycl-buffer", "SYCL buffers", Role::allocation, Standing::layered},
+    {"hold", "holds of a runtime", Role::link},
+    {"heap", "live heap", Role::allocation},
+    {"anonymous", "anonymous mappings", Role::allocation},
+    {"shared-mapping", "shared memory, mapped", Role::allocation},
+    {"reserved", "reserved mappings, in use", Role::range},
+    {"heap-segment", "the allocator's mappings", Role::range},
+    {"backing", "a CPU device's memory", Role::allocation},
+    {"moved", "moved mappings", Role::range},
+    {"free-heap", "free heap", Role::census},
+    {"heap-padding", "blocks' headers and padding", Role::census},
+    {"untouched", "never touched", Role::census},
+    {"stacks", "stacks", Role::census},
+    {"static-data", "static data", Role::census},
+    {"files", "mapped files", Role::census},
+    {"shared-memory", "other shared memory", Role::census},
+    {"inherited", "inherited by a fork", Role::census},
+    {"apportioned", "other processes' share", Role::census},
+    {"recorder", "tallymem's recorder", Role::census},
 }};
 
 constexpr const KindRow& row_of(Kind kind) { return kind_rows[static_cast<std::size_t>(kind)]; }
 
-static_assert(row_of(Kind::imported).name == "imported" && row_of(Kind::library_object).name == "library-object");
+static_assert(row_of(Kind::imported).name == "imported" && row_of(Kind::recorder).name == "recorder");
 
 }  // namespace tallymem::ledger

@@ -53,6 +53,14 @@ void Ledger::apply(const trace::Measure& event, Lane& lane) {
     case trace::Reading::other_process:
     case trace::Reading::addresses_free:
       return Failures::read(event, lane);
+    case trace::Reading::job_memory:
+      state_.host.job_memory = event.bytes;
+      state_.host.job_limit = static_cast<Bytes>(std::min(event.subject, trace::address_space_bytes));
+      return;
+    case trace::Reading::killed:
+      state_.host.kernel_killed = true;
+      state_.host.job_limit = static_cast<Bytes>(std::min(event.subject, trace::address_space_bytes));
+      return;
     case trace::Reading::resident:
     case trace::Reading::resident_peak: {
       Bytes& peak = state_.peaks[static_cast<std::size_t>(trace::Space::host)];
@@ -100,6 +108,8 @@ void Ledger::apply(const trace::Mark& event, Lane& lane) {
     case trace::Milestone::waited:
       if (event.value >= trace::long_wait) objects_.waited(event.value);
       return Reserves(state_).waited();
+    case trace::Milestone::drained:
+      return Queues(state_).drained();
     case trace::Milestone::copied:
       state_.last_copy = event.head.time;
       return;

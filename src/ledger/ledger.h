@@ -39,6 +39,7 @@ class Ledger {
   void apply(const trace::Use& event, Lane& /*lane*/) { objects_.use(event); }
   void apply(const trace::Link& event, Lane& lane);
   void apply(const trace::Fault& event, Lane& /*lane*/) { failures_.fault(event); }
+  void apply(const trace::Region& event, Lane& /*lane*/) { host_.count(event); }
   void note_launches(std::uint64_t launches) {
     state_.progress.launches = std::max(state_.progress.launches, launches);
   }
@@ -48,7 +49,8 @@ class Ledger {
   Books books_{state_};
   Reconciler reconciler_{state_, books_};
   Objects objects_{state_, books_};
-  Holdings holdings_{state_, books_, reconciler_, objects_};
+  Host host_{state_, books_};
+  Holdings holdings_{state_, books_, reconciler_, objects_, host_};
   Failures failures_{state_, books_, objects_};
 };
 

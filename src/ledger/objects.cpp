@@ -14,7 +14,10 @@ constexpr std::size_t max_retired = 256;
 constexpr trace::Nanoseconds queue_depth = 1'000'000'000;
 
 Bytes weight(const Object& object) {
-  const auto sum = [](const Pause& pause) { return std::reduce(pause.bytes.begin(), pause.bytes.end()); };
+  const auto sum = [](const Pause& pause) {
+    return std::reduce(pause.bytes.begin(), pause.bytes.end()) -
+           pause.bytes[static_cast<std::size_t>(trace::Space::host)];
+  };
   return std::max({sum(object.longest), sum(object.pause), object.work_area_bytes});
 }
 
@@ -68,7 +71,7 @@ void Objects::make(const trace::Object& event, const Lane& lane) {
 }
 
 void Objects::place(Object& object, const trace::Object& event) {
-  const BookId book = books_.book(trace::Space::device, trace::DeviceId::none, Standing::uncounted);
+  const BookId book = books_.book(event.space, trace::DeviceId::none, Standing::uncounted);
   object.site = books_.site(book, Kind::library_object, event.stack, event.call);
   object.details = event.details;
   object.made = object.pause.from = state_.progress;
@@ -112,9 +115,14 @@ void Objects::adopt(Holding& holding, const Lane& lane) {
   Object& object = state_.objects[holding.owner];
   Site& site = state_.sites[holding.site];
   site.owner_site = object.site;
-  ++object.owned;
+  keep_part(holding);
   if (state_.books[site.book].device != trace::DeviceId::none) object.device = state_.books[site.book].device;
-  object.pause.bytes[static_cast<std::size_t>(state_.books[site.book].space)] += holding.bytes;
+}
+
+void Objects::keep_part(const Holding& part) {
+  Object& object = state_.objects[part.owner];
+  ++object.owned;
+  object.pause.bytes[static_cast<std::size_t>(state_.books[state_.sites[part.site].book].space)] += part.bytes;
 }
 
 void Objects::disown(const Holding& holding) {

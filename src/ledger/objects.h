@@ -20,6 +20,8 @@ class Objects {
 
   /// Gives a new holding to the object whose call the lane is in, if any.
   void adopt(Holding& holding, const Lane& lane);
+  /// For what stays of an owned holding when some of it goes.
+  void keep_part(const Holding& part);
   void disown(const Holding& holding);
 
   /// Call with a copy of a holding that is about to go with its context. The copy outlasts its owner's slot.

@@ -23,14 +23,15 @@ void add_once(std::vector<T>& items, const T& item) {
 /// say that a figure has come or gone, since that happens with a call.
 bool is_ignored(const trace::Measure& reading, const Book& book) {
   return reading.reading == trace::Reading::sample &&
-         (reading.subject <= book.read_at || reading.bytes == trace::no_figure || !book.figure);
+         (reading.subject <= book.read_at || reading.bytes == trace::no_figure ||
+          (!book.figure && trace::is_measured(book.device)));
 }
 
 }  // namespace
 
 void Reconciler::offset(BookId id, Bytes bytes, Lane& lane, bool before_reading) {
   Book& book = state_.books[id];
-  if (!book.figure || bytes == 0) return;
+  if (!book.figure || bytes == 0 || !trace::is_measured(book.device)) return;
   if (before_reading) {
     books_.charge(books_.in_progress(id), -bytes);
     book.leaving -= bytes;

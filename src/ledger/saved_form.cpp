@@ -3,18 +3,23 @@
 #include "trace/error.h"
 #include "trace/json_file.h"
 
+namespace tallymem::trace {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostSettings, sample_bytes, large_bytes, mode, heap, is_forked)
+}  // namespace tallymem::trace
+
 namespace tallymem::ledger {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, time, launches)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Climb::Point, when, height)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Climb, points, stride, top, rises, steps, made, made_at_top)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plateau, level, began, since, area, low, lows, sustained)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Amount, bytes, count)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Amount, bytes, count, variance)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Deed, time, stack, call)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Makers, threads, variable, lowest_variable, highest_variable, variables)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Site, book, kind, stack, call, context, now, copied_at, then, then_serial, climb,
-                                   swell, rounds, last_made, emptied, reserve, makers, owner_site, noun, details,
-                                   details_vary, last_use, thread_stack, destroyed, overwriter, vain_release,
+                                   swell, rounds, last_made, emptied, reserve, queue, newest, released_newest,
+                                   released_older, pauses, paused, makers, owner_site, noun, details, details_vary,
+                                   last_use, thread_stack, destroyed, overwriter, vain_release,
                                    launches_at_vain_release)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Backlog, bytes, stack)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reserve, site, settled, backlog, growths_past_backlog)
@@ -23,10 +28,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Snapshot, serial, time, figure, total, asked,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Claim, site, released, on_device)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Holding, key, bytes, site, parent, owner, thread, variable, handles, children,
                                    descriptors, context, layer, keyed, has_history, is_overwritten, is_lost, was_orphan,
-                                   is_excused)
+                                   is_excused, is_held, is_waiting)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Book, space, device, standing, total, asked, figure, read_at, observed,
-                                   unexplained_at_observed, moments, last_kept, open_calls, claims, leaving, sharers,
-                                   swept, swept_at)
+                                   unexplained_at_observed, moments, last_kept, held, open_calls, claims, leaving,
+                                   sharers, swept, swept_at)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pause, from, to, last_use, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Object, key, site, details, device, variable, thread, handles, owned, is_void,
                                    is_ending, made, pause, longest, at_failure, work_area_site, work_area,
@@ -35,7 +40,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Neighbour, pid, name, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Room, device_free, addresses_free, address_limit, neighbours)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Holder, site, amount)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Lane, thread, open_calls, released, leaving, object, library_call, refused,
-                                   unanswered, room, passed_over)
+                                   unanswered, room, passed_over, moving)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, stack, call, error, code, is_request, count, time, key, bytes, device,
                                    space, reason, layer, variable, launches, sequel, library_call, object_site,
                                    object_details, library_code, library_error, room, holders, held, unused, devices)
@@ -43,9 +48,16 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fault, deed, library_call, address, signal, i
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tenancy, site, key, bytes, layer, began, end, went_with_context, is_shared, token)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Watch, address, until, tenancies, count)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Share, holding, site, token, bytes, is_import, opened, closed)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(State, books, sites, holdings, free_slots, lanes, objects, retired, reserves, ranges,
-                                   failures, faults, watches, shares, last_site, last_copy, peaks, progress, teardown,
-                                   serial, complete)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Queue, waiting, most, outlasted, made_before)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ArenaUse, arena, live, padding, resident, free, trimmable)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Residence, time, figure, allocated, rows, arenas, untouched, surely_free)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stretch, start, end, resident, arena, area)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostState, settings, book, arenas, backing, most_allocated, first_event, last_event,
+                                   last_site, counted, counted_at, last, at_peak, at_most_free, shrunk, free_level,
+                                   job_memory, job_limit, kernel_killed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(State, books, sites, holdings, free_slots, lanes, objects, retired, reserves, queues,
+                                   ranges, host, failures, faults, watches, shares, last_site, last_copy, peaks,
+                                   progress, teardown, serial, complete)
 
 std::vector<std::uint8_t> save(const State& state) { return nlohmann::json::to_cbor(state); }
 

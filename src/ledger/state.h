@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ledger/climb.h"
+#include "ledger/host_state.h"
 #include "ledger/incident_state.h"
 #include "ledger/kinds.h"
 #include "ledger/object_state.h"
@@ -31,6 +32,17 @@ struct Makers {
   friend bool operator==(const Makers&, const Makers&) = default;
 };
 
+/// A site's holdings that the program has released, and that their runtime has yet to destroy.
+struct Queue {
+  Amount waiting;
+  /// The most that waited while more was being made, and how many still waited when the program last drained a queue.
+  Amount most;
+  std::int64_t outlasted = 0;
+  /// How many had been made in its book when the first of those now waiting was released.
+  std::uint64_t made_before = 0;
+  friend bool operator==(const Queue&, const Queue&) = default;
+};
+
 /// One line of a book: all that was taken in one way by one stack. Each byte is on exactly one line.
 struct Site {
   BookId book = 0;
@@ -52,6 +64,14 @@ struct Site {
   /// How often its count has fallen to 0.
   std::int64_t emptied = 0;
   std::uint32_t reserve = no_id;
+  std::uint32_t queue = no_id;
+  /// Its latest holding, whether the program has released that, and whether it has ever released any other.
+  HoldingId newest = no_id;
+  bool released_newest = false;
+  bool released_older = false;
+  /// On the host: how often its bytes reached a new height only after a pause, and the sum of those pauses.
+  std::int64_t pauses = 0;
+  trace::Nanoseconds paused = 0;
   Makers makers;
   /// Of the objects for which a library took these.
   SiteId owner_site = no_id;
@@ -135,6 +155,9 @@ struct Holding {
   bool was_orphan = false;
   /// The program tried to release it, in a context that no longer worked.
   bool is_excused = false;
+  /// One of its children is a runtime's hold; and that is all that keeps it.
+  bool is_held = false;
+  bool is_waiting = false;
   friend bool operator==(const Holding&, const Holding&) = default;
 };
 
@@ -151,6 +174,8 @@ struct Book {
   Bytes unexplained_at_observed = 0;
   std::array<Snapshot, moment_count> moments{};
   std::uint64_t last_kept = 0;  // the highest of their serials
+  /// How many holdings a runtime has taken a hold on.
+  std::uint64_t held = 0;
 
   /// A window lasts while any measured call does.
   std::uint32_t open_calls = 0;
@@ -179,6 +204,8 @@ struct Lane {
   std::vector<std::uint32_t> unanswered;
   Room room;
   Backlog passed_over;
+  /// Of the pages that it last released, which may be about to appear elsewhere.
+  std::optional<Kind> moving;
   friend bool operator==(const Lane&, const Lane&) = default;
 };
 
@@ -192,7 +219,9 @@ struct State {
   /// Destroyed objects that had stood unused.
   std::vector<Object> retired;
   std::vector<Reserve> reserves;
+  std::vector<Queue> queues;
   std::vector<Range> ranges;
+  HostState host;
   std::vector<Failure> failures;
   std::vector<Fault> faults;
   /// By address. They must be there from the start.

@@ -18,6 +18,10 @@ struct ObjectRow {
   std::string_view when_cycled;
   /// Kernels use it directly, so its uses cannot be seen.
   bool is_memory = false;
+  /// What it owns is host memory.
+  bool is_on_host = false;
+  /// One is made for each piece of work. It owns nothing that is taken in that call.
+  bool is_frequent = false;
 };
 
 enum class Act : std::uint8_t {
@@ -27,11 +31,18 @@ enum class Act : std::uint8_t {
   use,      // does work with it
   lend,     // the argument after the handle is a work area of the caller's
   request,  // returns memory from the object, or null; `count` is the argument with its size
-  destroy,
+  destroy,  // with a `count` of 1, the argument points to the handle
+  retain,   // one more destruction is needed
+  enqueue,  // a launch, and a `make` unless the argument `handle` is null
+  settle,   // destroys those that it changes, of the handles to which `handle` points; with a `count` of 1, argument 0
+            // says how many there are
 };
 
+enum class Gives : std::uint8_t { status, handle, pointer };
+
 struct CallRow {
-  /// A function's name, or with a closing `*` the start of many. The first row that matches counts.
+  /// A function's name, or with a closing `*` the start of many. One of the letters in brackets may stand in their
+  /// place. The first row that matches counts.
   std::string_view name;
   Act act;
   /// Describes the object. `%` and a letter take the argument numbered by a hexadecimal digit: `i` an int, `l` a long,
@@ -41,12 +52,14 @@ struct CallRow {
   std::uint8_t object = 0;
   /// make: the argument that says how many handles are made, if not 0. lend: 1 if the argument points to the address.
   std::uint8_t count = 0;
+  /// Other than a status, it is null for a failure.
+  Gives gives = Gives::status;
 };
 
 struct Code {
   int value;
   std::string_view name;
-  enum class Means : std::uint8_t { error, no_memory, pending } means = Means::error;
+  enum class Means : std::uint8_t { error, no_memory, no_host_memory, pending } means = Means::error;
 };
 
 struct VersionRow {
@@ -72,12 +85,27 @@ struct LibraryRow {
   bool has_threads = false;
   /// Other libraries set it up within their own calls, and what it takes is still its own.
   bool is_service = false;
+  /// One handle may be given out for many objects at once, as MPI does for requests that are already complete.
+  bool shares_handles = false;
 };
 
+namespace rows {
+using enum Act;
+using enum Code::Means;
+}  // namespace rows
+
 constexpr bool matches(std::string_view pattern, std::string_view name) {
-  if (!pattern.ends_with('*')) return name == pattern;
-  pattern.remove_suffix(1);
-  return name.starts_with(pattern);
+  for (; !pattern.empty() && pattern.front() != '*'; pattern.remove_prefix(1)) {
+    bool is_there = name.starts_with(pattern.front());
+    if (pattern.front() == '[') {
+      for (is_there = false; pattern.front() != ']'; pattern.remove_prefix(1))
+        is_there |= name.starts_with(pattern.front());
+    } else if (!is_there) {
+      return false;
+    }
+    name.remove_prefix(is_there ? 1 : 0);
+  }
+  return !pattern.empty() || name.empty();
 }
 
 }  // namespace tallymem::libraries

@@ -1,13 +1,12 @@
 // What is known about each library: its objects, its calls, its error codes and its remedies.
 #pragma once
 
-#include "libraries/row.h"
+#include "libraries/host_rows.h"
+#include "libraries/opencl_rows.h"
 
 namespace tallymem::libraries {
 namespace rows {
 
-using enum Act;
-using enum Code::Means;
 using enum ObjectRow::Handle;
 
 // clang-format off
@@ -197,7 +196,17 @@ inline constexpr LibraryRow all[] = {
     {"cuDNN", "libcudnn.so", "cudnn", dnn_objects, dnn_calls, dnn_codes, {"cudnnGetProperty"}},
     {"NCCL", "libnccl.so", "nccl", nccl_objects, nccl_calls, nccl_codes, {"ncclGetVersion", VersionRow::Form::packed}, true},
     {"NVSHMEM", "libnvshmem_host.so", "nvshmem", shmem_objects, shmem_calls, {},
-     {"nvshmemx_vendor_get_version_info", VersionRow::Form::parts}, false, true}};
+     {"nvshmemx_vendor_get_version_info", VersionRow::Form::parts}, false, true},
+    {"NVRTC", "libnvrtc.so", "nvrtc", nvrtc_objects, nvrtc_calls, nvrtc_codes},
+    {"nvJitLink", "libnvJitLink.so", "__nvJitLink", jit_link_objects, jit_link_calls},
+    {"FFTW", "libfftw3.so", "fftw", fftw_objects, fftw_calls},
+    {"FFTW", "libfftw3f.so", "fftw", fftw_objects, fftw_calls},
+    {"FFTW", "libfftw3l.so", "fftw", fftw_objects, fftw_calls},
+    {"FFTW", "libfftw3q.so", "fftw", fftw_objects, fftw_calls},
+    {"MPI", "libmpi.so.40", "MPI_", open_mpi_objects, mpi_calls, {}, {}, false, false, true},
+    {"MPI", "libmpi.so.12", "MPI_", mpich_objects, mpi_calls, {}, {}, false, false, true},
+    {"MPI", "libmpich.so.12", "MPI_", mpich_objects, mpi_calls, {}, {}, false, false, true},
+    {"OpenCL", opencl_soname, "cl", opencl_objects, opencl_calls, opencl_codes}};
 // clang-format on
 
 }  // namespace rows

@@ -9,10 +9,13 @@
 #include "record/core/lane.h"
 #include "record/cuda/backend.h"
 #include "record/fault/backend.h"
+#include "record/host/backend.h"
 #include "record/library/backend.h"
 #include "record/nvtx/backend.h"
+#include "record/opencl/backend.h"
 #include "record/route/redirect.h"
 #include "record/stack/code_cache.h"
+#include "record/sycl/backend.h"
 
 // What pthread_atfork calls. NOLINTNEXTLINE(bugprone-reserved-identifier)
 extern "C" int __register_atfork(void (*prepare)(), void (*parent)(), void (*child)(), void* module);
@@ -61,6 +64,8 @@ bool came_with_program(std::uintptr_t address) {
 
 void watch_modules() {
   cuda::watch_driver();
+  opencl::watch_loader();
+  sycl::watch_runtime();
   library::watch_libraries();
 }
 
@@ -68,6 +73,7 @@ void look_at_start_up() {
   std::size_t count = 0;
   for (const link_map* map = first_module(); map != nullptr; map = map->l_next) ++count;
   start_up_modules = count;
+  host::start();
   watch_modules();
 }
 
@@ -117,16 +123,18 @@ void restart_in_child() {
   }
   if (!start_image()) return;
   if (!is_present(_dl_find_object)) {
-    return dictionary.note("A process uses musl or a glibc before 2.35, so its use of a GPU is not seen.");
+    return dictionary.note("A process uses musl or a glibc before 2.35, so its use of memory is not seen.");
   }
   __register_atfork(nullptr, nullptr, restart_in_child, nullptr);
   take_load_signal();
   if (start_up_modules == 0) look_at_start_up();
+  host::start();
 }
 
 [[gnu::destructor]] void on_end() {
   cuda::on_exit();
   library::on_exit();
+  host::on_exit();
   record_exit();
 }
 
@@ -143,6 +151,7 @@ void forget_parent() {
   forget_parent_lanes();
   forget_parent_stacks();
   cuda::forget_parent();
+  opencl::forget_parent();
   library::forget_parent();
   fault::forget_parent();
   nvtx::forget_parent();

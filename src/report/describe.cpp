@@ -10,6 +10,8 @@ namespace tallymem::report {
 namespace {
 
 constexpr std::size_t max_sites = 50;
+/// The host may have a million stacks. Those beyond this many count only in their rows.
+constexpr std::size_t max_lines = 4096;
 constexpr std::size_t max_failures = 50;
 
 template <class Item>
@@ -24,9 +26,13 @@ struct Merged {
   std::vector<findings::Share> stacks;
 };
 
+std::size_t named_lines(const ledger::Balance& balance, const findings::Subject& subject) {
+  return balance.book == subject.state.host.book ? std::min(balance.lines.size(), max_lines) : balance.lines.size();
+}
+
 std::vector<Merged> merge_sites(const ledger::Balance& balance, const findings::Subject& subject) {
   std::map<std::tuple<ledger::Kind, std::string, findings::Origin::Identity, ledger::SiteId>, Merged> by_line;
-  for (const auto& [id, amount] : balance.lines) {
+  for (const auto& [id, amount] : std::span(balance.lines).first(named_lines(balance, subject))) {
     const ledger::Site& site = subject.state.sites[id];
     Merged& merged = by_line[{site.kind, subject.dictionary.name(site.call), subject.origins[site.stack].identity(),
                               site.owner_site}];
@@ -58,6 +64,27 @@ void name_owner(Site& site, ledger::SiteId id, const findings::Subject& subject,
     site.last_use = {subject.name(use.call), seconds_since(run_started, use.time), subject.origins[use.stack]};
 }
 
+void add_census(Balance& balance, std::map<ledger::Kind, Row>& rows, const ledger::Balance& from,
+                const findings::Subject& subject) {
+  for (const auto& [id, amount] : std::span(from.lines).subspan(named_lines(from, subject))) {
+    rows[subject.state.sites[id].kind].amount += amount;
+    ++balance.smaller_sites;
+  }
+  if (!from.residence) return;
+  for (const auto& [kind, bytes] : from.residence->rows) {
+    rows[kind].amount = {bytes};
+    balance.explained += bytes;
+  }
+  const std::vector<std::string> names = findings::arena_names(*from.residence, subject.state.host.settings.heap);
+  for (const ledger::ArenaUse& use : from.residence->arenas) {
+    balance.arenas.push_back({names[balance.arenas.size()], use});
+    // It is what the live blocks leave, and so no surer than they are.
+    if (use.free > use.trimmable.value_or(0)) rows[ledger::Kind::free_heap].amount.variance += use.live.variance;
+  }
+  std::ranges::stable_sort(balance.arenas, std::greater{}, [](const Arena& arena) { return arena.use.free; });
+  balance.reclaimable = findings::find_reclaimable(from, subject);
+}
+
 Balance describe_balance(const ledger::Balance& from, const findings::Subject& subject,
                          trace::Nanoseconds run_started) {
   const ledger::Book& book = subject.state.books[from.book];
@@ -66,23 +93,24 @@ Balance describe_balance(const ledger::Balance& from, const findings::Subject& s
   std::map<ledger::Kind, Row> rows;
   for (const auto& [site, amount, stacks] : merge_sites(from, subject)) {
     Row& row = rows[site->kind];
-    row.kind = site->kind;
     row.amount += amount;
     const auto id = static_cast<ledger::SiteId>(site - subject.state.sites.data());
     if (site->owner_site != ledger::no_id && amount.bytes > 0)
       add_owner(row, findings::owner_of(id, subject).name, amount.bytes);
     if (site->call == trace::NameId{}) continue;  // rounding and the like belong to no one call
     ++row.sites;
-    if (amount.bytes <= 0) continue;
+    if (amount.bytes <= 0 || site->kind == ledger::Kind::backing) continue;
     if (balance.sites.size() == max_sites) {
       ++balance.smaller_sites;
     } else {
-      balance.sites.push_back({site->kind, amount, subject.dictionary.name(site->call), subject.origins[site->stack],
+      balance.sites.push_back({site->kind, amount, findings::owner_of(id, subject).call, subject.origins[site->stack],
                                findings::split_by_caller(stacks)});
       if (site->owner_site != ledger::no_id) name_owner(balance.sites.back(), id, subject, run_started);
     }
   }
-  for (const auto& [kind, row] : rows) {
+  add_census(balance, rows, from, subject);
+  for (auto& [kind, row] : rows) {
+    row.kind = kind;
     if (row.amount.bytes != 0) balance.rows.push_back(row);
   }
   sort_by_size(balance.rows);
@@ -104,7 +132,7 @@ Device describe_device(const trace::Device& identity, const ledger::State& state
         book.standing != ledger::Standing::counted)
       continue;
     const ledger::Snapshot& peak = book.moments[static_cast<std::size_t>(ledger::Moment::peak)];
-    device.peak = peak.figure.value_or(peak.total);
+    device.peak = std::max(peak.figure.value_or(peak.total), trace::is_measured(book.device) ? 0 : peak.total);
     device.observed = book.observed;
     if (book.observed) device.unexplained = book.unexplained_at_observed;
   }
@@ -131,7 +159,11 @@ std::vector<Failure> describe_failures(const findings::Subject& subject, trace::
 Process describe_process(const trace::Image& image, const findings::Subject& subject,
                          std::span<const ledger::Balance> balances, trace::Nanoseconds run_started) {
   const ledger::State& state = subject.state;
-  Process process{.image = image, .complete = state.complete, .peaks = state.peaks};
+  Process process{.image = image,
+                  .complete = state.complete,
+                  .peaks = state.peaks,
+                  .host_limit = state.host.job_limit,
+                  .allocated_peak = state.host.most_allocated};
   Bytes& resident = process.peaks[static_cast<std::size_t>(trace::Space::host)];
   resident = std::max(resident, static_cast<Bytes>(image.header.resident_peak));
 
@@ -145,7 +177,12 @@ Process describe_process(const trace::Image& image, const findings::Subject& sub
 
   for (const ledger::Balance& balance : balances) {
     Balance described = describe_balance(balance, subject, run_started);
-    if (!described.rows.empty() || described.figure) process.balances.push_back(std::move(described));
+    if (described.rows.empty() && !described.figure) continue;
+    if (balance.book == state.host.book) {
+      process.host = std::move(described);
+    } else {
+      process.balances.push_back(std::move(described));
+    }
   }
   std::ranges::sort(process.balances, {},
                     [](const Balance& balance) { return std::tuple(balance.space, balance.standing, balance.device); });

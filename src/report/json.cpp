@@ -16,7 +16,8 @@ using Json = nlohmann::ordered_json;
 constexpr const char* spaces[] = {"device", "pinned", "host", "address-space"};
 constexpr const char* endings[] = {"exit", "signal", "cut-off", "running"};
 constexpr const char* sources[] = {"none", "own-pid", "matched-pid", "device-total"};
-constexpr const char* standings[] = {"counted", "uncounted", "borrowed"};
+constexpr const char* standings[] = {"counted", "uncounted", "borrowed", "layered"};
+constexpr const char* heaps[] = {"unknown", "glibc", "jemalloc", "tcmalloc"};
 constexpr const char* severities[] = {"problem", "note"};
 constexpr const char* blames[] = {"program", "library", "unknown"};
 constexpr const char* moments[] = {"peak", "end", "failure"};
@@ -65,13 +66,17 @@ Json origin_json(const findings::Origin& origin) { return with_origin(Json::obje
 Json site_of(const findings::Origin& origin) { return origin.own.empty() ? Json() : frame_json(origin.own.front()); }
 
 Json caller_json(const findings::Caller& caller) {
-  return {{"bytes", caller.amount.bytes}, {"count", caller.amount.count}, {"frames", list(caller.frames, frame_json)}};
+  return {{"bytes", caller.amount.bytes},
+          {"error_bytes", caller.amount.error()},
+          {"count", caller.amount.count},
+          {"frames", list(caller.frames, frame_json)}};
 }
 
 Json row_json(const Row& row) {
   return {{"kind", row_of(row.kind).name},
           {"label", row_of(row.kind).label},
           {"bytes", row.amount.bytes},
+          {"error_bytes", row.amount.error()},
           {"count", row.amount.count},
           {"sites", row.sites},
           {"owners",
@@ -92,6 +97,7 @@ Json object_json(const Site& site) {
 Json site_json(const Site& site) {
   return with_origin({{"kind", row_of(site.kind).name},
                       {"bytes", site.amount.bytes},
+                      {"error_bytes", site.amount.error()},
                       {"count", site.amount.count},
                       {"call", site.call},
                       {"object", object_json(site)},
@@ -113,15 +119,38 @@ Json balance_json(const Balance& balance) {
           {"smaller_sites", balance.smaller_sites}};
 }
 
+Json host_json(const Process& process) {
+  const auto arena_json = [](const Arena& arena) {
+    return Json{{"name", arena.name},
+                {"resident_bytes", arena.use.resident},
+                {"live_bytes", arena.use.live.bytes},
+                {"error_bytes", arena.use.live.error()},
+                {"free_bytes", arena.use.free},
+                {"trimmable_bytes", arena.use.trimmable}};
+  };
+  const auto with_census = [&](const Balance& balance) {
+    Json json = balance_json(balance);
+    for (const char* field : {"space", "device", "standing", "driver_bytes", "shared_between"}) json.erase(field);
+    json["resident_bytes"] = balance.figure;
+    json["arenas"] = list(balance.arenas, arena_json);
+    json["reclaimable"] =
+        list(balance.reclaimable, [](const auto& part) { return Json{{"call", part.call}, {"bytes", part.bytes}}; });
+    return json;
+  };
+  const trace::HostSettings& settings = process.image.header.host;
+  return {{"mode", name_of(settings.mode, trace::host_modes)},
+          {"allocator", name_of(settings.heap, heaps)},
+          {"limit_bytes", process.host_limit != 0 ? Json(process.host_limit) : Json()},
+          {"allocated_peak_bytes", process.allocated_peak},
+          {"balance", or_null(process.host, with_census)}};
+}
+
 Json device_json(const Device& device) {
   const trace::DeviceEntry& entry = device.identity.entry;
-  return {{"device", ordinal(entry.id)},
-          {"name", device.identity.name},
-          {"uuid", entry.uuid},
-          {"capacity_bytes", entry.capacity},
-          {"figure_source", name_of(entry.source, sources)},
-          {"observed_bytes", device.observed},
-          {"unexplained_bytes", device.unexplained}};
+  return {{"device", ordinal(entry.id)},       {"api", trace::is_measured(entry.id) ? "cuda" : "opencl"},
+          {"name", device.identity.name},      {"uuid", entry.uuid},
+          {"capacity_bytes", entry.capacity},  {"figure_source", name_of(entry.source, sources)},
+          {"observed_bytes", device.observed}, {"unexplained_bytes", device.unexplained}};
 }
 
 Json failure_json(const Failure& failed) {
@@ -166,6 +195,7 @@ Json process_json(const Process& process) {
           {"peak_bytes", peaks},
           {"devices", list(process.devices, device_json)},
           {"balances", list(process.balances, balance_json)},
+          {"host", host_json(process)},
           {"failures", list(process.failures, failure_json)},
           {"faults", list(process.faults, fault_json)}};
 }
@@ -193,6 +223,7 @@ Json pace_json(const findings::Pace& pace) {
 Json holder_json(const findings::Holder& holder) {
   return {{"owner", holder.owner},
           {"bytes", holder.amount.bytes},
+          {"error_bytes", holder.amount.error()},
           {"count", holder.amount.count},
           {"site", or_null(holder.site, frame_json)},
           {"pid", holder.pid}};
@@ -208,6 +239,7 @@ Json finding_json(const findings::Finding& finding, const Report& report) {
        {"severity", name_of(finding.severity, severities)},
        {"space", name_of(finding.space, spaces)},
        {"bytes", finding.amount.bytes},
+       {"error_bytes", finding.amount.error()},
        {"count", finding.amount.count},
        {"ranks", ranks},
        {"processes", finding.processes},

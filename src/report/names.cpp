@@ -5,6 +5,8 @@
 #include <cstring>
 #include <map>
 
+#include "findings/owner.h"
+
 namespace tallymem::report {
 
 bool runs_need_names(const Report& report) {
@@ -24,9 +26,10 @@ std::string process_name(const Report& report, const Process& process) {
 
 std::string book_name(const Balance& balance) {
   if (balance.space == trace::Space::address_space) return "Address space";
+  if (balance.space == trace::Space::host) return "The host";
+  if (balance.standing == ledger::Standing::layered) return "SYCL buffers";
   if (balance.space != trace::Space::device) return "Pinned host memory";
-  return balance.device == trace::DeviceId::none ? "An unknown GPU"
-                                                 : fmt::format("GPU {}", static_cast<int>(balance.device));
+  return balance.device == trace::DeviceId::none ? "An unknown GPU" : findings::devices_text({balance.device});
 }
 
 std::string signal_name(int signal) {

@@ -9,6 +9,11 @@ namespace tallymem::report {
 namespace {
 
 const char* figure_note(const Device& device) {
+  if (!trace::is_measured(device.identity.entry.id)) {
+    return device.observed ? "OpenCL's calls are not measured, so its contexts and kernels are unexplained, less the "
+                             "buffers that it has yet to use."
+                           : nullptr;
+  }
   switch (device.identity.entry.source) {
     case trace::FigureSource::matched_pid:
       return "NVML lists other process ids than the processes' own, as in a container. Each process was matched to its "
@@ -68,7 +73,7 @@ void Notes::add_process(const trace::Run& run, const Process& process, const tra
   }
   // Only `run` saw this exit, so the recorder was no longer in the process, or was bypassed.
   if (process.image.ending == trace::Ending::exit && !process.image.replaced && header.exited == 0 &&
-      process.devices.empty()) {
+      header.stop_error == 0 && process.devices.empty()) {
     notes_.emplace(Weight::unseen,
                    fmt::format("Process {} may have become a program that was not recorded: one that is static or "
                                "setuid, or was started without LD_PRELOAD, as by env -i or sudo. Put `tallymem run` "
@@ -83,11 +88,21 @@ void Notes::add_process(const trace::Run& run, const Process& process, const tra
   for (const Device& device : process.devices) {
     if (const char* note = figure_note(device)) notes_.emplace(Weight::figure, note);
   }
-  for (const Balance& balance : process.balances) {
-    for (const Site& site : balance.sites) {
-      if (site.origin.own.empty() || site.origin.own.front().line != 0) continue;
-      modules_without_lines_.insert(std::filesystem::path(site.origin.own.front().module).filename());
-    }
+  if (header.host.mode != trace::HostMode::off && header.host.heap == trace::Heap::own && header.chunks != 0) {
+    notes_.emplace(Weight::unseen,
+                   "A process has an allocator of its own, such as a sanitizer's or one that is linked statically, so "
+                   "its heap may show only as mappings.");
+  }
+  const auto add_module = [this](const Site& site) {
+    if (site.origin.own.empty() || site.origin.own.front().line != 0) return;
+    modules_without_lines_.insert(std::filesystem::path(site.origin.own.front().module).filename());
+  };
+  for (const Balance& balance : process.balances) std::ranges::for_each(balance.sites, add_module);
+  for (const Site& site : process.host ? std::span(process.host->sites) : std::span<const Site>()) {
+    constexpr Bytes least = 8 << 20;
+    if (site.amount.bytes >= least && !site.origin.own.empty() &&
+        !findings::is_installed_program(site.origin.own.front().module))
+      add_module(site);
   }
 }
 

@@ -16,6 +16,8 @@ struct Limits {
 };
 inline constexpr std::size_t all = ~std::size_t{0};
 
+inline constexpr std::size_t command_width = 50;
+
 inline bool is_problem(const findings::Finding& finding) { return finding.severity == findings::Severity::problem; }
 inline bool poisons(const Failure& failed) { return failed.failure.reason == trace::Reason::poisoned; }
 
@@ -43,13 +45,18 @@ class Page {
     for (std::size_t index = 0; index < std::min(limit, items.size()); ++index) show(items[index]);
   }
 
+  /// One that uses a GPU is told only from others that do.
+  [[nodiscard]] bool needs_name(const Process& process) const {
+    return process.devices.empty() ? report_.processes.size() > 1 : gpu_users_ > 1;
+  }
+
   [[nodiscard]] std::string in_process(const Process& process) const {
-    return gpu_users_ > 1 ? " in " + process_name(report_, process) : "";
+    return needs_name(process) ? " in " + process_name(report_, process) : "";
   }
 
   void callers(std::span<const findings::Caller> callers, std::size_t indent) {
     each(callers, limits_.callers, [&](const findings::Caller& caller) {
-      line(indent + 2, "{:{}}{} by way of {}", "", indent, findings::size_text(caller.amount.bytes),
+      line(indent + 2, "{:{}}{} by way of {}", "", indent, findings::size_text(caller.amount),
            findings::frames_text(caller.frames, limits_.frames));
     });
   }
@@ -62,6 +69,9 @@ class Page {
 
 /// The findings, and the failed calls and crashes that no finding tells of.
 std::string verdicts_text(const Report& report, const Limits& limits);
+
+/// The balances of devices and of the host.
+std::string tables_text(const Report& report, const Limits& limits);
 
 std::string suppressions_text(const Report& report, const Limits& limits);
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "findings/finding.h"
+#include "findings/host_slack.h"
 #include "findings/ranks.h"
 #include "findings/suppressions.h"
 #include "ledger/state.h"
@@ -55,6 +56,11 @@ struct Site {
   std::optional<Deed> last_use;
 };
 
+struct Arena {
+  std::string name;
+  ledger::ArenaUse use;
+};
+
 struct Balance {
   trace::Space space{};
   trace::DeviceId device{};
@@ -69,6 +75,9 @@ struct Balance {
   std::size_t smaller_sites = 0;
   /// The calls between which the row of shared bytes is shared.
   std::vector<std::string> sharers;
+  /// On the host, where there is a figure. The arena with the most free comes first.
+  std::vector<Arena> arenas;
+  std::vector<findings::Reclaimable> reclaimable;
 
   [[nodiscard]] std::optional<Bytes> unexplained() const {
     return figure ? std::optional(*figure - explained) : std::nullopt;
@@ -103,6 +112,11 @@ struct Process {
   std::array<Bytes, trace::space_count> peaks{};
   std::vector<Device> devices;
   std::vector<Balance> balances;
+  std::optional<Balance> host;
+  /// What its job may use of the host's memory, or 0 if it has no limit.
+  Bytes host_limit = 0;
+  /// The most that it had allocated on the host at once.
+  Bytes allocated_peak = 0;
   /// Requests first, then an error that poisoned a context, and otherwise the latest first.
   std::vector<Failure> failures;
   std::vector<Fault> faults;

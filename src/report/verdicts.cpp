@@ -41,10 +41,12 @@ class Verdicts : Page {
       const std::size_t count = finding.processes.size();
       blank();
       line(3, "{}. {}: {}{}", ++number, title_of(finding) + (is_problem(finding) ? "" : ", as a note"), finding.summary,
-           count > 1        ? fmt::format(" (the worst of {} processes)", count)
-           : gpu_users_ > 1 ? ", in " + process_name(report_, report_.processes[*finding.processes.begin()])
-                            : "");
-      line(6, "   {}", origin_text(finding.origin, finding.callers.empty() ? limits_.frames : 1));
+           count > 1 ? fmt::format(" (the worst of {} processes)", count)
+           : needs_name(report_.processes[*finding.processes.begin()])
+               ? ", in " + process_name(report_, report_.processes[*finding.processes.begin()])
+               : "");
+      if (finding.space != trace::Space::host || !finding.origin.stack.empty())
+        line(6, "   {}", origin_text(finding.origin, finding.callers.empty() ? limits_.frames : 1));
       callers(finding.callers, 5);
       each(finding.evidence, limits_.evidence, [this](const std::string& sentence) { line(3, "   {}", sentence); });
       line(3, "   {}", finding.remedy);
@@ -66,8 +68,9 @@ class Verdicts : Page {
     for (const Finding& note : report_.findings) {
       if (!kinds.insert(note.kind).second) continue;
       if (kinds.size() == 2) blank();
-      line(2, "{}: {}, {}.", note.kind == "unfreed" ? "The largest remainder" : title_of(note) + ", as a note",
-           note.summary, origin_text(note.origin));
+      const bool has_place = note.space != trace::Space::host || !note.origin.stack.empty();
+      line(2, "{}: {}{}.", note.kind == "unfreed" ? "The largest remainder" : title_of(note) + ", as a note",
+           note.summary, has_place ? ", " + origin_text(note.origin) : "");
     }
   }
 

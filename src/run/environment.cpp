@@ -49,7 +49,8 @@ std::vector<std::string> own_environment() {
   return environment;
 }
 
-void add_recorder(std::vector<std::string>& environment, const fs::path& recorder, const fs::path& run) {
+void add_recorder(std::vector<std::string>& environment, const fs::path& recorder, const fs::path& run,
+                  trace::HostMode host) {
   if (recorder.string().find_first_of(":;") != std::string::npos) {
     throw Error(
         "cannot load {}: the loader splits paths at colons and semicolons. Move tallymem to a folder without one.",
@@ -64,6 +65,7 @@ void add_recorder(std::vector<std::string>& environment, const fs::path& recorde
   const std::string preloaded = value_of(environment, "LD_PRELOAD");
   if (preloaded.find(recorder_name) == std::string::npos) set(environment, "LD_PRELOAD", joined(preloaded, preload));
   set(environment, trace::run_variable, run);
+  set(environment, trace::host_variable, trace::host_modes[static_cast<std::size_t>(host)]);
   // NVTX takes one tool, and another that the user has chosen comes first.
   if (value_of(environment, "NVTX_INJECTION64_PATH").empty()) {
     set(environment, "NVTX_INJECTION64_PATH", recorder.parent_path() / "libtallymem-nvtx.so");
@@ -71,7 +73,8 @@ void add_recorder(std::vector<std::string>& environment, const fs::path& recorde
   struct stat errors{};
   fstat(STDERR_FILENO, &errors);
   set(environment, trace::stderr_variable, fmt::format("{}:{}", errors.st_dev, errors.st_ino));
-  // GCC's AddressSanitizer exits if any library is loaded before it, in case that replaces malloc. Ours does not.
+  // GCC's AddressSanitizer exits if any library is loaded before it, in case that replaces malloc. Ours leaves it
+  // first.
   set(environment, "ASAN_OPTIONS", joined("verify_asan_link_order=0", value_of(environment, "ASAN_OPTIONS")));
 }
 

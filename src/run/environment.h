@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "trace/format.h"
+
 namespace tallymem::run {
 
 /// The folder that has this program in its `bin`, wherever it has been moved.
@@ -17,6 +19,6 @@ std::vector<std::string> own_environment();
 
 /// Adds what makes a program load the recorder and write into `run`. Throws `Error`.
 void add_recorder(std::vector<std::string>& environment, const std::filesystem::path& recorder,
-                  const std::filesystem::path& run);
+                  const std::filesystem::path& run, trace::HostMode host);
 
 }  // namespace tallymem::run

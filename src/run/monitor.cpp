@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <utility>
 
 #include "nvml/figure.h"
 
@@ -24,10 +25,12 @@ bool is_descendant(std::uint64_t pid) {
 }
 
 /// Samples are extra to the recorder's own readings, so a failure to write one loses little.
-void append(const std::filesystem::path& path, std::vector<trace::Measure>& samples) {
+template <class Sample>
+void append(const std::filesystem::path& path, std::vector<Sample> samples) {
+  if (samples.empty()) return;
   const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
   if (descriptor < 0) return;
-  for (trace::Measure& sample : samples) trace::seal(sample);
+  for (Sample& sample : samples) trace::seal(sample);
   // After a short write, the next one covers the part.
   const off_t end = lseek(descriptor, 0, SEEK_END);
   [[maybe_unused]] const ssize_t written = pwrite(descriptor, samples.data(), samples.size() * sizeof samples[0],
@@ -39,6 +42,11 @@ void append(const std::filesystem::path& path, std::vector<trace::Measure>& samp
 
 trace::Nanoseconds now() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+Monitor::Monitor(std::filesystem::path run, symbols::Resolver& resolver)
+    : run_(std::move(run)), resolver_(resolver), own_membership_(proc_text(getpid(), "cgroup")) {
+  group_of(own_membership_);
 }
 
 bool Monitor::Series::is_due(const trace::Measure& sample) {
@@ -62,7 +70,11 @@ void Monitor::find_images() {
     std::optional<trace::Image> image = trace::read_image(folder);
     if (!image) continue;
     known_.insert(folder);
-    if (trace::stat_of(image->header).threads == 0) continue;
+    if (trace::stat_of(image->header).threads == 0) {
+      if (image->header.chunks != 0 && !watched_.contains(image->header.pid))
+        note_end({.image = *image, .membership = own_membership_});
+      continue;
+    }
     // After an exec, the later image has the process.
     Watched& watched = watched_[image->header.pid];
     if (image->header.started > watched.image.header.started) watched = {std::move(*image)};
@@ -71,8 +83,8 @@ void Monitor::find_images() {
 
 bool Monitor::sample(Watched& watched) {
   const trace::Image& image = watched.image;
-  if (const auto current = trace::read_image(image.folder))
-    watched.dictionary.read(image.folder, current->header.dictionary_bytes);
+  if (const auto current = trace::read_image(image.folder)) watched.image.header = current->header;
+  watched.dictionary.read(image.folder, image.header.dictionary_bytes);
   watched.dictionary.stacks.clear();
   for (const auto& [id, module] : watched.dictionary.modules) resolver_.hold(module);
 
@@ -99,11 +111,78 @@ bool Monitor::sample(Watched& watched) {
   };
   add_resident(watched.resident, "VmRSS:", trace::Reading::resident);
   add_resident(watched.resident_peak, "VmHWM:", trace::Reading::resident_peak);
+  watched.lasting = trace::status_bytes(status, "RssAnon:") + trace::status_bytes(status, "RssShmem:");
+  if (std::string membership = proc_text(image.header.pid, "cgroup"); !membership.empty())
+    watched.membership = std::move(membership);
+  if (const auto use = job_use(watched)) {
+    // In steps, so that a job's every change does not lengthen each of its processes' samples.
+    const std::uint64_t step = std::max<std::uint64_t>(use->limit / 256, 1);
+    add(watched.job_memory, {.bytes = static_cast<std::int64_t>(use->bytes / step * step),
+                             .subject = use->limit,
+                             .device = trace::DeviceId::none,
+                             .reading = trace::Reading::job_memory});
+  }
+  std::vector<trace::Region> census;
+  if (image.header.chunks != 0 && image.header.exited == 0)
+    census = watched.census.poll(image.header, trace::status_bytes(status, "VmRSS:"));
 
   // Asked last: what is read while the kernel takes a process apart would pass for memory that vanished.
   const trace::ProcessStat stat = trace::stat_of(image.header);
-  if (stat.threads != 0 && !stat.exiting && !samples.empty()) append(image.folder / trace::samples_file, samples);
-  return stat.threads != 0;
+  if (stat.threads != 0 && !stat.exiting) {
+    append(image.folder / trace::samples_file, std::move(samples));
+    append(image.folder / trace::samples_file, std::move(census));
+  }
+  if (stat.threads <= 1 && (stat.threads == 0 || stat.exiting)) note_end(watched);
+  return stat.threads > (stat.exiting ? 1 : 0);
+}
+
+Monitor::Group& Monitor::group_of(const std::string& membership) {
+  auto found = groups_.find(membership);
+  if (found == groups_.end()) {
+    const Cgroup cgroup(membership, proc_text(getpid(), "mountinfo"));
+    found = groups_.emplace(membership, Group{cgroup, cgroup.use(), cgroup.kills()}).first;
+  }
+  return found->second;
+}
+
+std::optional<Cgroup::Use> Monitor::job_use(const Watched& watched) {
+  const std::optional<Cgroup::Use> use = group_of(watched.membership).use;
+  if (scheduler_limit_ == 0 || (use && use->limit <= scheduler_limit_)) return use;
+  Cgroup::Use sum{0, scheduler_limit_};
+  for (const auto& [pid, other] : watched_) sum.bytes += other.lasting;
+  return sum;
+}
+
+void Monitor::count_kills() {
+  const std::uint64_t on_machine = machine_kills();
+  const bool is_news = std::exchange(machine_kills_, on_machine) < on_machine;
+  for (auto& [membership, group] : groups_) {
+    const std::optional<std::uint64_t> kills = group.cgroup.kills();
+    if (kills && group.kills ? kills > group.kills : is_news) group.last_kill = now();
+    group.kills = kills;
+  }
+}
+
+/// The kernel counts a kill as it sends the signal, and a large process takes a while to die.
+void Monitor::note_end(const Watched& watched) {
+  constexpr trace::Nanoseconds dying = 2'000'000'000;
+  const auto current = trace::read_image(watched.image.folder);
+  if (!current || current->header.exited != 0) return;
+  count_kills();
+  const Group& group = group_of(watched.membership);
+  if (group.last_kill == 0 || group.last_kill + dying < last_poll_) return;
+  const std::uint64_t limit = group.use ? group.use->limit : 0;
+  append(watched.image.folder / trace::samples_file, std::vector{trace::Measure{.head = {.time = now()},
+                                                                                .subject = limit,
+                                                                                .device = trace::DeviceId::none,
+                                                                                .reading = trace::Reading::killed}});
+}
+
+void Monitor::finish() {
+  find_images();
+  for (const auto& [pid, watched] : watched_) {
+    if (trace::stat_of(watched.image.header).threads == 0) note_end(watched);
+  }
 }
 
 void Monitor::find_unseen_users() {
@@ -125,9 +204,12 @@ void Monitor::find_unseen_users() {
 }
 
 void Monitor::poll() {
+  for (auto& [membership, group] : groups_) group.use = group.cgroup.use();
   find_images();
   for (auto entry = watched_.begin(); entry != watched_.end();)
     entry = sample(entry->second) ? std::next(entry) : watched_.erase(entry);
+  count_kills();
+  last_poll_ = now();
   if (now() - last_search_ < search_interval) return;
   find_unseen_users();
   last_search_ = now();

@@ -72,8 +72,8 @@ int watch(Child& child, Monitor& monitor) {
 
 }  // namespace
 
-Recording record(const std::vector<std::string>& command, fs::path trace, Streams streams, symbols::Resolver& resolver,
-                 const std::function<void(const std::string&)>& say) {
+Recording record(const std::vector<std::string>& command, fs::path trace, trace::HostMode host, Streams streams,
+                 symbols::Resolver& resolver, const std::function<void(const std::string&)>& say) {
   const HeldSignals signals;
   const Program program = find_program(command, installation());
   const fs::path recorder = find_recorder();
@@ -88,10 +88,11 @@ Recording record(const std::vector<std::string>& command, fs::path trace, Stream
                       .started_at = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(time)),
                       .started = now(),
                       .notes = program.notes};
+  Monitor monitor(run, resolver);
   std::optional<Child> child;
   try {
     std::vector<std::string> environment = own_environment();
-    if (program.takes_recorder) add_recorder(environment, recorder, run);
+    if (program.takes_recorder) add_recorder(environment, recorder, run, host);
     trace::write_run_info(run, info);
     if (!is_named) say("recording into " + trace.string());
     for (const std::string& note : program.notes) say(note);
@@ -103,9 +104,9 @@ Recording record(const std::vector<std::string>& command, fs::path trace, Stream
     throw;
   }
 
-  Monitor monitor(run, resolver);
   const int status = watch(*child, monitor);
   info.ended = now();
+  monitor.finish();
   info.program_pid = child->pid();
   (WIFEXITED(status) ? info.exit_status : info.signal) = WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status);
   for (std::string& note : monitor.notes()) info.notes.push_back(std::move(note));

@@ -3,14 +3,14 @@
 #include <cstdint>
 #include <variant>
 
-#include "trace/format.h"
+#include "trace/host_format.h"
 
 namespace tallymem::trace {
 
 struct Event {
   /// Numbers the image's lanes from 0. A lane belongs to one thread at a time.
   std::uint32_t lane = 0;
-  std::variant<Acquire, Release, Reference, Measure, Fail, Mark, Object, Enter, Use, Link, Fault> record;
+  std::variant<Acquire, Release, Reference, Measure, Fail, Mark, Object, Enter, Use, Link, Fault, Region> record;
 
   [[nodiscard]] Nanoseconds time() const {
     return std::visit([](const auto& any) { return any.head.time; }, record);

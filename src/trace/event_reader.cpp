@@ -57,19 +57,22 @@ bool is_known(const Release& event) {
 }
 bool is_known(const Reference& event) { return below(event.layer, layer_count); }
 bool is_known(const Measure& event) {
-  return event.reading <= Reading::passed_over && below(event.cause, kind_count) && event.bytes >= no_figure &&
+  return event.reading <= Reading::killed && below(event.cause, kind_count) && event.bytes >= no_figure &&
          event.bytes <= max_bytes && event.device >= DeviceId::none;
 }
 bool is_known(const Fail& event) {
   return below(event.space, space_count) && below(event.layer, layer_count) && event.reason <= Reason::rejected &&
          (event.head.flags & flag::cancelled) == 0;
 }
-bool is_known(const Mark& event) { return event.what != Milestone::end && event.what <= Milestone::copied; }
-bool is_known(const Object& event) { return event.stage <= Stage::not_made; }
+bool is_known(const Mark& event) { return event.what != Milestone::end && event.what <= Milestone::drained; }
+bool is_known(const Object& event) { return event.stage <= Stage::not_made && below(event.space, space_count); }
 bool is_known(const Enter& /*event*/) { return true; }
 bool is_known(const Use& event) { return event.when <= event.head.time; }
 bool is_known(const Link& event) { return below(event.layer, layer_count) && event.relation <= Relation::lost; }
 bool is_known(const Fault& /*event*/) { return true; }
+bool is_known(const Region& event) {
+  return event.area <= Area::end_at_exit && std::max(event.size, event.resident) <= max_bytes;
+}
 
 template <class Record>
 bool decode_into(Event& event, std::string_view bytes) {
@@ -83,6 +86,24 @@ bool decode_failure(Event& event, std::string_view bytes) {
   Fail& failure = std::get<Fail>(event.record);
   if (failure.reason == Reason::unstated && failure.code == out_of_memory) failure.reason = Reason::exhausted;
   return true;
+}
+
+void expand(Event& event, const Block& block) {
+  event.record = Acquire{.head = block.head,
+                         .key = block.place & ((std::uint64_t{1} << block_arena_shift) - 1),
+                         .bytes = block.bytes,
+                         .stack = block.stack,
+                         .variable = static_cast<std::uint32_t>(block.place >> block_arena_shift),
+                         .call = block.call,
+                         .device = DeviceId::none,
+                         .space = Space::host,
+                         .layer = Layer::heap,
+                         .kind = Kind::heap_block};
+}
+
+bool expand(Event& event, const Free& freed) {
+  return is_known(
+      event.record.emplace<Release>(Release{.head = freed.head, .key = freed.address, .layer = Layer::heap}));
 }
 
 bool decode_event(Event& event, std::string_view bytes) {
@@ -109,6 +130,13 @@ bool decode_event(Event& event, std::string_view bytes) {
       return decode_into<Link>(event, bytes);
     case Type::fault:
       return decode_into<Fault>(event, bytes);
+    case Type::block:
+      expand(event, decode<Block>(bytes));
+      return true;
+    case Type::free:
+      return expand(event, decode<Free>(bytes));
+    case Type::region:
+      return decode_into<Region>(event, bytes);
     default:
       return false;
   }

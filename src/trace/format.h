@@ -15,6 +15,9 @@ inline constexpr std::uint32_t format_version = 1;
 inline constexpr const char* run_variable = "TALLYMEM_RUN";
 /// "DEVICE:INODE" of `run`'s standard error, the only file to which the recorder may write a warning.
 inline constexpr const char* stderr_variable = "TALLYMEM_STDERR";
+/// How host memory is recorded, and a number that makes its sampling repeatable.
+inline constexpr const char* host_variable = "TALLYMEM_HOST";
+inline constexpr const char* seed_variable = "TALLYMEM_SEED";
 
 inline constexpr const char* header_file = "header";
 inline constexpr const char* dictionary_file = "dictionary";
@@ -40,47 +43,35 @@ enum class ModuleId : std::uint16_t {};
 /// Numbers the objects that libraries make. Unlike their handles, these are never used twice.
 enum class ObjectKey : std::uint64_t {};
 
-/// The ordinal by which the process knows a device.
-enum class DeviceId : std::int8_t { none = -1 };
+/// The ordinal by which the process knows a device. OpenCL's are numbered as they are first used.
+enum class DeviceId : std::int8_t { none = -1, first_opencl = 64 };
+
+/// Whether the driver's figure is read around the calls that use it, so that each rise has a cause.
+constexpr bool is_measured(DeviceId device) { return device < DeviceId::first_opencl; }
 
 enum class Space : std::uint8_t { device, pinned, host, address_space };
 inline constexpr std::size_t space_count = 4;
 
 /// A set of keys. The same value in two layers is two different things.
-enum class Layer : std::uint8_t { address, registration, reservation, mapping, handle, descriptor, object, context };
-inline constexpr std::size_t layer_count = 8;
+// clang-format off
+enum class Layer : std::uint8_t {
+  address, registration, reservation, mapping, handle, descriptor, object, context, heap, pages, hold
+};
+inline constexpr std::size_t layer_count = 11;
 
 /// What a holding is, or what memory measured around a call was taken for.
 enum class Kind : std::uint8_t {
-  plain,
-  managed,
-  pinned,
-  registered,
-  array,
-  pool,
-  pool_block,
-  graph_pool,
-  graph_block,
-  reservation,
-  physical,
-  mapping,
-  descriptor,
-  imported,
-  context,
-  module,
-  kernel_stack,
-  limit,
-  stream,
-  graph,
-  other,
-  internal,
-  rounding,
-  shared,
-  in_progress,
-  event,
-  library_object,
+  plain, managed, pinned, registered, array, pool, pool_block, graph_pool, graph_block, reservation, physical, mapping,
+  descriptor, imported, context, module, kernel_stack, limit, stream, graph, other, internal, rounding, shared,
+  in_progress, event, library_object,
+  // Of runtimes that count references.
+  buffer, image, sub_buffer, wrapping_buffer, svm, usm, sycl_buffer, hold,
+  // On the host.
+  heap_block, anonymous_map, shared_map, reserved_map, heap_segment, backing, moved_map,
+  free_heap, heap_padding, untouched, stacks, static_data, files, shared_memory, inherited, apportioned, recorder,
 };
-inline constexpr std::size_t kind_count = 27;
+inline constexpr std::size_t kind_count = 52;
+// clang-format on
 
 enum class Type : std::uint8_t {
   acquire = 1,
@@ -94,6 +85,9 @@ enum class Type : std::uint8_t {
   use,
   link,
   fault,
+  block,
+  free,
+  region,
   name = 64,
   module,
   stack,
@@ -125,7 +119,7 @@ struct Acquire {
   std::uint64_t parent;    // the key of a block's pool, or of the handle behind a mapping or descriptor
   std::uint64_t launches;  // by the whole process so far
   StackId stack;
-  std::uint32_t variable;  // low half of the address at which the caller received the key
+  std::uint32_t variable;  // low half of the address at which the caller received the key; on the heap, its `Arena`
   NameId call;
   ContextId context;
   DeviceId device;
@@ -138,7 +132,7 @@ struct Release {
   static constexpr Type type = Type::release;
   Head head;
   std::uint64_t key;
-  std::uint64_t extent;  // mappings only: every one that starts in [key, key + extent) goes
+  std::uint64_t extent;  // every mapping that starts in [key, key + extent) goes, and all pages within it
   StackId stack;
   NameId call;
   Layer layer;
@@ -169,6 +163,10 @@ enum class Reading : std::uint8_t {
   addresses_free,
   /// A request that made its pool enter the kernel, though memory had been freed on another stream.
   passed_over,
+  /// What the process's job uses of the host's memory. The subject is the job's limit.
+  job_memory,
+  /// The process vanished, and the kernel counted a kill for want of memory. The subject is its limit, or 0.
+  killed,
 };
 
 /// The driver gave no figure: there is no NVML, or the process has no context on the device.
@@ -219,7 +217,7 @@ struct Fail {
   std::uint16_t unused;
 };
 
-enum class Milestone : std::uint64_t { thread, gap, end, launches, waited, range, copied };
+enum class Milestone : std::uint64_t { thread, gap, end, launches, waited, range, copied, drained };
 
 /// A wait this long is written. Shorter ones are written only for the sake of pools.
 inline constexpr Nanoseconds long_wait = 50'000'000;
@@ -254,7 +252,7 @@ struct Object {
   NameId noun;
   NameId details;
   Stage stage;
-  std::uint8_t unused;
+  Space space;  // of the memory for which it is known
 };
 
 /// The lane's events, up to the next of these, come from one call of a library, or with no call from outside any.
@@ -402,6 +400,24 @@ struct ChunkHeader {
   std::uint64_t unused;
 };
 
+enum class HostMode : std::uint8_t { off, sampled, exact };
+inline constexpr const char* host_modes[] = {"off", "sampled", "exact"};
+
+/// Whose heap is recorded. With `own`, the program has an allocator that shows only by its mappings.
+enum class Heap : std::uint8_t { own, glibc, jemalloc, tcmalloc };
+
+/// How host memory is recorded.
+struct HostSettings {
+  /// A block smaller than `large_bytes` is recorded with the probability 1 - exp(-size / sample_bytes).
+  std::uint32_t sample_bytes;
+  std::uint32_t large_bytes;
+  HostMode mode;
+  Heap heap;
+  std::uint8_t is_forked;
+  std::uint8_t unused;
+  friend bool operator==(const HostSettings&, const HostSettings&) = default;
+};
+
 /// The first page of an image's `header` file, which the recorder keeps mapped. The command line follows it.
 struct ImageHeader {
   std::uint64_t magic;
@@ -419,6 +435,7 @@ struct ImageHeader {
   std::uint64_t dictionary_bytes;
   std::int32_t rank;  // -1 for none
   std::uint32_t command_length;
+  HostSettings host;
   alignas(64) std::uint64_t launches;
 };
 inline constexpr std::size_t max_command_bytes = page_bytes - sizeof(ImageHeader);

@@ -23,6 +23,8 @@ Path run_folder;
 Path folder;
 Text<48> users_stderr;
 std::uint32_t last_epoch;
+trace::HostSettings host_settings;
+bool has_withdrawn;
 std::atomic<long> starting_thread;
 
 std::uint64_t resident_peak() {
@@ -66,6 +68,8 @@ void describe_process(trace::ImageHeader& header) {
   header.started = now();
   header.resident_peak = resident_peak();
   header.rank = rank();
+  header.host = host_settings;
+  header.host.is_forked = last_epoch != 0 ? 1 : 0;
   const std::span command(reinterpret_cast<char*>(&header + 1), trace::max_command_bytes);
   header.command_length = static_cast<std::uint32_t>(File("/proc/self/cmdline", O_RDONLY).read(command).size());
   std::atomic_ref(header.magic).store(trace::header_magic, std::memory_order_release);
@@ -131,6 +135,7 @@ void start() {
 bool start_image() {
   int phase = image.phase.load(std::memory_order_acquire);
   if (phase >= recording) return phase == recording;
+  if (has_withdrawn) return false;
   if (environ == nullptr && run_folder.view().empty()) return false;  // the C library has not started yet
   const long thread = sys(SYS_gettid);
   if (phase == untried && image.phase.compare_exchange_strong(phase, starting)) {
@@ -142,7 +147,7 @@ bool start_image() {
   return image.phase == recording;
 }
 
-bool is_own_process() { return image.header != nullptr && image.header->pid == sys(SYS_getpid); }
+bool is_own_process() { return !has_withdrawn && image.header != nullptr && image.header->pid == sys(SYS_getpid); }
 
 void stop_recording(int error) {
   image.epoch = 0;
@@ -156,6 +161,14 @@ void stop_recording(int error) {
           << ", which goes on: cannot write " << folder.view() << ": " << (cause != nullptr ? cause : "error") << "\n";
   warn(message.view());
 }
+
+void withdraw() {
+  has_withdrawn = true;
+  image.epoch = 0;
+  if (image.phase.exchange(off) == recording) image.header->stop_error = EPERM;
+}
+
+void publish(const trace::HostSettings& settings) { image.header->host = host_settings = settings; }
 
 void record_gap() {
   if (image.header != nullptr) std::atomic_ref(image.header->gaps).fetch_add(1, std::memory_order_relaxed);

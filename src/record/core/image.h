@@ -24,6 +24,11 @@ inline std::uint64_t launches_so_far() {
   return std::atomic_ref(image.header->launches).load(std::memory_order_relaxed);
 }
 
+inline void count_launch() {
+  // Not one atomic step: threads would queue for it, and a count that is a little short serves as well.
+  std::atomic_ref(image.header->launches).store(launches_so_far() + 1, std::memory_order_relaxed);
+}
+
 /// Whether this image is being recorded, starting it if that has not been tried.
 bool start_image();
 
@@ -32,6 +37,12 @@ bool is_own_process();
 
 /// Warns once, marks the trace and lets the program go on unrecorded.
 void stop_recording(int error);
+
+/// Stops recording without a word, and without another system call.
+void withdraw();
+
+/// Goes into the header of this image and of those forked from it.
+void publish(const trace::HostSettings& settings);
 
 /// Marks the trace as lacking an event.
 void record_gap();

@@ -53,7 +53,7 @@ Lane* find_lane() {
   lane->retriable = {};
   lane->enclosure.call = {};
   lane->variables = {};
-  lane->stacks.forget_readable();
+  lane->stacks.begin_thread(thread == image.header->pid);
   lane->writer.write(trace::Mark{{.time = now()}, trace::Milestone::thread, static_cast<std::uint64_t>(thread)});
   return lane;
 }

@@ -6,6 +6,7 @@
 #include "record/core/enclosure.h"
 #include "record/core/image.h"
 #include "record/core/sys.h"
+#include "record/core/vector.h"
 #include "record/core/writer.h"
 #include "record/overwrite/variables.h"
 #include "record/stack/stacks.h"
@@ -28,6 +29,12 @@ struct Lane {
   /// that the recorder called.
   bool busy;
   Enclosure enclosure;
+  /// The live handles that were given to calls which are in progress and may destroy them, and where each lies.
+  struct Unsettled {
+    std::uintptr_t variable;
+    std::uint64_t handle;
+  };
+  Vector<Unsettled> unsettled;
   Variables variables;
   StackReader stacks;
 };
@@ -41,10 +48,14 @@ extern constinit thread_local LaneClaim this_thread;
 
 Lane* claim_lane();
 
+/// This thread's lane, which may be busy, or null.
+inline Lane* own_lane() {
+  return this_thread.epoch == image.epoch.load(std::memory_order_relaxed) ? this_thread.lane : claim_lane();
+}
+
 /// This thread's lane, or null if it cannot record now.
 inline Lane* current_lane() {
-  const bool claimed = this_thread.epoch == image.epoch.load(std::memory_order_relaxed);
-  Lane* lane = claimed ? this_thread.lane : claim_lane();
+  Lane* lane = own_lane();
   if (lane == nullptr || !lane->busy) [[likely]] {
     return lane;
   }

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdint>
@@ -61,6 +62,11 @@ class File {
   [[nodiscard]] std::string_view read(std::span<char> room) const {
     const long size = sys(SYS_read, descriptor_, room.data(), room.size());
     return {room.data(), size > 0 ? static_cast<std::size_t>(size) : 0};
+  }
+
+  /// Returns how much it read.
+  [[nodiscard]] std::size_t read(std::uint64_t offset, std::span<char> room) const {
+    return static_cast<std::size_t>(std::max(0L, sys(SYS_pread64, descriptor_, room.data(), room.size(), offset)));
   }
 
   /// Whether it filled `room`.

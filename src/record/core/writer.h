@@ -17,7 +17,9 @@ class Writer {
 
   template <class Record>
   Place write(Record record) {
+    set_writing(true);
     if (capacity_ - length_ < sizeof record && !next_chunk()) [[unlikely]] {
+      set_writing(false);
       return 0;
     }
     trace::seal(record);
@@ -25,8 +27,12 @@ class Writer {
     std::memcpy(reinterpret_cast<char*>(chunk_) + at, &record, sizeof record);
     length_ = at + sizeof record;
     std::atomic_ref(chunk_->length).store(length_, std::memory_order_release);
+    set_writing(false);
     return chunk_start_ + at;
   }
+
+  /// True only for a signal handler that has interrupted `write`.
+  [[nodiscard]] bool is_writing() const { return is_writing_; }
 
   /// Replaces the flags of a record that this writer wrote.
   void amend(Place place, std::uint8_t flags);
@@ -37,6 +43,11 @@ class Writer {
   static void forget_parent();
 
  private:
+  void set_writing(bool is_writing) {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    is_writing_ = is_writing;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
   bool next_chunk();
   std::uint32_t next_capacity();
 
@@ -46,6 +57,7 @@ class Writer {
   std::uint32_t capacity_ = 0;
   std::uint32_t lane_ = 0;
   std::uint32_t sequence_ = 0;
+  bool is_writing_ = false;
 };
 
 }  // namespace tallymem::record

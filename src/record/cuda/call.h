@@ -145,12 +145,6 @@ class Call {
   /// Records that a holding is exported or imported. `handle` is what the processes pass between them, if it is data.
   void share(trace::Relation relation, Layer layer, std::uint64_t key, std::string_view handle = {});
 
-  static void count_launch() {
-    // Not one atomic step: threads would queue for it, and a count that is a little short serves as well.
-    const std::atomic_ref launches(image.header->launches);
-    launches.store(launches.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-  }
-
   [[nodiscard]] Lane& lane() const { return lane_; }
   [[nodiscard]] CUresult result() const { return result_; }
   trace::StackId stack();

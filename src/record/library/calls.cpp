@@ -7,12 +7,14 @@
 #include "record/library/describe.h"
 #include "record/library/objects.h"
 #include "record/nvtx/backend.h"
+#include "record/opencl/backend.h"
 
 namespace tallymem::record::library {
 namespace {
 
 using libraries::Act;
 using libraries::Code;
+using libraries::Gives;
 using Handle = libraries::ObjectRow::Handle;
 using trace::Stage;
 
@@ -33,16 +35,21 @@ class Visit {
   bool begin() {
     // What a library does with another's objects is its own business, except that it may use or end the program's.
     const bool is_nested = lane_.enclosure.call.encloses(passage_.frame()) && !library_.row->is_service;
-    objects::Entry* entry = row_.act == Act::make && kind_.handle != Handle::none ? nullptr : objects::find(given());
+    if (row_.act == Act::settle) return note_unsettled();
+    if (row_.act == Act::enqueue) count_launch();
+    objects::Entry* entry = makes() && kind_.handle != Handle::none ? nullptr : objects::find(given());
     passage_.object = entry != nullptr ? objects::key_of(*entry) : trace::ObjectKey{};
     passage_.is_entered = passage_.is_new = false;
     if (row_.act == Act::destroy) {
       if (entry == nullptr) return !is_nested && !is_null_handle();
       objects::remove(lane_, given());
       write(Stage::ending);
-    } else if (row_.act == Act::make) {
-      if (is_nested) return false;
-      passage_.is_new = entry == nullptr;
+    } else if (row_.act == Act::retain) {
+      if (entry != nullptr && objects::add(given(), passage_.object, true)) write(Stage::shared);
+      return false;
+    } else if (makes()) {
+      if (is_nested || (is_throttled() && !library_.throttle.admits())) return false;
+      passage_.is_new = entry == nullptr && (row_.act == Act::make || passage_.argument(row_.handle) != 0);
       if (passage_.is_new) passage_.object = objects::new_key();
       if (passage_.is_new) write(Stage::made);
     } else if (entry == nullptr || !work_with(*entry) || is_nested) {
@@ -53,24 +60,40 @@ class Visit {
   }
 
   void end() {
+    if (row_.act == Act::settle) return settle();
     if (passage_.is_entered) {
       if (const bool ran_out = lane_.enclosure.call.ran_out; has_failed() && (ran_out || says_no_memory())) {
         fail_for_memory(ran_out);
       }
       lane_.enclosure.call = passage_.outer;
     }
-    if (row_.act == Act::make) finish_making();
+    if (row_.act == Act::make || passage_.is_new) finish_making();
     if (row_.act == Act::destroy) finish_destroying();
   }
 
  private:
+  [[nodiscard]] bool makes() const { return row_.act == Act::make || row_.act == Act::enqueue; }
+
+  /// Objects that count references must all be followed, or none.
+  [[nodiscard]] bool is_throttled() const { return kind_.is_frequent && library_.row->shares_handles; }
+
+  [[nodiscard]] std::uint64_t handle_at(std::uintptr_t variable) const {
+    if (variable == 0) return 0;
+    return kind_.handle == Handle::integer ? *reinterpret_cast<const std::uint32_t*>(variable)
+                                           : *reinterpret_cast<const std::uint64_t*>(variable);
+  }
+  [[nodiscard]] std::size_t handle_bytes() const { return kind_.handle == Handle::integer ? 4 : 8; }
+
   [[nodiscard]] objects::Name name_of(std::uint64_t handle) const {
     return objects::name_of(library_, row_.object,
                             kind_.handle == Handle::pointer   ? handle
                             : kind_.handle == Handle::integer ? static_cast<std::uint32_t>(handle)
                                                               : 0);
   }
-  [[nodiscard]] objects::Name given() const { return name_of(passage_.argument(row_.handle)); }
+  [[nodiscard]] objects::Name given() const {
+    const std::uint64_t argument = passage_.argument(row_.handle);
+    return name_of(row_.act == Act::destroy && row_.count != 0 ? handle_at(argument) : argument);
+  }
 
   /// Wrappers destroy handles that they never made, having set them to 0 or -1.
   [[nodiscard]] bool is_null_handle() const { return given() == name_of(0) || given() == name_of(~0UL); }
@@ -87,7 +110,8 @@ class Visit {
   void write(Stage stage) {
     trace::Object event{.key = passage_.object, .launches = launches_so_far(), .call = call_name(), .stage = stage};
     if (stage == Stage::made) {
-      const bool has_variable = row_.act == Act::make && kind_.handle != Handle::none;
+      const bool has_variable = makes() && kind_.handle != Handle::none && row_.gives != Gives::handle;
+      event.space = kind_.is_on_host ? trace::Space::host : trace::Space::device;
       event.variable = has_variable ? static_cast<std::uint32_t>(passage_.argument(row_.handle)) : 0;
       event.stack = lane_.stacks.read(passage_.frame());
       event.noun = dictionary.name(kind_.noun);
@@ -119,7 +143,8 @@ class Visit {
   }
 
   void enter() {
-    passage_.outer = lane_.enclosure.enter(passage_.object, call_name(), passage_.frame());
+    passage_.outer =
+        lane_.enclosure.enter(kind_.is_frequent ? trace::ObjectKey{} : passage_.object, call_name(), passage_.frame());
     passage_.is_entered = true;
     if (library_.row->has_threads && row_.object == 0 && threaded_library.object != passage_.object) {
       threaded_library.start = library_.start;
@@ -128,7 +153,31 @@ class Visit {
     }
   }
 
-  [[nodiscard]] int status() const { return static_cast<int>(passage_.result); }
+  bool note_unsettled() {
+    const std::uintptr_t first = passage_.argument(row_.handle);
+    const int count = library_.throttle.live == 0 ? 0 : row_.count != 0 ? static_cast<int>(passage_.argument(0)) : 1;
+    passage_.first_unsettled = static_cast<std::uint32_t>(lane_.unsettled.end() - lane_.unsettled.begin());
+    for (int index = 0; index < count && first != 0; ++index) {
+      const std::uintptr_t variable = first + index * handle_bytes();
+      const std::uint64_t handle = handle_at(variable);
+      if (objects::find(name_of(handle)) != nullptr && !lane_.unsettled.push_back({variable, handle})) record_gap();
+    }
+    return lane_.unsettled.begin() + passage_.first_unsettled != lane_.unsettled.end();
+  }
+
+  void settle() {
+    Lane::Unsettled* first = std::min(lane_.unsettled.begin() + passage_.first_unsettled, lane_.unsettled.end());
+    for (const auto& [variable, handle] : std::span(first, lane_.unsettled.end())) {
+      const objects::Entry* entry = handle_at(variable) != handle ? objects::find(name_of(handle)) : nullptr;
+      if (entry == nullptr) continue;
+      passage_.object = objects::key_of(*entry);
+      if (objects::remove(lane_, name_of(handle))) --library_.throttle.live;
+      write(Stage::destroyed);
+    }
+    lane_.unsettled.erase(first, lane_.unsettled.end());
+  }
+
+  [[nodiscard]] int status() const { return row_.gives == Gives::status ? static_cast<int>(passage_.result) : 0; }
 
   [[nodiscard]] Code code() const {
     const auto found = std::ranges::find(library_.row->codes, status(), &Code::value);
@@ -137,12 +186,14 @@ class Visit {
 
   [[nodiscard]] bool has_failed() const {
     if (row_.act == Act::request) return passage_.result == 0 && passage_.argument(row_.count) != 0;
+    if (row_.gives != Gives::status) return passage_.result == 0;
     const bool has_status = !library_.row->codes.empty() || row_.act == Act::make;
     return has_status && status() != 0 && code().means != Code::Means::pending;
   }
 
   [[nodiscard]] bool says_no_memory() const {
-    return row_.act == Act::request || code().means == Code::Means::no_memory;
+    return row_.act == Act::request || code().means == Code::Means::no_memory ||
+           code().means == Code::Means::no_host_memory;
   }
 
   void fail(trace::Fail event) {
@@ -160,8 +211,12 @@ class Visit {
   void fail_for_memory(bool driver_refused) {
     passage_.outer.ran_out = true;
     if (!driver_refused) write_last_uses(lane_);
+    const bool is_on_host = code().means == Code::Means::no_host_memory;
     fail({.bytes = row_.act == Act::request ? passage_.argument(row_.count) : 0,
-          .device = driver_refused ? trace::DeviceId::none : cuda::write_room(lane_),
+          .device = driver_refused || is_on_host ? trace::DeviceId::none
+                    : row_.act == Act::enqueue   ? opencl::last_device()
+                                                 : cuda::write_room(lane_),
+          .space = is_on_host ? trace::Space::host : trace::Space::device,
           .is_request = 1,
           .reason = trace::Reason::exhausted});
   }
@@ -169,15 +224,16 @@ class Visit {
   /// The handles that the call has stored.
   std::size_t add_handles() {
     if (kind_.handle == Handle::none) return objects::add(given(), passage_.object, true) ? 1 : 0;
-    const std::uint64_t variable = passage_.argument(row_.handle);
+    const std::uint64_t variable = row_.gives == Gives::handle ? reinterpret_cast<std::uintptr_t>(&passage_.result)
+                                                               : passage_.argument(row_.handle);
     const std::uint32_t count = row_.count != 0 ? static_cast<std::uint32_t>(passage_.argument(row_.count)) : 1;
     std::size_t added = 0;
     for (std::uint32_t index = 0; variable != 0 && index < std::min(count, max_handles_in_one_call); ++index) {
-      const std::uint64_t handle = kind_.handle == Handle::integer
-                                       ? reinterpret_cast<const std::uint32_t*>(variable)[index]
-                                       : reinterpret_cast<const std::uint64_t*>(variable)[index];
+      const std::uint64_t handle = handle_at(variable + index * handle_bytes());
       if (handle == 0 && kind_.handle == Handle::pointer) continue;
+      if (library_.row->shares_handles && objects::find(name_of(handle)) != nullptr) continue;
       if (objects::add(name_of(handle), passage_.object, false)) {
+        if (is_throttled()) library_.throttle.add();
         ++added;
       } else {
         dictionary.note("The process has tens of thousands of libraries' objects at once; not all are followed.");

@@ -35,7 +35,7 @@ constexpr trace::Nanoseconds age_to_quiet = 64;
 constexpr std::size_t buckets = 8192;
 constexpr std::size_t ways = 16;
 constexpr int library_shift = 58;
-constexpr int kind_shift = 56;
+constexpr int kind_shift = 55;
 
 Mutex mutex;
 std::atomic<std::uint64_t> last_key;
@@ -98,13 +98,14 @@ bool add(Name name, trace::ObjectKey key, bool counted) {
   return true;
 }
 
-void remove(Lane& lane, Name name) {
+bool remove(Lane& lane, Name name) {
   const std::lock_guard lock(mutex);
   const std::size_t bucket = bucket_of(name);
   const std::size_t way = way_of(bucket, name);
-  if (way == ways || --entries[way][bucket].makings != 0) return;
+  if (way == ways || --entries[way][bucket].makings != 0) return false;
   write_held_back(lane, entries[way][bucket]);
   names[bucket][way] = Name{};
+  return true;
 }
 
 void use(Lane& lane, Entry& entry, trace::NameId call, const HookFrame* frame) {

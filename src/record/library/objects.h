@@ -21,8 +21,9 @@ trace::ObjectKey new_key();
 /// An object that is `counted` may be made again while it lives, and then needs one more destruction.
 [[nodiscard]] bool add(Name name, trace::ObjectKey key, bool counted);
 
-/// Call before the object is destroyed, after which another thread may be given its handle.
-void remove(Lane& lane, Name name);
+/// Call before the object is destroyed, after which another thread may be given its handle. Tells whether that
+/// was its last making.
+bool remove(Lane& lane, Name name);
 
 void use(Lane& lane, Entry& entry, trace::NameId call, const HookFrame* frame);
 

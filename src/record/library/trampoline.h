@@ -24,6 +24,7 @@ struct alignas(16) Passage {
   trace::ObjectKey object;
   bool is_entered;
   bool is_new;
+  std::uint32_t first_unsettled;
 
   [[nodiscard]] const HookFrame* frame() const { return reinterpret_cast<const HookFrame*>(this + 1); }
   [[nodiscard]] const std::uint64_t* stack_words() const { return reinterpret_cast<const std::uint64_t*>(frame() + 1); }

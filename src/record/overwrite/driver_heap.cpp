@@ -85,14 +85,9 @@ void on_free(void* block) {
 /// Only if that is the C library's, which is then the same in every scope that the driver may have been opened into.
 template <class Function>
 bool find_first(std::string_view name, Function*& function) {
-  for (const link_map* map = first_module(); map != nullptr; map = map->l_next) {
-    const LoadedModule module(*map);
-    if (const std::uintptr_t address = module.function(name)) {
-      function = reinterpret_cast<Function*>(address);
-      return module.soname() == "libc.so.6";
-    }
-  }
-  return false;
+  const auto module = first_to_define(name);
+  if (module) function = reinterpret_cast<Function*>(module->function(name));
+  return module && module->soname() == "libc.so.6";
 }
 
 }  // namespace

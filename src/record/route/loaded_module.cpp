@@ -25,6 +25,20 @@ std::size_t count_symbols(const std::uint32_t* gnu_hash) {
   return last + 1;
 }
 
+using Indexes = std::pair<std::size_t, std::size_t>;
+
+/// The symbols that may have this name.
+Indexes chain_of(std::string_view name, const std::uint32_t* gnu_hash) {
+  std::uint32_t hash = 5381;
+  for (const char character : name) hash = hash * 33 + static_cast<unsigned char>(character);
+  const std::uint32_t* buckets = gnu_hash + 4 + 2 * std::size_t{gnu_hash[2]};
+  const std::uint32_t first = gnu_hash[0] != 0 ? buckets[hash % gnu_hash[0]] : 0;
+  if (first == 0 || first < gnu_hash[1]) return {};
+  std::uint32_t last = first;
+  while ((buckets[gnu_hash[0] + last - gnu_hash[1]] & 1) == 0) ++last;
+  return {first, last + 1};
+}
+
 }  // namespace
 
 std::optional<LoadedModule> LoadedModule::at(std::uintptr_t address) {
@@ -95,8 +109,10 @@ bool LoadedModule::is_exported_function(std::size_t index) const {
 }
 
 std::uintptr_t LoadedModule::function(std::string_view name) const {
-  const std::span all = symbols();
-  for (std::size_t index = 0; index < all.size(); ++index) {
+  const auto* all = table<const Elf64_Sym>(DT_SYMTAB);
+  const auto* gnu_hash = table<const std::uint32_t>(DT_GNU_HASH);
+  const auto [first, end] = gnu_hash != nullptr ? chain_of(name, gnu_hash) : Indexes{0, symbols().size()};
+  for (std::size_t index = first; index < end; ++index) {
     if (name_of(all[index]) == name && is_exported_function(index)) return base() + all[index].st_value;
   }
   return 0;
@@ -133,6 +149,13 @@ const link_map* first_module() {
   const link_map* map = own ? &own->map() : nullptr;
   while (map != nullptr && map->l_prev != nullptr) map = map->l_prev;
   return map;
+}
+
+std::optional<LoadedModule> first_to_define(std::string_view function) {
+  for (const link_map* map = first_module(); map != nullptr; map = map->l_next) {
+    if (const LoadedModule module(*map); module.function(function) != 0) return module;
+  }
+  return std::nullopt;
 }
 
 }  // namespace tallymem::record

@@ -68,4 +68,7 @@ class LoadedModule {
 /// still within dlopen.
 const link_map* first_module();
 
+/// Whose definition the program's calls get.
+std::optional<LoadedModule> first_to_define(std::string_view function);
+
 }  // namespace tallymem::record

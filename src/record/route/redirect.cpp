@@ -9,8 +9,10 @@ namespace tallymem::record {
 namespace {
 
 Redirection* find_by_name(std::span<Redirection> redirections, const char* name) {
-  const auto found =
-      std::ranges::find_if(redirections, [name](auto& row) { return std::strcmp(row.symbol, name) == 0; });
+  if (*name == '\0') return nullptr;
+  const auto found = std::ranges::find_if(redirections, [name](auto& row) {
+    return row.symbol[0] == name[0] && row.symbol[1] == name[1] && std::strcmp(row.symbol, name) == 0;
+  });
   return found == redirections.end() ? nullptr : &*found;
 }
 
@@ -39,7 +41,9 @@ bool bind_own_calls(const LoadedModule& library, std::span<Redirection> redirect
     if (symbol.st_shndx == SHN_UNDEF) return;
     const Redirection* row = find_by_name(redirections, library.name_of(symbol));
     const bool is_that = row != nullptr && row->hook != 0 && library.base() + symbol.st_value == row->hook;
-    if (is_that && *slot != row->real) done &= library.store(slot, row->real);
+    if (!is_that) return;
+    if (row->is_for_own_calls == (*slot == row->real))
+      done &= library.store(slot, row->is_for_own_calls ? row->hook : row->real);
   });
   return done;
 }

@@ -18,6 +18,8 @@ struct Redirection {
   const char* symbol;
   std::uintptr_t hook;  // 0 to look the function up only
   std::uintptr_t real;  // filled in; 0 if the library lacks it
+  /// The library's own calls of it go to the hook as well.
+  bool is_for_own_calls = false;
 };
 
 /// Call when the library is relocated and the code that uses it has yet to run. False if some route stays open.

@@ -1,6 +1,9 @@
 #include "record/stack/stacks.h"
 
+#include <sys/auxv.h>
 #include <ucontext.h>
+
+#include <utility>
 
 #include "record/core/dictionary.h"
 #include "record/core/intern.h"
@@ -11,6 +14,7 @@ namespace tallymem::record {
 namespace {
 
 constinit InternTable<1 << 20> stacks;
+constinit thread_local char own_storage;
 
 /// The pages between two frames further apart than this are not checked one by one: it is another stack.
 constexpr std::uintptr_t max_frame_bytes = 8 << 20;
@@ -177,7 +181,80 @@ trace::StackId StackReader::read(const HookFrame* hook) {
   return stack;
 }
 
+/// Many stacks of one depth have their return addresses in the same places. Those can be read all at once, where a
+/// walk must wait for each, and a stack that has been walked is then known by their hash.
+struct StackReader::Shapes {
+  struct Shape {
+    const HookFrame* hook;
+    std::uint64_t identity;
+    std::uint32_t count;
+    std::uint32_t offsets[Memo::capacity];
+
+    [[nodiscard]] std::uint64_t hash(std::uint64_t generation) const {
+      __uint128_t sum = mix(identity, generation);
+      std::uint64_t key = 0;
+      for (const std::uint32_t offset : std::span(offsets, count)) {
+        key += 0x9e3779b97f4a7c15;
+        const std::uint64_t word =
+            *reinterpret_cast<const std::uint64_t*>(reinterpret_cast<const char*>(hook) + offset);
+        sum += __uint128_t{word ^ key} * (word ^ ~key >> 1);
+      }
+      return mix(static_cast<std::uint64_t>(sum >> 64), static_cast<std::uint64_t>(sum));
+    }
+  };
+  struct Known {
+    std::uint64_t hash;
+    trace::StackId stack;
+  };
+
+  static constexpr std::size_t sets = 64, known_sets = 2048;
+  Shape shapes[sets];
+  Known known[known_sets][2];
+  Memo last;
+};
+
+trace::StackId StackReader::read_often(const HookFrame* hook) {
+  if (shapes_ == nullptr && (shapes_ = map_array<Shapes>(1)) == nullptr) return read(hook);
+  const std::uint64_t generation = code_generation.load(std::memory_order_relaxed);
+  Shapes::Shape& shape =
+      shapes_->shapes[mix(reinterpret_cast<std::uintptr_t>(hook), hook->return_address) % Shapes::sets];
+  if (shape.hook == hook) {
+    const std::uint64_t hash = shape.hash(generation);
+    const auto& set = shapes_->known[hash % Shapes::known_sets];
+    const Shapes::Known& known = set[static_cast<int>(set[1].hash == hash)];
+    if (known.hash == hash) return known.stack;
+  }
+  const Memo& memo = shapes_->last;
+  const trace::StackId stack = walk(hook, shapes_->last);
+  if (memo.hook == nullptr || memo.count == 0 || !is_on_own_stack(hook, memo)) return stack;
+  shape = {hook, reinterpret_cast<std::uintptr_t>(hook), memo.count};
+  for (std::uint32_t index = 0; index < memo.count; ++index)
+    shape.identity = mix(shape.identity, shape.offsets[index] = memo.offsets[index]);
+  const std::uint64_t hash = shape.hash(memo.generation);
+  auto& set = shapes_->known[hash % Shapes::known_sets];
+  if (set[0].hash != hash) set[1] = std::exchange(set[0], {hash, stack});
+  return stack;
+}
+
+/// A shape reads words that a walk might not, so they must stay mapped. A fiber's stack may not. A thread's own ends
+/// just below its thread-local storage, and the first thread's just below its auxiliary vector.
+bool StackReader::is_on_own_stack(const HookFrame* hook, const Memo& memo) const {
+  constexpr std::uintptr_t near = 64 << 10;
+  const auto start = reinterpret_cast<std::uintptr_t>(hook);
+  const std::uintptr_t end = start + *std::max_element(memo.offsets, memo.offsets + memo.count);
+  // The first thread's storage lies among other mappings.
+  const std::uintptr_t top = is_first_thread_ ? getauxval(AT_RANDOM) : reinterpret_cast<std::uintptr_t>(&own_storage);
+  return top - end < near && readable_start_ <= start + trace::page_bytes && end < readable_end_;
+}
+
 void StackReader::forget_readable() { readable_start_ = readable_end_ = 0; }
+
+void StackReader::begin_thread(bool is_first) {
+  is_first_thread_ = is_first;
+  forget_readable();
+  if (shapes_ == nullptr) return;
+  for (Shapes::Shape& shape : shapes_->shapes) shape.hook = nullptr;
+}
 
 trace::StackId stack_of_one(std::uintptr_t return_address) {
   const trace::Frame frame = look_up_code(return_address).frame;

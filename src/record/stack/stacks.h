@@ -18,11 +18,14 @@ class StackReader {
   /// The stack from the hook's caller outwards.
   trace::StackId read(const HookFrame* hook);
 
+  /// The same, for a thread that comes by very many different stacks.
+  trace::StackId read_often(const HookFrame* hook);
+
   /// Whether a word can be read without a fault. Wrong unwind tables must cost frames and not the program.
   bool is_readable(std::uintptr_t address);
 
-  /// For when the memory that it has read may be gone, as when its thread has ended.
-  void forget_readable();
+  /// For a reader that may have served a thread which has ended.
+  void begin_thread(bool is_first);
 
  private:
   /// A walk is decided by where it starts and by the words it reads. If those words are unchanged, so is the stack,
@@ -40,12 +43,19 @@ class StackReader {
     [[nodiscard]] bool matches() const;
   };
   class Walk;
+  struct Shapes;
 
   trace::StackId walk(const HookFrame* hook, Memo& memo);
+  [[nodiscard]] bool is_on_own_stack(const HookFrame* hook, const Memo& memo) const;
+
+  /// For when the memory that it has read may be gone.
+  void forget_readable();
 
   static constexpr std::size_t sets = 8;
   static constexpr std::size_t ways = 6;
 
+  Shapes* shapes_;
+  bool is_first_thread_;
   std::uintptr_t readable_start_;
   std::uintptr_t readable_end_;
   std::uint8_t next_way_[sets];

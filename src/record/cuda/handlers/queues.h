@@ -7,7 +7,7 @@ namespace tallymem::record::cuda {
 
 template <std::size_t Kernel>
 constexpr auto launch_kernel = [](Call& call, const auto& real, auto... arguments) {
-  Call::count_launch();
+  count_launch();
   call.ask(key_of(std::get<Kernel>(std::tuple(arguments...))));
   return call.run_frequent(Kind::module, real);
 };

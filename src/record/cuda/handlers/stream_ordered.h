@@ -65,7 +65,7 @@ constexpr auto update_graph = [](Call& call, const auto& real, CUgraphExec execu
 };
 
 constexpr auto launch_graph = [](Call& call, const auto& real, CUgraphExec executable, CUstream) {
-  Call::count_launch();
+  count_launch();
   if (call.run_frequent(Kind::graph, real) == CUDA_SUCCESS) graphs::record_launch(call, executable);
   return call.result();
 };

@@ -1,0 +1,66 @@
+#include "findings/holders.h"
+
+#include <map>
+
+#include "findings/owner.h"
+#include "findings/phrases.h"
+#include "findings/places.h"
+
+namespace tallymem::findings {
+namespace {
+
+using ledger::Failure;
+using trace::Space;
+
+constexpr std::size_t max_own_holders = 8;
+constexpr std::size_t holders_in_words = 3;
+
+}  // namespace
+
+std::vector<Holder> holders_of(const Failure& failure, const Subject& subject) {
+  std::map<std::pair<std::string, FrameIdentity>, Holder> by_site;
+  for (const auto& [site, amount] : failure.holders) {
+    const Owner owner = owner_of(site, subject);
+    const bool is_owned = subject.state.sites[site].owner_site != ledger::no_id;
+    const std::string name = is_owned ? owner.with_details(owner.name) : owner.name;
+    Holder& holder = by_site[{name, owner.origin->identity().second}];
+    holder.owner = name;
+    holder.amount += amount;
+    if (!owner.origin->own.empty()) holder.site = owner.origin->own.front();
+  }
+  std::vector<Holder> holders;
+  holders.reserve(by_site.size());
+  for (auto& [key, holder] : by_site) holders.push_back(std::move(holder));
+  std::ranges::stable_sort(holders, std::greater{}, [](const Holder& holder) { return holder.amount.bytes; });
+  holders.resize(std::min(holders.size(), max_own_holders));
+  if (failure.space != Space::device) return holders;
+  for (const auto& [pid, name, bytes] : failure.room.neighbours) {
+    holders.push_back(
+        {name == trace::NameId{} ? "another process" : subject.name(name), {bytes, 1}, std::nullopt, pid});
+  }
+  return holders;
+}
+
+void tell_of_holders(Finding& finding, const Failure& failure) {
+  std::vector<std::string> own;
+  std::vector<std::string> others;
+  Bytes of_others = 0;
+  for (const Holder& holder : finding.holders) {
+    const std::string size = size_text(holder.amount);
+    if (holder.pid) of_others += holder.amount.bytes;
+    if (holder.pid && others.size() < holders_in_words) {
+      others.push_back(fmt::format("{} by process {} ({})", size, *holder.pid, holder.owner));
+    } else if (!holder.pid && own.size() < holders_in_words) {
+      own.push_back(
+          fmt::format("{} {}{}{}", size, holder.owner, holder.site ? " at " + frame_text(*holder.site) : "",
+                      holder.amount.count > 1 ? fmt::format(", in {} pieces", count_text(holder.amount)) : ""));
+    }
+  }
+  if (!own.empty())
+    finding.evidence.push_back(fmt::format("This process held {}: {}.", size_text(failure.held), fmt::join(own, "; ")));
+  if (!others.empty())
+    finding.evidence.push_back(
+        fmt::format("Other processes held {}: {}.", size_text(of_others), fmt::join(others, "; ")));
+}
+
+}  // namespace tallymem::findings

@@ -1,0 +1,69 @@
+// The host seldom refuses memory. It lets a process take too much, and then kills it.
+#include "findings/holders.h"
+#include "findings/host_piles.h"
+#include "findings/owner.h"
+#include "findings/phrases.h"
+#include "findings/rules.h"
+#include "ledger/failures.h"
+
+namespace tallymem::findings {
+namespace {
+
+/// A kill that nobody counted is laid to the limit if the job was last seen this near it.
+constexpr double near_limit = 0.95;
+
+bool was_killed_by_kernel(const Subject& subject) {
+  return subject.state.host.kernel_killed && (subject.stop == Stop::killed || subject.stop == Stop::unknown);
+}
+
+}  // namespace
+
+bool was_killed_for_memory(const Subject& subject) {
+  const ledger::HostState& host = subject.state.host;
+  if (was_killed_by_kernel(subject)) return true;
+  if (host.job_limit == 0 || subject.stop == Stop::other || (subject.stop == Stop::unknown && !subject.ended_badly))
+    return false;
+  // A scheduler that polls lets a job pass its limit, and asks first. So does one whose time is up.
+  return static_cast<double>(host.job_memory) >=
+         (subject.stop == Stop::terminated ? 1 : near_limit) * static_cast<double>(host.job_limit);
+}
+
+Findings find_kills(const Subject& subject) {
+  if (!was_killed_for_memory(subject)) return {};
+  const ledger::HostState& host = subject.state.host;
+  ledger::Failure moment{.device = trace::DeviceId::none, .space = trace::Space::host};
+  ledger::list_holders(moment, subject.state);
+  const bool has_limit = host.job_limit != 0 && host.job_limit == subject.host_limit();
+  const std::string bound =
+      fmt::format("{} of {}", has_limit ? "its job's limit" : "the host's memory", size_text(subject.host_limit()));
+
+  Finding finding = moment.holders.empty() ? Finding{.space = trace::Space::host}
+                                           : finding_about(moment.holders.front().site, subject);
+  finding.severity = Severity::problem;
+  finding.owner = "host memory";
+  finding.amount = {subject.peak(trace::Space::host), 1};
+  finding.cause = "killed";
+  finding.holders = holders_of(moment, subject);
+  if (!was_killed_by_kernel(subject)) {
+    finding.summary =
+        fmt::format("the process was killed with its job at {}, against {}", size_text(host.job_memory), bound);
+    finding.evidence = {"No kill by the kernel was counted, so it was most likely the scheduler's, for memory."};
+  } else if (subject.stop == Stop::killed) {
+    finding.summary = "the kernel killed the process at " + bound;
+  } else {
+    finding.summary = "the process was cut off as the kernel killed one of its job at " + bound;
+  }
+  tell_of_holders(finding, moment);
+  if (host.last && 4 * host.last->surely_free >= host.last->figure) {
+    finding.evidence.push_back(fmt::format("{} of its {} was free heap, which malloc_trim(0) may give back.",
+                                           size_text(host.last->bytes_of(ledger::Kind::free_heap)),
+                                           size_text(host.last->figure)));
+  }
+  if (finding.evidence.empty()) finding.evidence = {"What it held is not recorded."};
+  finding.remedy = fmt::format(
+      "Release what the largest holders do not need, or {}. `tallymem report DIR --at end` lists all that was held.",
+      has_limit ? "raise the limit, as with --mem for Slurm or --memory for a container" : "run less on this host");
+  return {std::move(finding)};
+}
+
+}  // namespace tallymem::findings

@@ -1,0 +1,283 @@
+// Leaks and growth on the host. Any program that builds something has a rising heap, so more is asked of a pile here
+// than on a device, and the more the less is known of the code that makes it.
+#include "findings/host_piles.h"
+
+#include <map>
+
+#include "findings/by_size.h"
+#include "findings/phrases.h"
+#include "findings/piles.h"
+#include "findings/piling.h"
+#include "findings/rules.h"
+
+namespace tallymem::findings {
+namespace {
+
+using trace::Nanoseconds;
+
+constexpr Nanoseconds millisecond = 1'000'000;
+constexpr Nanoseconds second = 1000 * millisecond;
+
+/// The fewest recorded heights from which a rise can be told, and the fewest bytes.
+constexpr std::int64_t least_rises = 16;
+constexpr Bytes least_leak = 256 << 10;
+constexpr Bytes least_growth = 32 << 20;
+
+/// A pile rises in steps if pauses take up this much of its time, and there are this many.
+constexpr double least_paused = 0.75;
+constexpr std::int64_t least_pauses = 15;
+
+/// Samples of a steady stream are far apart too. With this many in each step, chance does not explain the pauses.
+constexpr Bytes least_samples_per_step = 4;
+
+/// How long the rise must last, in steps and in a stream; and what part of the process's life.
+constexpr Nanoseconds least_in_steps = 100 * millisecond;
+constexpr Nanoseconds least_in_stream = 400 * millisecond;
+constexpr double least_part_of_life = 0.25;
+
+/// A stream that is released at the end, or cut off, is a container being filled unless it goes on for this long.
+constexpr Nanoseconds least_filling = 30 * second;
+
+/// Steps that are shorter than this, and whose memory is released, may be the filling of each block.
+constexpr Nanoseconds least_kept_step = 4 * millisecond;
+
+/// Without the user's lines, a pile must be most of the process and last this long. In a program that was installed
+/// or is interpreted, one line stands for all that the program does, so the same takes far longer.
+constexpr Bytes least_unseen = 64 << 20;
+constexpr Nanoseconds least_time_unseen = second;
+constexpr Bytes least_foreign = 1 << 30;
+constexpr Nanoseconds least_time_foreign = 600 * second;
+
+/// What may follow a stream's top: this part of its course, or the exit.
+constexpr double closing_of_stream = 0.05;
+constexpr Nanoseconds exit_allowance = 20 * millisecond;
+
+/// After this many steps, a rise still counts if it took two thirds of the course.
+constexpr std::int64_t least_steps_before_closing = 100;
+
+/// A process that is being killed for memory often stalls first, for up to this many times as long as it grew.
+constexpr Nanoseconds longest_stall = 3;
+
+/// The stacks of one line, taken together: samples fall on one or another by chance.
+class Pile {
+ public:
+  void add(const LeftOver& left) {
+    const ledger::Climb& swell = left.site->swell;
+    members_.push_back(left);
+    first_ = std::min(first_, swell.points.front().when.time);
+    top_ = std::max(top_, swell.top.when.time);
+    rises_ += swell.rises;
+    amount_ += left.amount;
+  }
+
+  [[nodiscard]] const std::vector<LeftOver>& members() const { return members_; }
+  [[nodiscard]] const LeftOver& largest() const { return members_.front(); }
+  [[nodiscard]] Bytes bytes() const { return amount_.bytes; }
+  [[nodiscard]] std::int64_t rises() const { return rises_; }
+  [[nodiscard]] Nanoseconds first() const { return first_; }
+  [[nodiscard]] Nanoseconds top() const { return top_; }
+  [[nodiscard]] Nanoseconds length() const { return top_ - first_; }
+  [[nodiscard]] std::int64_t steps() const { return largest().site->pauses + 1; }
+
+  [[nodiscard]] bool is_sampled(const Subject& subject) const {
+    const trace::HostSettings& settings = subject.state.host.settings;
+    const ledger::Site& site = *largest().site;
+    return settings.mode == trace::HostMode::sampled && site.kind == ledger::Kind::heap_block &&
+           site.swell.top.height / site.climb.top.height < settings.large_bytes;
+  }
+
+  [[nodiscard]] bool is_in_steps(const Subject& subject) const {
+    const ledger::Site& site = *largest().site;
+    const Nanoseconds own = site.swell.top.when.time - site.swell.points.front().when.time;
+    return site.pauses >= least_pauses && static_cast<double>(site.paused) >= least_paused * static_cast<double>(own) &&
+           (!is_sampled(subject) ||
+            site.swell.top.height / steps() >= least_samples_per_step * subject.state.host.settings.sample_bytes);
+  }
+
+  /// Most of it came after the first quarter, and the last quarter kept up half the rate of the two before.
+  [[nodiscard]] bool rises_until(Nanoseconds end) const {
+    const auto at = [&](int quarters) { return height_at(first_ + (end - first_) / 4 * quarters + 3); };
+    const Bytes second_quarter = at(2) - at(1), third = at(3) - at(2), last = at(4) - at(3);
+    return second_quarter > 0 && third > 0 && 4 * last >= second_quarter + third && 2 * at(1) <= at(4);
+  }
+
+ private:
+  [[nodiscard]] Bytes height_at(Nanoseconds time) const {
+    Bytes sum = 0;
+    for (const LeftOver& left : members_) sum += left.site->swell.height_by(time);
+    return sum;
+  }
+
+  std::vector<LeftOver> members_;  // largest first
+  Nanoseconds first_ = ~Nanoseconds{0};
+  Nanoseconds top_ = 0;
+  std::int64_t rises_ = 0;
+  Amount amount_;
+};
+
+bool has_lines(const Origin& origin) { return !origin.own.empty() && origin.own.front().line != 0; }
+
+bool is_foreign_program(const LeftOver& left) {
+  const Origin& origin = *left.origin;
+  // What maps its own memory and has no lines is most likely a runtime's collector.
+  return origin.interpreted || origin.own.empty() ||
+         (!has_lines(origin) &&
+          (is_installed_program(origin.own.front().module) || left.site->kind == ledger::Kind::anonymous_map));
+}
+
+bool is_large_enough(const Pile& pile, const Subject& subject) {
+  const Origin& origin = *pile.largest().origin;
+  if (has_lines(origin) && !origin.interpreted && origin.runtime.empty() && !origin.by_allocator) return true;
+  const bool is_most = 2 * pile.bytes() >= subject.peak(trace::Space::host);
+  if (was_killed_for_memory(subject)) return is_most;
+  return is_most &&
+         (is_foreign_program(pile.largest()) ? pile.bytes() >= least_foreign && pile.length() >= least_time_foreign
+                                             : pile.bytes() >= least_unseen && pile.length() >= least_time_unseen);
+}
+
+bool goes_on_to_the_end(const Pile& pile, bool is_in_steps, const Subject& subject) {
+  const Nanoseconds end = subject.state.progress.time;
+  const Nanoseconds rest = end - pile.top();
+  const Nanoseconds course = end - pile.first();
+  if (!is_in_steps) {
+    const bool is_last = static_cast<double>(rest) <= closing_of_stream * static_cast<double>(course) + exit_allowance;
+    return is_last && pile.rises_until(pile.top());
+  }
+  const bool has_closing =
+      3 * rest <= course && (pile.steps() >= least_steps_before_closing || rest <= subject.exit_time());
+  const bool has_stalled = (subject.stop == Stop::killed || subject.stop == Stop::unknown) &&
+                           pile.bytes() >= least_unseen && pile.steps() > 2 * least_pauses &&
+                           rest <= longest_stall * pile.length() &&
+                           subject.state.host.last_event <= pile.top() + pile.length() / 8;
+  return pile.rises_until(has_closing || has_stalled ? pile.top() : end);
+}
+
+/// `is_kept` if the program released it at the end, or had no chance to.
+bool is_pile(const Pile& pile, bool is_kept, const Subject& subject) {
+  if (pile.rises() < least_rises || pile.bytes() < (is_kept ? least_growth : least_leak) ||
+      !is_large_enough(pile, subject))
+    return false;
+  if (was_killed_for_memory(subject)) return pile.rises_until(subject.state.host.last_event);
+  const bool is_in_steps = pile.is_in_steps(subject) && (!is_kept || pile.length() / pile.steps() >= least_kept_step);
+  const Nanoseconds least = is_in_steps ? least_in_steps : is_kept ? least_filling : least_in_stream;
+  const auto life = static_cast<double>(subject.state.progress.time - subject.state.host.first_event);
+  return pile.length() >= least && static_cast<double>(pile.length()) >= least_part_of_life * life &&
+         goes_on_to_the_end(pile, is_in_steps, subject);
+}
+
+bool can_be_judged(const LeftOver& left, const Subject& subject) {
+  const ledger::Site& site = *left.site;
+  const std::int64_t threads = std::ssize(site.makers.threads);
+  const bool is_per_worker = threads > 1 && site.swell.rises <= 4 * threads &&
+                             threads <= 4 * std::ssize(subject.state.lanes) &&
+                             site.swell.top.height / site.climb.top.height >= subject.state.host.settings.large_bytes;
+  const bool goes_with_its_objects = site.owner_site != ledger::no_id && !left.is_orphaned() &&
+                                     subject.state.sites[site.owner_site].climb.rises >= least_rises;
+  // What a driver maps is the device's or is pinned, and is judged as that.
+  const bool is_drivers = !left.origin->runtime.empty() && site.kind != ledger::Kind::heap_block;
+  return subject.state.complete && !left.origin_lost && left.origin->scratch == nullptr && !site.swell.points.empty() &&
+         !is_per_worker && !goes_with_its_objects && !is_drivers;
+}
+
+bool was_never_released(const LeftOver& left) { return 2 * left.amount.bytes >= left.most; }
+
+/// What was never released, by line, less the stacks that were done with in the first quarter of the process's life.
+std::vector<Pile> unreleased_piles(std::span<const LeftOver> all, const Subject& subject) {
+  const Nanoseconds start = subject.state.host.first_event;
+  const Nanoseconds end_of_start = start + (subject.state.host.last_event - start) / 4;
+  std::map<std::tuple<ledger::Kind, Origin::Identity>, Pile> by_line;
+  for (const LeftOver& left : all) {
+    if (was_never_released(left) && can_be_judged(left, subject) && left.site->swell.top.when.time > end_of_start)
+      by_line[{left.site->kind, left.origin->identity()}].add(left);
+  }
+  std::vector<Pile> piles;
+  for (auto& [line, pile] : by_line) {
+    if (is_pile(pile, subject.cut_off, subject)) piles.push_back(std::move(pile));
+  }
+  return piles;
+}
+
+void tell_of_rate(Finding& finding, const Pile& pile, const Subject& subject) {
+  const double rate = static_cast<double>(pile.bytes()) / static_cast<double>(pile.length());
+  const double left = static_cast<double>(subject.host_limit() - subject.peak(trace::Space::host)) / rate;
+  std::string sentence =
+      fmt::format("It rose by {} a second for {}.", size_text(rate * second), duration_text(pile.length()));
+  if (left > 0 && left < 1e17 && !finding.pace && !was_killed_for_memory(subject)) {
+    sentence += fmt::format(" At this rate, the {} that it may have will run out in {}.",
+                            size_text(subject.host_limit()), duration_text(static_cast<Nanoseconds>(left)));
+  }
+  finding.evidence.insert(finding.evidence.begin(), sentence);
+}
+
+Findings describe(const std::vector<Pile>& piles, std::string_view fate, const Subject& subject) {
+  Findings findings;
+  for (const Pile& pile : piles) {
+    for (const LeftOverGroup& group : group_by_site(pile.members(), subject)) {
+      Finding finding = describe_pile(group, subject, fate);
+      std::erase(finding.evidence, describe_climb(group, subject));
+      if (pile.is_sampled(subject) || !pile.is_in_steps(subject)) finding.pace.reset();
+      if (pile.is_in_steps(subject) && (!finding.pace || finding.pace->steps > 2 * pile.steps())) {
+        const auto steps = static_cast<double>(pile.steps());
+        finding.pace = {pile.steps(), pile.steps(), static_cast<double>(finding.amount.bytes) / steps,
+                        static_cast<double>(pile.length()) / second / (steps - 1), "burst of these allocations"};
+      }
+      if (finding.pace && was_killed_for_memory(subject)) finding.pace->is_bounded = false;
+      tell_of_rate(finding, pile, subject);
+      findings.push_back(std::move(finding));
+    }
+  }
+  return findings;
+}
+
+}  // namespace
+
+Findings find_host_leaks(const Subject& subject) {
+  if (subject.cut_off) return {};
+  return describe(unreleased_piles(find_left_over(subject, Among::host_memory), subject),
+                  "piling up and never released", subject);
+}
+
+Findings find_host_growth(const Subject& subject) {
+  const std::vector<LeftOver> all = find_left_over(subject, Among::host_memory);
+  Findings findings = subject.cut_off
+                          ? describe(unreleased_piles(all, subject), "piling up where the trace ends", subject)
+                          : Findings{};
+  // Stacks that take turns would add up to a rise, so here each stands alone.
+  std::vector<Pile> released;
+  for (LeftOver left : all) {
+    const ledger::Site& site = *left.site;
+    const bool is_sweep = 4 * site.emptied > site.swell.rises && !subject.name(site.call).ends_with("realloc") &&
+                          subject.name(site.call) != "mremap";
+    if (was_never_released(left) || is_sweep || !can_be_judged(left, subject)) continue;
+    left.amount = {left.most, site.climb.top.height};
+    Pile pile;
+    pile.add(left);
+    if (pile.is_sampled(subject)) {
+      left.amount.variance = left.most * subject.state.host.settings.sample_bytes;
+      (pile = {}).add(left);
+    }
+    if (is_pile(pile, true, subject)) released.push_back(std::move(pile));
+  }
+  std::ranges::move(describe(released, "rising with every step until the program's end", subject),
+                    std::back_inserter(findings));
+  for (Finding& finding : findings) {
+    if (finding.blame != Blame::program) continue;
+    finding.remedy =
+        fmt::format("{}Bound what is kept here: keep only the last few, or write older ones to disk, and release them.",
+                    subject.cut_off ? "" : "It is no leak, and a longer run needs more. ");
+  }
+  return findings;
+}
+
+std::string describe_remainder(const LeftOver& left, const Subject& subject) {
+  Pile pile;
+  if (!left.site->swell.points.empty()) pile.add(left);
+  if (pile.rises() < least_rises || !pile.rises_until(subject.state.progress.time))
+    return "No pile was seen to keep rising here as the program went on.";
+  return fmt::format(
+      "It rose for {}, until the end, in a way that building something would explain. If a longer run holds more here, "
+      "it is a leak.",
+      duration_text(pile.length()));
+}
+
+}  // namespace tallymem::findings

@@ -1,0 +1,152 @@
+#include "ledger/host.h"
+
+#include <utility>
+
+#include "ledger/residence.h"
+#include "ledger/weight.h"
+
+namespace tallymem::ledger {
+namespace {
+
+using trace::Layer;
+
+/// A shorter time between two heights may be the allocation's own.
+constexpr trace::Nanoseconds least_host_pause = 1'000'000;
+
+/// A moment that has a census tells more, so it stands as the peak until another is this much higher.
+constexpr Bytes with_margin(Bytes height) { return height + height / 4; }
+
+/// Smaller blocks seldom have a page to themselves.
+constexpr Bytes least_range = 128 << 10;
+
+constexpr std::size_t max_stretches = 1 << 17;
+
+bool is_range(const Holding& holding) {
+  return holding.layer == Layer::pages || holding.bytes >= least_range ||
+         static_cast<trace::Arena>(holding.variable) == trace::Arena::own_mapping;
+}
+
+/// glibc's blocks are multiples of 16 bytes, and at least 32, of which 8 are its own.
+Bytes padding_of(Bytes bytes) { return std::max<Bytes>(32, (bytes + 8 + 15) / 16 * 16) - bytes; }
+
+}  // namespace
+
+Host::Host(State& state, Books& books) : state_(state), books_(books) {
+  for (HoldingId id = 0; id < state_.holdings.size(); ++id) {
+    const Holding& holding = state_.holdings[id];
+    if (holding.site != no_id && state_.sites[holding.site].book == host_.book) add_range(id);
+  }
+}
+
+BookId Host::book() {
+  if (host_.book == no_id) [[unlikely]] {
+    host_.book = books_.book(trace::Space::host, trace::DeviceId::none, Standing::counted);
+    host_.first_event = state_.progress.time;
+  }
+  return host_.book;
+}
+
+void Host::add_range(HoldingId id) {
+  const Holding& holding = state_.holdings[id];
+  if (is_range(holding)) (holding.layer == Layer::pages ? pages_ : large_blocks_)[holding.key] = id;
+}
+
+ArenaUse& Host::arena(trace::Arena id) {
+  if (last_arena_ >= host_.arenas.size() || host_.arenas[last_arena_].arena != id) {
+    auto found = std::ranges::lower_bound(host_.arenas, id, {}, &ArenaUse::arena);
+    if (found == host_.arenas.end() || found->arena != id) found = host_.arenas.insert(found, {id});
+    last_arena_ = found - host_.arenas.begin();
+  }
+  return host_.arenas[last_arena_];
+}
+
+void Host::charge(const Holding& holding, const Amount& amount) {
+  books_.charge(holding.site, amount.bytes, amount.count);
+  Site& site = state_.sites[holding.site];
+  site.now.variance += amount.variance;
+  if (site.kind == Kind::backing) host_.backing += amount.bytes;
+  host_.last_event = state_.progress.time;
+  if (holding.layer != Layer::heap) return;
+  ArenaUse& use = arena(static_cast<trace::Arena>(holding.variable));
+  use.live += amount;
+  if (host_.settings.heap == trace::Heap::glibc) use.padding += amount.count * padding_of(holding.bytes);
+}
+
+void Host::enter(HoldingId id) {
+  const Holding& holding = state_.holdings[id];
+  Site& site = state_.sites[holding.site];
+  const Climb::Point top = site.swell.top;
+  charge(holding, amount_of(holding, state_));
+  add_range(id);
+  const trace::Nanoseconds since = site.swell.top.when.time - top.when.time;
+  if (top.height != 0 && since >= least_host_pause) {
+    ++site.pauses;
+    site.paused += since;
+  }
+}
+
+void Host::leave(HoldingId id) {
+  const Holding& holding = state_.holdings[id];
+  charge(holding, -amount_of(holding, state_));
+  if (is_range(holding)) (holding.layer == Layer::pages ? pages_ : large_blocks_).erase(holding.key);
+}
+
+void Host::note_made(const Holding& holding) {
+  books_.note_made(holding.site, holding.thread, 0);
+  const Book& book = state_.books[host_.book];
+  Bytes& process_peak = state_.peaks[static_cast<std::size_t>(trace::Space::host)];
+  host_.most_allocated = std::max(host_.most_allocated, book.total - host_.backing);
+  process_peak = std::max(process_peak, host_.most_allocated);
+  const Snapshot& peak = book.moments[static_cast<std::size_t>(Moment::peak)];
+  if (book.total <= (peak.figure ? with_margin(host_height(peak)) : peak.total)) return;
+  books_.keep(host_.book, Moment::peak);
+  host_.at_peak.reset();
+}
+
+void Host::count(const trace::Region& region) {
+  // `run` and the recorder may each be in the middle of one, and the first may have been cut short.
+  if (std::exchange(host_.counted_at, region.head.time) != region.head.time) host_.counted.clear();
+  if (region.area < trace::Area::end) {
+    if (host_.counted.size() < max_stretches)
+      host_.counted.push_back(
+          {region.start, region.start + region.size, static_cast<Bytes>(region.resident), region.arena, region.area});
+    return;
+  }
+  if (host_.counted.empty()) return;
+  book();
+  keep_census(reconcile(state_, pages_, large_blocks_), region.area == trace::Area::end_at_exit);
+  host_.counted.clear();
+}
+
+void Host::keep_census(Residence residence, bool is_at_exit) {
+  const auto keep = [&](Moment moment) {
+    books_.keep(host_.book, moment);
+    state_.books[host_.book].moments[static_cast<std::size_t>(moment)].figure = residence.figure;
+  };
+  const Snapshot& peak = state_.books[host_.book].moments[static_cast<std::size_t>(Moment::peak)];
+  const Bytes height = std::max(residence.figure, residence.allocated);
+  if ((peak.figure ? height : with_margin(height)) >= host_height(peak)) {
+    keep(Moment::peak);
+    host_.at_peak = residence;
+  }
+  keep(Moment::teardown);
+  if (!is_at_exit) follow_free_heap(residence);
+  host_.last = std::move(residence);
+}
+
+/// A census takes time, in which the program goes on, so one alone proves nothing.
+void Host::follow_free_heap(const Residence& residence) {
+  host_.free_level.set(residence.time, residence.surely_free);
+  if (!host_.last) return;
+  const Residence& lesser = residence.surely_free <= host_.last->surely_free ? residence : *host_.last;
+  if (lesser.surely_free <= (host_.at_most_free ? host_.at_most_free->surely_free : 0)) return;
+  host_.at_most_free = lesser;
+  host_.shrunk = {};
+  for (SiteId id = 0; id < state_.sites.size(); ++id) {
+    const Site& site = state_.sites[id];
+    const Amount drop{site.swell.top.height - site.now.bytes, site.climb.top.height - site.now.count};
+    if (site.kind == Kind::heap_block && drop.bytes > host_.shrunk.amount.bytes) host_.shrunk = {id, drop};
+  }
+}
+
+}  // namespace tallymem::ledger

@@ -1,0 +1,87 @@
+// What the ledger knows of the host's memory, beside its holdings.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ledger/kinds.h"
+#include "ledger/plateau.h"
+#include "trace/host_format.h"
+
+namespace tallymem::ledger {
+
+struct ArenaUse {
+  trace::Arena arena{};
+  Amount live;
+  Bytes padding = 0;
+  // As a census found it:
+  Bytes resident = 0;
+  Bytes free = 0;
+  /// The whole pages within free blocks, where those can be read.
+  std::optional<Bytes> trimmable;
+  friend bool operator==(const ArenaUse&, const ArenaUse&) = default;
+};
+
+/// A census, set against the holdings of its moment.
+struct Residence {
+  trace::Nanoseconds time = 0;
+  /// Resident bytes, with shared pages counted in proportion.
+  Bytes figure = 0;
+  /// What the holdings came to.
+  Bytes allocated = 0;
+  /// What they do not show. With `allocated`, these fall short of the figure by what is unexplained.
+  std::vector<std::pair<Kind, Bytes>> rows;
+  std::vector<ArenaUse> arenas;
+  /// The parts of large holdings that are not resident.
+  std::vector<Holder> untouched;
+  /// The free heap that no error of sampling can account for.
+  Bytes surely_free = 0;
+  friend bool operator==(const Residence&, const Residence&) = default;
+
+  [[nodiscard]] Bytes bytes_of(Kind kind) const {
+    const auto row = std::ranges::find(rows, kind, &std::pair<Kind, Bytes>::first);
+    return row != rows.end() ? row->second : 0;
+  }
+};
+
+/// A `trace::Region` of a census that has yet to end.
+struct Stretch {
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+  Bytes resident = 0;
+  trace::Arena arena{};
+  trace::Area area{};
+  friend bool operator==(const Stretch&, const Stretch&) = default;
+};
+
+struct HostState {
+  /// They must be there from the start.
+  trace::HostSettings settings{};
+  BookId book = no_id;
+  std::vector<ArenaUse> arenas;
+  /// The part of the book that devices' books count too.
+  Bytes backing = 0;
+  Bytes most_allocated = 0;
+  trace::Nanoseconds first_event = 0;
+  trace::Nanoseconds last_event = 0;
+  SiteId last_site = no_id;
+
+  std::vector<Stretch> counted;
+  trace::Nanoseconds counted_at = 0;
+  /// The book's moment of teardown is kept for the last, and its peak for the other if that has a census.
+  std::optional<Residence> last;
+  std::optional<Residence> at_peak;
+
+  /// The most free heap that two censuses in a row found, before the exit; and the site that had shrunk the most.
+  std::optional<Residence> at_most_free;
+  Holder shrunk;
+  Plateau free_level;
+
+  /// What the job last used, and may use.
+  Bytes job_memory = 0;
+  Bytes job_limit = 0;
+  bool kernel_killed = false;
+  friend bool operator==(const HostState&, const HostState&) = default;
+};
+
+}  // namespace tallymem::ledger

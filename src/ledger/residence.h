@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ledger/host.h"
+
+namespace tallymem::ledger {
+
+/// Sets the census in `state.host.counted` against the holdings as they stand.
+///
+/// The resident pages of each stretch go first to the large holdings that lie in it, and the rest to what the stretch
+/// is. In an arena, what its live blocks do not need is free heap. Anonymous pages that no holding covers are left
+/// unexplained.
+Residence reconcile(const State& state, const Host::Ranges& pages, const Host::Ranges& large_blocks);
+
+}  // namespace tallymem::ledger

@@ -1,0 +1,51 @@
+// What the hooks of the heap and of mappings share.
+#pragma once
+
+#include "record/core/dictionary.h"
+#include "record/core/lane.h"
+#include "record/route/redirect.h"
+
+namespace tallymem::record::host {
+
+/// The name of a hooked function in this image's dictionary.
+class CallName {
+ public:
+  trace::NameId id(const char* text) {
+    const std::uint32_t epoch = image.epoch.load(std::memory_order_relaxed);
+    std::uint32_t known = known_.load(std::memory_order_relaxed);
+    if (known >> 16 != (epoch & 0xffff)) [[unlikely]] {
+      known_ = known = epoch << 16 | static_cast<std::uint32_t>(dictionary.name(text));
+    }
+    return static_cast<trace::NameId>(known);
+  }
+
+ private:
+  std::atomic<std::uint32_t> known_;
+};
+
+/// Null while the recorder itself is at work. What its calls of libraries allocate is not the program's, so that is no
+/// gap.
+inline Lane* lane_to_acquire() {
+  Lane* lane = this_thread.claiming ? nullptr : own_lane();
+  return lane != nullptr && !lane->busy && !lane->writer.is_writing() ? lane : nullptr;
+}
+
+/// A release needs only the writer, and to miss one would leave a block that seems to live on.
+inline Lane* lane_to_release() {
+  Lane* lane = this_thread.claiming ? nullptr : own_lane();
+  return lane != nullptr && !lane->writer.is_writing() ? lane : nullptr;
+}
+
+/// Fills in what all acquisitions on the host have in common.
+void write_acquire(Lane& lane, trace::Acquire event, const HookFrame* frame);
+
+/// For a request that failed for want of memory.
+void write_refusal(std::size_t bytes, CallName& name, const char* text, const HookFrame* frame);
+
+/// Each says whether every route now leads to the hooks.
+bool hook_heap(const LoadedModule& allocator, trace::HostSettings settings);
+bool hook_mappings(const LoadedModule& allocator, const LoadedModule& c_library);
+
+}  // namespace tallymem::record::host
+
+#define TALLYMEM_FRAME static_cast<const HookFrame*>(__builtin_frame_address(0))

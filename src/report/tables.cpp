@@ -1,0 +1,200 @@
+#include "report/page.h"
+
+namespace tallymem::report {
+namespace {
+
+using findings::counted;
+using findings::origin_text;
+using findings::seconds_text;
+using findings::shortened;
+using findings::size_text;
+
+/// A build has thousands of processes.
+constexpr std::size_t max_host_tables = 32;
+
+bool is_table(const Balance& balance) {
+  return balance.space == trace::Space::device && balance.standing == ledger::Standing::counted;
+}
+Bytes height(const Balance& balance) { return balance.figure.value_or(balance.explained); }
+
+class Tables : Page {
+ public:
+  Tables(const Report& report, const Limits& limits) : Page(report, limits) {
+    for (const Process& process : report.processes) {
+      for (const Balance& balance : process.balances) {
+        if (is_table(balance)) tables_.emplace_back(&process, &balance);
+      }
+    }
+    std::ranges::stable_sort(tables_, std::greater{}, [](const auto& table) { return height(*table.second); });
+  }
+
+  std::string write() {
+    each(tables_, limits_.tables, [this](const auto& entry) { table(*entry.first, *entry.second); });
+    if (tables_.empty() && gpu_users_ != 0 && report_.at.moment == At::Moment::second) {
+      line(0, "No process held GPU memory at {}. Try --at peak.", seconds_text(report_.at.seconds));
+    }
+    other_tables();
+    other_spaces();
+    host_tables();
+    return std::move(text_);
+  }
+
+ private:
+  [[nodiscard]] std::string moment(const Balance& balance) const {
+    constexpr const char* moments[] = {"its peak", "the end", "the failure"};
+    if (report_.at.moment == At::Moment::second) return "at " + seconds_text(report_.at.seconds);
+    return fmt::format("at {} ({})", moments[static_cast<int>(report_.at.moment)], seconds_text(balance.seconds));
+  }
+
+  void table_line(std::string_view label, const std::string& size, std::string_view remark) {
+    line(45, "{:<32}{:>10}{}{}", label, size, remark.empty() ? "" : "   ", remark);
+  }
+
+  static std::string source_of(const Process& process, const Balance& balance) {
+    if (balance.space == trace::Space::host) {
+      const std::string limit = process.host_limit != 0 ? ", of a limit of " + size_text(process.host_limit) : "";
+      return (balance.figure ? "resident" : "allocated") + limit;
+    }
+    if (!balance.figure && !trace::is_measured(balance.device)) return "as the program asked for it";
+    const auto device =
+        std::ranges::find(process.devices, balance.device, [](const Device& used) { return used.identity.entry.id; });
+    if (!balance.figure || device == process.devices.end()) return "as recorded: the driver gives no figure";
+    return device->identity.entry.source == trace::FigureSource::device_total ? "the rise in the device's total"
+                                                                              : "as nvidia-smi shows it";
+  }
+
+  void table(const Process& process, const Balance& balance) {
+    blank();
+    if (needs_name(process))
+      line(2, "In {}: {}", process_name(report_, process),
+           shortened(shell_words(process.image.command), command_width));
+    table_line(book_name(balance) + " " + moment(balance), size_text(height(balance)), source_of(process, balance));
+    for (const Row& row : balance.rows) {
+      std::string remark = row.sites != 0 ? counted(row.sites, "site") : "";
+      // Kernels are loaded without a module being made, so a count of modules would mislead.
+      const bool has_count =
+          row.amount.count > 1 && row.kind != ledger::Kind::module && row_of(row.kind).role != ledger::Role::pool;
+      if (has_count) remark = fmt::format("{} from {}", findings::count_text(row.amount), remark);
+      if (row.amount.variance > 0)
+        remark = fmt::format("±{}{}{}", size_text(row.amount.error()), remark.empty() ? "" : ", ", remark);
+      if (row.kind == ledger::Kind::shared) remark = fmt::format("{}", fmt::join(balance.sharers, ", "));
+      table_line(fmt::format("  {}", row_of(row.kind).label), short_size(row.amount), remark);
+      if (row.kind == ledger::Kind::free_heap && balance.arenas.size() > 1) arenas(balance);
+      each(row.owners, limits_.rows,
+           [this](const auto& part) { table_line("    for " + part.first + "s", size_text(part.second), ""); });
+    }
+    if (const auto unexplained = balance.unexplained()) table_line("  unexplained", size_text(*unexplained), "");
+    reclaimable(balance);
+    sites("Largest sites", balance);
+  }
+
+  /// An estimate has a tilde.
+  static std::string short_size(const Amount& amount) {
+    return (amount.variance > 0 ? "~" : "") + size_text(amount.bytes);
+  }
+
+  void arenas(const Balance& balance) {
+    each(balance.arenas, limits_.rows, [&](const Arena& arena) {
+      if (64 * arena.use.free > height(balance) || limits_.rows == all)
+        table_line("    in " + arena.name, size_text(arena.use.free), "");
+    });
+  }
+
+  void reclaimable(const Balance& balance) {
+    std::vector<std::string> answers;
+    for (const auto& [call, bytes] : balance.reclaimable)
+      answers.push_back(fmt::format("{} {}{}", call, answers.empty() ? "would give back " : "", size_text(bytes)));
+    if (!answers.empty()) line(2, "  {}.", fmt::join(answers, ", and "));
+  }
+
+  void sites(std::string_view title, const Balance& balance) {
+    if (balance.sites.empty()) return;
+    blank();
+    line(0, "{}", title);
+    const bool is_on_host = balance.space == trace::Space::host;
+    each(balance.sites, limits_.sites, [&](const Site& site) {
+      const bool is_plain = row_of(site.kind).role == ledger::Role::allocation;
+      const std::string what = is_plain ? fmt::format("{} x {}", findings::count_text(site.amount), site.call)
+                                        : fmt::format("{} ({})", row_of(site.kind).label, site.call);
+      if (site.owner.empty()) {
+        line(14, "{:>10}  {} {}", short_size(site.amount), what, origin_text(site.origin));
+      } else {
+        line(14, "{:>10}  {}{} made {}{}", short_size(site.amount), site.owner,
+             site.details.empty() ? "" : " (" + site.details + ")", origin_text(site.made),
+             site.last_use ? ", last used " + origin_text(site.last_use->origin)
+             : is_on_host  ? ""
+                           : ", with no use seen");
+      }
+      if (limits_.sites == all) callers(site.callers, 14);
+    });
+    if (limits_.sites == all && balance.smaller_sites != 0)
+      line(0, "and {}", counted(balance.smaller_sites, "smaller site"));
+  }
+
+  void other_tables() {
+    if (tables_.size() <= limits_.tables) return;
+    blank();
+    const auto others = std::span(tables_).subspan(limits_.tables);
+    each(others, limits_.rows, [this](const auto& entry) {
+      const auto unexplained = entry.second->unexplained();
+      line(2, "{}{}: {}{}", book_name(*entry.second), in_process(*entry.first), size_text(height(*entry.second)),
+           unexplained ? fmt::format(", {} unexplained", size_text(*unexplained)) : "");
+    });
+    more(others.size(), limits_.rows);
+  }
+
+  void other_spaces() {
+    for (const Process& process : report_.processes) {
+      const bool is_first = !tables_.empty() && &process == tables_.front().first;
+      if (process.devices.empty() && process.balances.empty()) continue;
+      if (!is_first && limits_.tables != all) continue;
+      std::vector<std::string> parts;
+      for (const Balance& balance : process.balances) {
+        if (is_table(balance)) continue;
+        for (const Row& row : balance.rows) {
+          const std::string where =
+              balance.space == trace::Space::pinned && row.kind != ledger::Kind::pinned ? " on the host" : "";
+          parts.push_back(fmt::format("{} {}{}", size_text(row.amount.bytes), row_of(row.kind).label, where));
+        }
+        if (limits_.tables == all)
+          sites(fmt::format("{}{} {}, outside the driver's figure", book_name(balance), in_process(process),
+                            moment(balance)),
+                balance);
+      }
+      parts.push_back(size_text(process.peaks[static_cast<std::size_t>(trace::Space::host)]) +
+                      " resident on the host at most");
+      blank();
+      line(2, "Outside the driver's figure{}: {}.", in_process(process), fmt::join(parts, "; "));
+    }
+  }
+
+  /// Beside a device's table, one screen has room for the host's only if there is something to see in it.
+  void host_tables() {
+    std::vector<const Process*> processes;
+    for (const Process& process : report_.processes) {
+      if (process.host) processes.push_back(&process);
+    }
+    std::ranges::stable_sort(processes, std::greater{}, [](const Process* process) {
+      return std::max(height(*process->host), process->host->explained);
+    });
+    const auto is_on_host = [](const findings::Finding& finding) {
+      return finding.space == trace::Space::host && (is_problem(finding) || finding.kind == "slack");
+    };
+    const auto is_gpu = [](const auto& table) {
+      return table.second->figure || trace::is_measured(table.second->device);
+    };
+    if (limits_.tables != all && std::ranges::any_of(tables_, is_gpu) &&
+        std::ranges::none_of(report_.findings, is_on_host))
+      return;
+    each(processes, std::min(limits_.tables, max_host_tables),
+         [this](const Process* process) { table(*process, *process->host); });
+  }
+
+  std::vector<std::pair<const Process*, const Balance*>> tables_;
+};
+
+}  // namespace
+
+std::string tables_text(const Report& report, const Limits& limits) { return Tables(report, limits).write(); }
+
+}  // namespace tallymem::report

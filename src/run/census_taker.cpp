@@ -1,0 +1,72 @@
+#include "run/census_taker.h"
+
+#include <fmt/format.h>
+
+#include <memory>
+
+#include "census/census.h"
+#include "run/monitor.h"
+#include "trace/file.h"
+
+namespace tallymem::run {
+namespace {
+
+/// A census holds up the process's own calls that map memory, so it may take only this part of the time.
+constexpr trace::Nanoseconds time_to_cost = 50;
+
+/// The heap can be freed with no change in the resident size, so one is taken now and then in any case.
+constexpr trace::Nanoseconds shortest_interval = 250'000'000;
+constexpr trace::Nanoseconds longest_interval = 60'000'000'000;
+constexpr trace::Nanoseconds age_to_interval = 16;
+
+constexpr std::uint64_t size_to_change = 16;
+constexpr census::Effort effort{.links = 1 << 15, .pages = 1 << 23};
+
+struct OtherProcess {
+  trace::InputFile smaps_file;
+  trace::InputFile memory_file;
+  trace::InputFile page_file;
+
+  explicit OtherProcess(const std::filesystem::path& folder)
+      : smaps_file(folder / "smaps"), memory_file(folder / "mem"), page_file(folder / "pagemap") {}
+
+  static bool fill(const trace::InputFile& file, std::uint64_t offset, std::span<std::uint64_t> words) {
+    return file.read(offset, {reinterpret_cast<char*>(words.data()), words.size_bytes()}) == words.size_bytes();
+  }
+  [[nodiscard]] std::size_t smaps(std::size_t offset, std::span<char> text) const {
+    return smaps_file.read(offset, text);
+  }
+  [[nodiscard]] bool memory(std::uint64_t address, std::span<std::uint64_t> words) const {
+    return fill(memory_file, address, words);
+  }
+  [[nodiscard]] bool page_map(std::uint64_t page, std::span<std::uint64_t> words) const {
+    return fill(page_file, 8 * page, words);
+  }
+};
+
+}  // namespace
+
+std::vector<trace::Region> CensusTaker::poll(const trace::ImageHeader& header, std::uint64_t resident) {
+  const trace::Nanoseconds began = now();
+  const trace::Nanoseconds since = began - taken_;
+  const trace::Nanoseconds interval =
+      std::clamp((began - header.started) / age_to_interval, shortest_interval, longest_interval);
+  const bool has_moved = std::max(resident, resident_) - std::min(resident, resident_) > resident_ / size_to_change;
+  if (header.host.mode == trace::HostMode::off || since < time_to_cost * cost_ ||
+      since < (has_moved ? interval / 8 : interval))
+    return {};
+
+  std::vector<trace::Region> regions;
+  const OtherProcess process(fmt::format("/proc/{}", header.pid));
+  const auto room = std::make_unique<census::Room>();
+  const auto add = [&regions](const trace::Region& region) { regions.push_back(region); };
+  const bool is_whole = census::Census(process, *room, header.host.heap, effort, add).take();
+  regions.push_back({.area = trace::Area::end});
+  taken_ = now();
+  cost_ = taken_ - began;
+  resident_ = resident;
+  for (trace::Region& region : regions) region.head.time = taken_;
+  return is_whole ? regions : std::vector<trace::Region>{};
+}
+
+}  // namespace tallymem::run

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "trace/host_format.h"
+
+namespace tallymem::run {
+
+/// Takes censuses of one process from outside: when its resident size has moved, and less often as it ages.
+class CensusTaker {
+ public:
+  /// Empty if none is due, or the process cannot be read.
+  std::vector<trace::Region> poll(const trace::ImageHeader& header, std::uint64_t resident);
+
+ private:
+  trace::Nanoseconds taken_ = 0;
+  trace::Nanoseconds cost_ = 0;
+  std::uint64_t resident_ = 0;
+};
+
+}  // namespace tallymem::run

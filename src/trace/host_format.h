@@ -1,0 +1,68 @@
+// The records that only host memory has.
+#pragma once
+
+#include "trace/format.h"
+
+namespace tallymem::trace {
+
+/// The part of an allocator's heap that a block is in.
+enum class Arena : std::uint16_t { main = 0, unknown = 0xfffe, own_mapping = 0xffff };
+
+/// glibc's arenas other than the main one lie in stretches of this size and alignment. Each begins with a pointer to
+/// its arena.
+inline constexpr std::uint64_t glibc_heap_bytes = 64 << 20;
+
+constexpr Arena arena_at(std::uint64_t address) { return static_cast<Arena>(1 + address / glibc_heap_bytes % 0xfffd); }
+
+inline constexpr int block_arena_shift = 48;
+
+/// The short form of an `Acquire` of a small block on the heap.
+struct Block {
+  static constexpr Type type = Type::block;
+  Head head;
+  std::uint64_t place;  // its address, below its arena
+  StackId stack;
+  NameId call;
+  std::uint16_t bytes;
+};
+
+/// The short form of a `Release` on the heap.
+struct Free {
+  static constexpr Type type = Type::free;
+  Head head;
+  std::uint64_t address;
+};
+
+enum class Area : std::uint8_t {
+  anonymous,
+  heap,
+  stack,
+  data,
+  shared,
+  hole,  // pages within the last of those that are not resident
+  // These are sums, and have no addresses.
+  files,
+  recorder,
+  apportioned,  // by how much the others exceed the process's share of their pages
+  trimmable,    // the whole pages in an arena's free blocks; part of its heap
+  // One of these ends a census.
+  end,
+  end_at_exit,
+};
+
+/// One line of a census of resident memory. Those with addresses come in their order.
+struct Region {
+  static constexpr Type type = Type::region;
+  Head head;
+  std::uint64_t start;
+  std::uint64_t size;
+  std::uint64_t resident;
+  Arena arena;
+  Area area;
+  std::uint8_t unused[5];
+};
+
+// The file of samples has records of one size.
+static_assert(sizeof(Block) == 32 && sizeof(Free) == 24 && sizeof(Region) == sizeof(Measure));
+
+}  // namespace tallymem::trace
