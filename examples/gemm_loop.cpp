@@ -56,8 +56,8 @@ void check(Matrix& product) { check(sycl::host_accessor(product, sycl::read_only
 void never_wait(sycl::queue& queue, int calls) {
   Matrix a = ones(), b = ones();
   for (int call = 1; call <= calls; ++call) {
-    Matrix c(cells);
-    gemm(queue, plain, plain, side, side, inner, 1.0f, a, inner, b, side, 0.0f, c, side);  // site no-wait
+    Matrix c(cells);  // site no-wait
+    gemm(queue, plain, plain, side, side, inner, 1.0f, a, inner, b, side, 0.0f, c, side);
     show_progress(call);
     if (call == calls) check(c);
   }
@@ -67,8 +67,8 @@ void never_wait(sycl::queue& queue, int calls) {
 void wait_each_time(sycl::queue& queue, int calls) {
   Matrix a = ones(), b = ones();
   for (int call = 1; call <= calls; ++call) {
-    Matrix c(cells);
-    gemm(queue, plain, plain, side, side, inner, 1.0f, a, inner, b, side, 0.0f, c, side);  // site wait
+    Matrix c(cells);  // site wait
+    gemm(queue, plain, plain, side, side, inner, 1.0f, a, inner, b, side, 0.0f, c, side);
     queue.wait();
     check(c);
     show_progress(call);
@@ -79,8 +79,8 @@ void keep_products(sycl::queue& queue, int calls) {
   Matrix a = ones(), b = ones();
   std::vector<Matrix> products;
   for (int call = 1; call <= calls; ++call) {
-    Matrix& c = products.emplace_back(cells);
-    gemm(queue, plain, plain, side, side, inner, 1.0f, a, inner, b, side, 0.0f, c, side);  // site kept
+    Matrix& c = products.emplace_back(cells);  // site kept
+    gemm(queue, plain, plain, side, side, inner, 1.0f, a, inner, b, side, 0.0f, c, side);
     queue.wait();
     show_progress(call);
   }
@@ -91,7 +91,7 @@ void keep_products(sycl::queue& queue, int calls) {
 void use_own_kernel(sycl::queue& queue, int calls) {
   Matrix a = ones(), b = ones();
   for (int call = 1; call <= calls; ++call) {
-    Matrix c(cells);
+    Matrix c(cells);  // site own-kernel
     const auto multiply = [&](sycl::handler& handler) {
       const sycl::accessor left(a, handler, sycl::read_only), right(b, handler, sycl::read_only);
       const sycl::accessor product(c, handler, sycl::write_only, sycl::no_init);
@@ -101,7 +101,7 @@ void use_own_kernel(sycl::queue& queue, int calls) {
         product[at[0] * side + at[1]] = sum;
       });
     };
-    queue.submit(multiply);  // site own-kernel
+    queue.submit(multiply);
     show_progress(call);
     if (call == calls) check(c);
   }

@@ -64,10 +64,15 @@ class Census {
   static constexpr std::uint64_t least_hole = 64 << 10;
   static constexpr std::size_t max_holes = 512;
 
+  /// The page that a fork wipes splits that data.
+  static constexpr int recorders_parts = 3;
+
   struct Mapping {
     std::uint64_t start, end;
     Area area;
-    bool is_writable, is_guard, is_c_library, is_recorders_code;
+    bool is_writable, is_guard, is_c_library;
+    /// How many of the mappings that follow it may be the recorder's zeroed data.
+    int recorders_to_come;
     std::uint64_t resident, share, anonymous;
   };
 
@@ -96,7 +101,10 @@ class Census {
     now_.is_writable = access[2] == 'w';
     now_.is_guard = is_anonymous && access[1] == '-' && now_.end - now_.start <= max_guard;
     now_.is_c_library = path.find("/libc.so.6") != std::string_view::npos;
-    now_.is_recorders_code = path.find("/libtallymem-record.so") != std::string_view::npos;
+    const bool is_recorders = path.find("/libtallymem-record.so") != std::string_view::npos;
+    now_.recorders_to_come = is_recorders   ? recorders_parts
+                             : is_anonymous ? std::max(before.recorders_to_come - 1, 0)
+                                            : 0;
     now_.area = is_anonymous ? area_after(before) : area_named(path, access[4] == 's');
     has_seen_stack_ |= path == "[stack]";
   }
@@ -104,7 +112,7 @@ class Census {
   [[nodiscard]] Area area_after(const Mapping& before) const {
     if (before.end != now_.start || !now_.is_writable) return Area::anonymous;
     if (before.is_guard) return Area::stack;
-    if (before.is_recorders_code) return before.is_writable ? Area::recorder : Area::anonymous;
+    if (before.recorders_to_come != 0) return before.is_writable ? Area::recorder : Area::anonymous;
     return before.area == Area::files && before.is_writable ? Area::data : Area::anonymous;
   }
 
@@ -113,7 +121,7 @@ class Census {
     if (path == "[stack]") return Area::stack;
     const bool is_trace = path.find("/run-") != std::string_view::npos &&
                           (path.find("/events-") != std::string_view::npos || path.ends_with("/header"));
-    if (now_.is_recorders_code || (is_shared && is_trace)) return Area::recorder;
+    if (now_.recorders_to_come != 0 || (is_shared && is_trace)) return Area::recorder;
     for (const std::string_view start : {"/dev/shm/", "/dev/zero", "/memfd:", "/SYSV", "[anon_shmem:"}) {
       if (is_shared && path.starts_with(start)) return Area::shared;
     }

@@ -52,7 +52,7 @@ constexpr Library by_module[] = {
     {"/libtcmalloc", "", plumbing},
     {"/libgfortran", "", plumbing},
     {"/libiomp5", "", plumbing},
-    {"/libtbb.so", "", plumbing},
+    {"/libtbb", "", plumbing},
     {"/libtallymem-record.so", "", plumbing},
     {"/libc.so", "", plumbing},
     {"/ld-linux", "", plumbing},

@@ -195,6 +195,16 @@ bool keeps_rising(const LeftOver& left, const Climb& climb, const Course& course
           rises_to_the_end(climb, {course.measure, course.first, climb.top.when}));
 }
 
+/// With no launches, time is all there is to go by, and checking the results and exiting take their share of it.
+bool fills_the_process(const LeftOver& left, const Climb& climb, Course course, const Subject& subject) {
+  if (left.most < least_large_growth || 2 * left.most <= subject.peak(left.space)) return false;
+  if (const auto& release = left.site->vain_release; release && course.last.time <= release->time + subject.exit_time())
+    course.last.time = std::max(release->time, climb.top.when.time);
+  return !has_levelled_off(climb) &&
+         course.until(climb.top.when) >= least_part_before_closing * course.until(course.last) &&
+         rises_to_the_end(climb, {course.measure, course.first, climb.top.when});
+}
+
 const Climb& telling_climb(const ledger::Site& site) { return is_regrown(site) ? site.swell : site.climb; }
 
 }  // namespace
@@ -240,10 +250,8 @@ bool rose_until_released(const LeftOver& left, const Subject& subject) {
       course.until(course.last) < least_step_by_clock * static_cast<double>(climb.rises))
     return false;
   const std::int64_t steps = course.by_launches() ? climb.steps : climb.rises;
-  const bool is_most_of_process =
-      2 * left.most > subject.peak(left.space) && left.most >= least_large_growth && !course.by_launches();
-  return steps >= (is_most_of_process ? least_large_steps : least_doubtful_steps) &&
-         keeps_rising(left, climb, course, steps, subject);
+  if (steps >= least_doubtful_steps && keeps_rising(left, climb, course, steps, subject)) return true;
+  return !course.by_launches() && steps >= least_large_steps && fills_the_process(left, climb, course, subject);
 }
 
 std::string describe_climb(const LeftOverGroup& group, const Subject& subject) {

@@ -16,6 +16,9 @@ constexpr trace::Nanoseconds least_host_pause = 1'000'000;
 /// A moment that has a census tells more, so it stands as the peak until another is this much higher.
 constexpr Bytes with_margin(Bytes height) { return height + height / 4; }
 
+/// What code and stacks take in any process. A moment with less allocated is no peak unless it is this much higher.
+constexpr Bytes any_process = 16 << 20;
+
 /// Smaller blocks seldom have a page to themselves.
 constexpr Bytes least_range = 128 << 10;
 
@@ -98,7 +101,7 @@ void Host::note_made(const Holding& holding) {
   host_.most_allocated = std::max(host_.most_allocated, book.total - host_.backing);
   process_peak = std::max(process_peak, host_.most_allocated);
   const Snapshot& peak = book.moments[static_cast<std::size_t>(Moment::peak)];
-  if (book.total <= (peak.figure ? with_margin(host_height(peak)) : peak.total)) return;
+  if (book.total <= (peak.figure ? std::max(with_margin(peak.total), *peak.figure - any_process) : peak.total)) return;
   books_.keep(host_.book, Moment::peak);
   host_.at_peak.reset();
 }
@@ -125,7 +128,8 @@ void Host::keep_census(Residence residence, bool is_at_exit) {
   };
   const Snapshot& peak = state_.books[host_.book].moments[static_cast<std::size_t>(Moment::peak)];
   const Bytes height = std::max(residence.figure, residence.allocated);
-  if ((peak.figure ? height : with_margin(height)) >= host_height(peak)) {
+  const bool is_as_full = (peak.figure ? residence.allocated : with_margin(residence.allocated)) >= peak.total;
+  if (is_as_full ? !peak.figure || height >= host_height(peak) : height > host_height(peak) + any_process) {
     keep(Moment::peak);
     host_.at_peak = residence;
   }

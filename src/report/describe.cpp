@@ -34,8 +34,11 @@ std::vector<Merged> merge_sites(const ledger::Balance& balance, const findings::
   std::map<std::tuple<ledger::Kind, std::string, findings::Origin::Identity, ledger::SiteId>, Merged> by_line;
   for (const auto& [id, amount] : std::span(balance.lines).first(named_lines(balance, subject))) {
     const ledger::Site& site = subject.state.sites[id];
-    Merged& merged = by_line[{site.kind, subject.dictionary.name(site.call), subject.origins[site.stack].identity(),
-                              site.owner_site}];
+    // On the host, an object owns blocks from all over its library.
+    const bool is_by_owner = site.owner_site != ledger::no_id && site.book == subject.state.host.book;
+    const ledger::Site& named = is_by_owner ? subject.state.sites[site.owner_site] : site;
+    Merged& merged = by_line[{site.kind, subject.name(named.call), subject.origins[named.stack].identity(),
+                              is_by_owner ? 0 : site.owner_site}];
     if (merged.largest == nullptr) merged.largest = &site;
     merged.amount += amount;
     if (amount.bytes > 0) merged.stacks.push_back({&subject.origins[site.stack], amount});

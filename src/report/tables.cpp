@@ -161,10 +161,17 @@ class Tables : Page {
                             moment(balance)),
                 balance);
       }
-      parts.push_back(size_text(process.peaks[static_cast<std::size_t>(trace::Space::host)]) +
-                      " resident on the host at most");
+      const bool has_figure = std::ranges::any_of(process.devices, [](const Device& device) {
+        return device.observed || trace::is_measured(device.identity.entry.id);
+      });
+      if (has_figure || !process.host) {
+        parts.push_back(size_text(process.peaks[static_cast<std::size_t>(trace::Space::host)]) +
+                        (process.host ? "" : " resident") + " on the host at most");
+      }
+      if (parts.empty()) continue;
       blank();
-      line(2, "Outside the driver's figure{}: {}.", in_process(process), fmt::join(parts, "; "));
+      line(2, "{}{}: {}.", has_figure ? "Outside the driver's figure" : "Besides", in_process(process),
+           fmt::join(parts, "; "));
     }
   }
 

@@ -71,6 +71,9 @@ class Verdicts : Page {
       const bool has_place = note.space != trace::Space::host || !note.origin.stack.empty();
       line(2, "{}: {}{}.", note.kind == "unfreed" ? "The largest remainder" : title_of(note) + ", as a note",
            note.summary, has_place ? ", " + origin_text(note.origin) : "");
+      const Bytes peak = report_.processes[*note.processes.begin()].peaks[static_cast<std::size_t>(note.space)];
+      if ((note.kind == "slack" || note.kind == "backlog") && 4 * note.amount.bytes >= peak)
+        line(2, "  {}", note.remedy);
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <ctime>
 #include <memory>
 
 #include "census/census.h"
@@ -11,7 +12,9 @@
 namespace tallymem::run {
 namespace {
 
-/// A census holds up the process's own calls that map memory, so it may take only this part of the time.
+/// A census holds up the process's own calls that map memory, so all together may take only this long, and this
+/// part of its life.
+constexpr trace::Nanoseconds first_allowance = 50'000'000;
 constexpr trace::Nanoseconds time_to_cost = 50;
 
 /// The heap can be freed with no change in the resident size, so one is taken now and then in any case.
@@ -49,13 +52,14 @@ struct OtherProcess {
 std::vector<trace::Region> CensusTaker::poll(const trace::ImageHeader& header, std::uint64_t resident) {
   const trace::Nanoseconds began = now();
   const trace::Nanoseconds since = began - taken_;
-  const trace::Nanoseconds interval =
-      std::clamp((began - header.started) / age_to_interval, shortest_interval, longest_interval);
+  const trace::Nanoseconds age = began - header.started;
+  const trace::Nanoseconds interval = std::clamp(age / age_to_interval, shortest_interval, longest_interval);
   const bool has_moved = std::max(resident, resident_) - std::min(resident, resident_) > resident_ / size_to_change;
-  if (header.host.mode == trace::HostMode::off || since < time_to_cost * cost_ ||
+  if (header.host.mode == trace::HostMode::off || spent_ > first_allowance + age / time_to_cost ||
       since < (has_moved ? interval / 8 : interval))
     return {};
 
+  const std::clock_t used = std::clock();
   std::vector<trace::Region> regions;
   const OtherProcess process(fmt::format("/proc/{}", header.pid));
   const auto room = std::make_unique<census::Room>();
@@ -63,7 +67,7 @@ std::vector<trace::Region> CensusTaker::poll(const trace::ImageHeader& header, s
   const bool is_whole = census::Census(process, *room, header.host.heap, effort, add).take();
   regions.push_back({.area = trace::Area::end});
   taken_ = now();
-  cost_ = taken_ - began;
+  spent_ += (std::clock() - used) * (1'000'000'000 / CLOCKS_PER_SEC);
   resident_ = resident;
   for (trace::Region& region : regions) region.head.time = taken_;
   return is_whole ? regions : std::vector<trace::Region>{};

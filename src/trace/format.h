@@ -88,6 +88,7 @@ enum class Type : std::uint8_t {
   block,
   free,
   region,
+  batch,
   name = 64,
   module,
   stack,
@@ -440,14 +441,21 @@ struct ImageHeader {
 };
 inline constexpr std::size_t max_command_bytes = page_bytes - sizeof(ImageHeader);
 
-/// Covers a record's type, size and everything after its first word.
-inline std::uint32_t checksum(Type type, std::size_t size, const void* record) {
-  constexpr std::uint64_t odd = 0x9e3779b97f4a7c15;
-  std::uint64_t sum = (size << 8 | static_cast<std::uint8_t>(type)) * odd;
-  for (std::size_t at = 8; at < size; at += 8) {
+inline constexpr std::uint64_t check_factor = 0x9e3779b97f4a7c15;
+constexpr std::uint64_t begin_sum(Type type, std::size_t size) {
+  return (size << 8 | static_cast<std::uint8_t>(type)) * check_factor;
+}
+constexpr std::uint64_t add_to_sum(std::uint64_t sum, std::uint64_t word) {
+  return ((sum << 23 | sum >> 41) ^ word) * check_factor;
+}
+
+/// Covers a record's type and size, and what follows its first word up to `end`.
+inline std::uint32_t checksum(Type type, std::size_t size, const void* record, std::size_t end) {
+  std::uint64_t sum = begin_sum(type, size);
+  for (std::size_t at = 8; at < end; at += 8) {
     std::uint64_t word = 0;
     std::memcpy(&word, static_cast<const char*>(record) + at, sizeof word);
-    sum = ((sum << 23 | sum >> 41) ^ word) * odd;
+    sum = add_to_sum(sum, word);
   }
   return static_cast<std::uint32_t>(sum >> 32);
 }
@@ -458,7 +466,7 @@ void seal(Record& record, std::size_t size = sizeof(Record)) {
   static_assert(sizeof(Record) % 8 == 0);
   record.head.type = Record::type;
   record.head.size = static_cast<std::uint16_t>(size);
-  record.head.check = checksum(Record::type, size, &record);
+  record.head.check = checksum(Record::type, size, &record, size);
 }
 
 static_assert(sizeof(Acquire) == 64 && sizeof(Release) == 40 && sizeof(Reference) == 32 && sizeof(Measure) == 48 &&

@@ -12,7 +12,7 @@ enum class Arena : std::uint16_t { main = 0, unknown = 0xfffe, own_mapping = 0xf
 /// its arena.
 inline constexpr std::uint64_t glibc_heap_bytes = 64 << 20;
 
-constexpr Arena arena_at(std::uint64_t address) { return static_cast<Arena>(1 + address / glibc_heap_bytes % 0xfffd); }
+constexpr Arena arena_at(std::uint64_t address) { return static_cast<Arena>(1 + address / glibc_heap_bytes % 8191); }
 
 inline constexpr int block_arena_shift = 48;
 
@@ -32,6 +32,29 @@ struct Free {
   Head head;
   std::uint64_t address;
 };
+
+/// Many blocks and frees in one record: a head, whose flags count the words in use, and those words. Each event has
+/// a word with its address and the time since the one before; a block has a second with the rest.
+namespace batch {
+
+inline constexpr std::size_t least_bytes = 64, most_bytes = 1024;
+inline constexpr int delay_shift = 44, block_shift = 63;
+inline constexpr int bytes_shift = 20, call_shift = 36, arena_shift = 51;
+
+constexpr std::size_t end_of(const Head& head) { return sizeof head + 8 * std::size_t{head.flags}; }
+
+constexpr std::uint64_t field(std::uint64_t word, int from, int to) { return word << (64 - to) >> (64 - to + from); }
+
+constexpr bool fits(std::uint64_t address) { return (address & ~(address_space_bytes - 8)) == 0; }
+constexpr bool fits(Arena arena) { return arena < Arena::unknown; }
+inline constexpr Nanoseconds max_delay = (1 << (block_shift - delay_shift)) - 1;
+
+constexpr std::uint64_t details(StackId stack, std::uint64_t bytes, NameId call, Arena arena) {
+  return static_cast<std::uint64_t>(stack) | bytes << bytes_shift | static_cast<std::uint64_t>(call) << call_shift |
+         static_cast<std::uint64_t>(arena) << arena_shift;
+}
+
+}  // namespace batch
 
 enum class Area : std::uint8_t {
   anonymous,

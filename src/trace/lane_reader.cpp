@@ -32,14 +32,41 @@ bool LaneReader::refill(ImageFiles& files) {
   return true;
 }
 
+bool LaneReader::unpack() {
+  const auto next_word = [this] {
+    return decode<std::uint64_t>({buffer_.data() + at_ + std::exchange(batch_at_, batch_at_ + 8), 8});
+  };
+  const std::uint64_t first = batch_at_ < batch_end_ ? next_word() : 0;
+  const bool is_block = first >> batch::block_shift != 0;
+  if (first == 0 || (is_block && batch_at_ == batch_end_)) {
+    batch_end_ = 0;
+    return false;
+  }
+  time_ += batch::field(first, batch::delay_shift, batch::block_shift);
+  const std::uint64_t details = is_block ? next_word() : 0;
+  unpacked_ = {{.type = is_block ? Type::block : Type::free, .time = time_},
+               8 * batch::field(first, 0, batch::delay_shift) | details >> batch::arena_shift << block_arena_shift,
+               static_cast<StackId>(batch::field(details, 0, batch::bytes_shift)),
+               static_cast<NameId>(batch::field(details, batch::call_shift, batch::arena_shift)),
+               static_cast<std::uint16_t>(batch::field(details, batch::bytes_shift, batch::call_shift))};
+  return true;
+}
+
 bool LaneReader::advance(ImageFiles& files) {
+  if (batch_end_ != 0 && unpack()) return true;
   at_ += std::exchange(size_, 0);
   while (stretch_ < stretches_.size()) {
     const std::string_view rest(buffer_.data() + at_, buffer_.size() - at_);
     size_ = whole_record_size(rest);
     if (size_ != 0) [[likely]] {
-      time_ = decode<Head>(rest).time;
-      return true;
+      const auto head = decode<Head>(rest);
+      time_ = head.time;
+      if (head.type != Type::batch) return true;
+      batch_at_ = sizeof head;
+      batch_end_ = batch::end_of(head);
+      if (unpack()) return true;
+      at_ += std::exchange(size_, 0);
+      continue;
     }
     if (rest.size() < max_record_bytes && refill(files)) continue;
     if (rest.empty()) {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "trace/file.h"
-#include "trace/format.h"
+#include "trace/host_format.h"
 
 namespace tallymem::trace {
 
@@ -37,10 +37,13 @@ class LaneReader {
  public:
   explicit LaneReader(std::vector<Stretch> stretches) : stretches_(std::move(stretches)) {}
 
-  /// Moves to the next whole record. False at the end.
+  /// Moves to the next whole record, or to the next event of a batch as if that were one. False at the end.
   bool advance(ImageFiles& files);
 
-  [[nodiscard]] std::string_view record() const { return {buffer_.data() + at_, size_}; }
+  [[nodiscard]] std::string_view record() const {
+    return batch_end_ != 0 ? std::string_view(reinterpret_cast<const char*>(&unpacked_), sizeof unpacked_)
+                           : std::string_view(buffer_.data() + at_, size_);
+  }
   [[nodiscard]] Nanoseconds time() const { return time_; }
 
   /// Whether bytes were skipped since this was last asked.
@@ -48,6 +51,7 @@ class LaneReader {
 
  private:
   bool refill(ImageFiles& files);
+  bool unpack();
 
   std::vector<Stretch> stretches_;
   std::size_t stretch_ = 0;
@@ -55,6 +59,10 @@ class LaneReader {
   std::size_t at_ = 0;
   std::size_t size_ = 0;
   Nanoseconds time_ = 0;
+  // Within the record, while that is a batch.
+  std::size_t batch_at_ = 0;
+  std::size_t batch_end_ = 0;
+  Block unpacked_{};  // a `Free` is how this starts
   bool skipped_ = false;
 };
 

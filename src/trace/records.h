@@ -5,7 +5,7 @@
 #include <cstring>
 #include <string_view>
 
-#include "trace/format.h"
+#include "trace/host_format.h"
 
 namespace tallymem::trace {
 
@@ -16,7 +16,8 @@ inline std::size_t whole_record_size(std::string_view bytes) {
   std::memcpy(&head, bytes.data(), sizeof head);
   const bool fits =
       head.size >= sizeof head && head.size % 8 == 0 && head.size <= std::min(bytes.size(), max_record_bytes);
-  return fits && head.check == checksum(head.type, head.size, bytes.data()) ? head.size : 0;
+  const std::size_t end = head.type == Type::batch ? batch::end_of(head) : head.size;
+  return fits && end <= head.size && head.check == checksum(head.type, head.size, bytes.data(), end) ? head.size : 0;
 }
 
 /// A record from another release may be longer or shorter than ours.

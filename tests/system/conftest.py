@@ -21,6 +21,12 @@ def bench(tmp_path):
 
 
 @pytest.fixture
+def plain(tmp_path):
+    """With whatever the machine has."""
+    return Bench(tmp_path, dict(os.environ))
+
+
+@pytest.fixture
 def gpu(tmp_path):
     """On the real driver."""
     if not Path("/dev/nvidiactl").exists():

@@ -25,10 +25,15 @@ class Bench:
         self.folder = folder
         self.trace = folder / "trace"
         self.environment = environment
+        self.host = []
 
     def command(self, program, *arguments):
         built = PROGRAMS / program
-        return [TALLYMEM, "run", "-o", self.trace, "--", built if built.is_file() else program, *arguments]
+        return [TALLYMEM, "run", "-o", self.trace, *self.host, "--", built if built.is_file() else program, *arguments]
+
+    def recording(self, mode):
+        self.host = ["--host", mode]
+        return self
 
     def options(self, options):
         environment = self.environment | {name: str(value) for name, value in options.pop("env", {}).items()}
@@ -69,7 +74,7 @@ class Bench:
     def report(self, at="peak"):
         report = json.loads(self.call(TALLYMEM, "report", self.trace, "--format", "json", "--at", at).stdout)
         for process in report["processes"]:
-            for balance in process["balances"]:
+            for balance in filter(None, [*process["balances"], process["host"]["balance"]]):
                 assert sum(row["bytes"] for row in balance["rows"]) == balance["explained_bytes"]
         return report
 
@@ -89,6 +94,13 @@ def rows(process, **where):
             found.update({row["kind"]: row["bytes"] for row in balance["rows"]})
             found["unexplained"] += balance["unexplained_bytes"] or 0
     return {kind: size for kind, size in found.items() if size}
+
+
+def host_rows(process):
+    balance = process["host"]["balance"]
+    return Counter(
+        {row["kind"]: row["bytes"] for row in balance["rows"]}, unexplained=balance["unexplained_bytes"] or 0
+    )
 
 
 def sites(process, kind="plain"):

@@ -1,4 +1,5 @@
-// Prints the events of a trace as JSON, one a line, for tests of what the recorder writes.
+// Prints the events of a trace as JSON, one a line and less those of host memory, for tests of what the recorder
+// writes.
 #include <iostream>
 
 #include "ledger/kinds.h"
@@ -28,12 +29,22 @@ json fields(const trace::Enter& event) { return {{"type", "enter"}, {"key", even
 json fields(const trace::Use& event) { return {{"type", "use"}, {"key", event.object}}; }
 json fields(const trace::Link& event) { return {{"type", "link"}, {"key", event.key}, {"relation", event.relation}}; }
 json fields(const trace::Fault& event) { return {{"type", "fault"}, {"address", event.address}}; }
+json fields(const trace::Region& event) { return {{"type", "region"}, {"bytes", event.resident}}; }
+
+template <class Record>
+bool is_on_host(const Record& record) {
+  if constexpr (std::is_same_v<Record, trace::Measure>) return record.reading == trace::Reading::job_memory;
+  if constexpr (requires { record.layer; })
+    return record.layer == trace::Layer::heap || record.layer == trace::Layer::pages;
+  return std::is_same_v<Record, trace::Region>;
+}
 
 void dump(const trace::Image& image) {
   trace::Dictionary dictionary;
   dictionary.read(image.folder, image.header.dictionary_bytes);
   trace::EventReader reader(image);
   const auto print = [&](const auto& record) {
+    if (is_on_host(record)) return;
     json line = fields(record);
     line["pid"] = image.header.pid;
     if constexpr (requires { record.stack; })

@@ -33,7 +33,7 @@ class Text {
   char characters_[Capacity] = {};
 };
 
-inline std::uint64_t mix(std::uint64_t hash, std::uint64_t word) {
+constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t word) {
   hash = (hash ^ word) * 0x9e3779b97f4a7c15;
   return hash ^ hash >> 29;
 }

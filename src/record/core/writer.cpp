@@ -48,6 +48,7 @@ bool Writer::next_chunk() {
   const std::uint32_t capacity = next_capacity();
   if (chunk_ != nullptr) sys(SYS_munmap, chunk_, capacity_);
   chunk_ = nullptr;
+  batch_.room = 0;
   length_ = capacity_ = 0;
 
   const std::uint64_t start = reserve(capacity);
@@ -63,6 +64,25 @@ bool Writer::next_chunk() {
   *chunk_ = {.lane = lane_, .sequence = sequence_++, .capacity = capacity_, .length = length_};
   std::atomic_ref(chunk_->magic).store(trace::chunk_magic, std::memory_order_release);
   ++std::atomic_ref(image.header->chunks);
+  return true;
+}
+
+bool Writer::begin_batch(trace::Nanoseconds time) {
+  // They grow while they are filled, so that little is wasted where other events come between.
+  const bool was_filled = sizeof(trace::Head) + 8 * (batch_.used + 1) >= batch_.bytes;
+  const std::size_t bytes =
+      std::clamp(was_filled ? 2 * batch_.bytes : 0, trace::batch::least_bytes, trace::batch::most_bytes);
+  batch_.room = 0;
+  if (capacity_ - length_ < bytes && !next_chunk()) return false;
+  batch_ = {.record = reinterpret_cast<std::uint64_t*>(reinterpret_cast<char*>(chunk_) + length_),
+            .sum = trace::add_to_sum(trace::begin_sum(trace::Type::batch, bytes), time),
+            .time = time,
+            .bytes = bytes,
+            .room = (bytes - sizeof(trace::Head)) / 8};
+  batch_.record[1] = time;
+  publish_batch();
+  length_ += bytes;
+  std::atomic_ref(chunk_->length).store(length_, std::memory_order_release);
   return true;
 }
 

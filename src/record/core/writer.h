@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "trace/format.h"
+#include "trace/host_format.h"
 
 namespace tallymem::record {
 
@@ -23,12 +23,34 @@ class Writer {
       return 0;
     }
     trace::seal(record);
+    batch_.room = 0;
     const std::uint32_t at = length_;
     std::memcpy(reinterpret_cast<char*>(chunk_) + at, &record, sizeof record);
     length_ = at + sizeof record;
     std::atomic_ref(chunk_->length).store(length_, std::memory_order_release);
     set_writing(false);
     return chunk_start_ + at;
+  }
+
+  /// Adds a free, or with its details a block, to the batch that was written last, or to a new one.
+  template <class... Details>
+  void add_to_batch(trace::Nanoseconds time, std::uint64_t address, Details... details) {
+    constexpr std::uint64_t words = 1 + sizeof...(details);
+    set_writing(true);
+    if ((batch_.room >= words && time - batch_.time <= trace::batch::max_delay) || begin_batch(time)) [[likely]] {
+      std::uint64_t* at = batch_.record + 2 + batch_.used;
+      std::uint64_t sum = batch_.sum;
+      for (const std::uint64_t word :
+           {address / 8 | (time - batch_.time) << trace::batch::delay_shift | (words - 1) << trace::batch::block_shift,
+            details...})
+        sum = trace::add_to_sum(sum, *at++ = word);
+      batch_.sum = sum;
+      batch_.time = time;
+      batch_.room -= words;
+      batch_.used += words;
+      publish_batch();
+    }
+    set_writing(false);
   }
 
   /// True only for a signal handler that has interrupted `write`.
@@ -43,6 +65,24 @@ class Writer {
   static void forget_parent();
 
  private:
+  struct Batch {
+    std::uint64_t* record;
+    std::uint64_t sum;
+    trace::Nanoseconds time;
+    std::uint64_t bytes;
+    // In words.
+    std::uint64_t room;
+    std::uint64_t used;
+  };
+
+  /// The count and the check change in one store, so the record is whole at every moment.
+  void publish_batch() const {
+    const std::uint64_t first =
+        batch_.sum >> 32 << 32 | batch_.bytes << 16 | batch_.used << 8 | static_cast<std::uint8_t>(trace::Type::batch);
+    std::atomic_ref(*batch_.record).store(first, std::memory_order_release);
+  }
+  bool begin_batch(trace::Nanoseconds time);
+
   void set_writing(bool is_writing) {
     std::atomic_signal_fence(std::memory_order_seq_cst);
     is_writing_ = is_writing;
@@ -58,6 +98,7 @@ class Writer {
   std::uint32_t lane_ = 0;
   std::uint32_t sequence_ = 0;
   bool is_writing_ = false;
+  Batch batch_{};
 };
 
 }  // namespace tallymem::record

@@ -43,7 +43,7 @@ constexpr bool has_failed(Form form, Word result) {
 }
 
 /// glibc keeps two flags for this in the word before each block.
-Arena arena_of(Word block) {
+[[gnu::always_inline]] inline Arena arena_of(Word block) {
   constexpr Word is_mapped = 2, is_threads = 4;
   if (!is_glibc) return Arena::main;
   const Word head = reinterpret_cast<const Word*>(block)[-1];
@@ -76,6 +76,10 @@ template <bool Exact>
   }
   const trace::StackId stack = Exact ? lane->stacks.read_often(frame) : lane->stacks.read(frame);
   lane->enclosure.announce(lane->writer, frame);
+  if (Exact && trace::batch::fits(block) && trace::batch::fits(static_cast<Arena>(arena))) [[likely]] {
+    return lane->writer.add_to_batch(now(), block,
+                                     trace::batch::details(stack, bytes, call, static_cast<Arena>(arena)));
+  }
   lane->writer.write(trace::Block{{.time = now()},
                                   std::uint64_t{arena} << trace::block_arena_shift | block,
                                   stack,
@@ -136,7 +140,11 @@ template <bool Exact>
 
 template <bool Exact>
 [[gnu::noinline]] Word release(Word block, Word b, Word c, std::size_t row) {
-  if (Exact || chosen::remove(block)) record_free(block);
+  if (Exact && trace::batch::fits(block)) {
+    if (Lane* lane = lane_to_release()) lane->writer.add_to_batch(now(), block);
+  } else if (Exact || chosen::remove(block)) {
+    record_free(block);
+  }
   return call_real(row, block, b, c);
 }
 

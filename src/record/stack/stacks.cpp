@@ -3,6 +3,7 @@
 #include <sys/auxv.h>
 #include <ucontext.h>
 
+#include <array>
 #include <utility>
 
 #include "record/core/dictionary.h"
@@ -184,6 +185,12 @@ trace::StackId StackReader::read(const HookFrame* hook) {
 /// Many stacks of one depth have their return addresses in the same places. Those can be read all at once, where a
 /// walk must wait for each, and a stack that has been walked is then known by their hash.
 struct StackReader::Shapes {
+  static constexpr auto factors = [] {
+    std::array<std::uint64_t, Memo::capacity + 1> odd{};
+    for (std::size_t index = 0; index < odd.size(); ++index) odd[index] = mix(mix(mix(0, index + 1), 1), 2) | 1;
+    return odd;
+  }();
+
   struct Shape {
     const HookFrame* hook;
     std::uint64_t identity;
@@ -191,15 +198,12 @@ struct StackReader::Shapes {
     std::uint32_t offsets[Memo::capacity];
 
     [[nodiscard]] std::uint64_t hash(std::uint64_t generation) const {
-      __uint128_t sum = mix(identity, generation);
-      std::uint64_t key = 0;
-      for (const std::uint32_t offset : std::span(offsets, count)) {
-        key += 0x9e3779b97f4a7c15;
-        const std::uint64_t word =
-            *reinterpret_cast<const std::uint64_t*>(reinterpret_cast<const char*>(hook) + offset);
-        sum += __uint128_t{word ^ key} * (word ^ ~key >> 1);
-      }
-      return mix(static_cast<std::uint64_t>(sum >> 64), static_cast<std::uint64_t>(sum));
+      std::uint64_t sum = identity + generation * factors.back();
+#pragma GCC unroll 4
+      for (std::uint32_t index = 0; index < count; ++index)
+        sum += *reinterpret_cast<const std::uint64_t*>(reinterpret_cast<const char*>(hook) + offsets[index]) *
+               factors[index];
+      return sum;
     }
   };
   struct Known {
@@ -220,7 +224,7 @@ trace::StackId StackReader::read_often(const HookFrame* hook) {
       shapes_->shapes[mix(reinterpret_cast<std::uintptr_t>(hook), hook->return_address) % Shapes::sets];
   if (shape.hook == hook) {
     const std::uint64_t hash = shape.hash(generation);
-    const auto& set = shapes_->known[hash % Shapes::known_sets];
+    const auto& set = shapes_->known[(hash >> 40) % Shapes::known_sets];
     const Shapes::Known& known = set[static_cast<int>(set[1].hash == hash)];
     if (known.hash == hash) return known.stack;
   }
@@ -231,7 +235,7 @@ trace::StackId StackReader::read_often(const HookFrame* hook) {
   for (std::uint32_t index = 0; index < memo.count; ++index)
     shape.identity = mix(shape.identity, shape.offsets[index] = memo.offsets[index]);
   const std::uint64_t hash = shape.hash(memo.generation);
-  auto& set = shapes_->known[hash % Shapes::known_sets];
+  auto& set = shapes_->known[(hash >> 40) % Shapes::known_sets];
   if (set[0].hash != hash) set[1] = std::exchange(set[0], {hash, stack});
   return stack;
 }

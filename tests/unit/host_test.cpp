@@ -1,0 +1,92 @@
+#include <random>
+
+#include "diagnosed.h"
+#include "ledger/saved_form.h"
+
+namespace tallymem::test {
+namespace {
+
+constexpr trace::Nanoseconds millisecond = 1'000'000;
+
+struct OnHost : Diagnosed {
+  void take(std::uint64_t key, Bytes bytes, std::uint32_t stack = 1, Layer layer = Layer::heap) {
+    tell(trace::Acquire{.key = key,
+                        .bytes = static_cast<std::uint64_t>(bytes),
+                        .stack = trace::StackId{stack},
+                        .device = trace::DeviceId::none,
+                        .space = trace::Space::host,
+                        .layer = layer,
+                        .kind = layer == Layer::heap ? Kind::heap_block : Kind::anonymous_map});
+  }
+
+  std::vector<std::uint64_t> rise(int steps, trace::Nanoseconds each, std::uint32_t stack = 1, Bytes bytes = MiB) {
+    std::vector<std::uint64_t> keys;
+    for (int step = 0; step < steps; ++step, time += each) take(keys.emplace_back(next_key += bytes), bytes, stack);
+    return keys;
+  }
+};
+
+TEST_F(OnHost, APileThatRisesToTheEndIsALeak) {
+  rise(100, 5 * millisecond);
+  EXPECT_EQ(verdict(), "leak");
+}
+
+TEST_F(OnHost, TheSameIsGrowthIfItIsReleasedAtTheEnd) {
+  for (const std::uint64_t key : rise(100, 5 * millisecond)) release(key, Layer::heap);
+  EXPECT_EQ(verdict(), "growth");
+}
+
+TEST_F(OnHost, LoadingAndThenWorkingIsNoLeak) {
+  rise(60, 5 * millisecond);
+  time += 200 * millisecond;
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(OnHost, AClosingPhaseIsNoLeak) {
+  rise(1, 5000 * millisecond, through_cufft, 64);
+  rise(100, 5 * millisecond);
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(OnHost, AContainerThatIsFilledAndDestroyedIsNoGrowth) {
+  for (const std::uint64_t key : rise(20'000, 100'000, 1, 4096)) release(key, Layer::heap);
+  EXPECT_EQ(verdict(), "0 findings");
+}
+
+TEST_F(OnHost, AnInterpretersHeapMayRiseForAWhile) {
+  rise(500, 10 * millisecond, through_python);
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(OnHost, ButNotByGigabytesForAnHour) {
+  rise(3600, 1000 * millisecond, through_python);
+  EXPECT_EQ(verdict(), "leak");
+}
+
+TEST_F(OnHost, PagesAreThoseOfASimpleModelAlsoAfterReloading) {
+  constexpr std::uint64_t page = 4096;
+  std::mt19937 random(1);
+  std::vector<bool> mapped(256);
+  for (int step = 0; step < 2000; ++step) {
+    const std::uint64_t first = random() % 200, count = 1 + random() % 40;
+    const bool maps = random() % 2 == 0;
+    std::fill_n(mapped.begin() + static_cast<long>(first), count, maps);
+    maps ? take((first + 1) * page, static_cast<Bytes>(count * page), 1 + step % 3, Layer::pages)
+         : tell(trace::Release{.key = (first + 1) * page, .extent = count * page, .layer = Layer::pages});
+    ASSERT_EQ(state().books.empty() ? 0 : state().books[0].total,
+              std::count(mapped.begin(), mapped.end(), true) * page);
+    if (step % 100 != 0) continue;
+    tell(trace::Region{.start = page, .size = 256 * page, .resident = 256 * page});
+    time -= tick;
+    tell(trace::Region{.area = trace::Area::end});
+    ASSERT_EQ(ledger::balances_now(state())[0].unexplained(), std::count(mapped.begin(), mapped.end(), false) * page);
+  }
+  ledger::Ledger first;
+  first.apply(std::span(events).first(events.size() / 2));
+  ledger::Ledger second(ledger::load(ledger::save(first.state())));
+  second.apply(std::span(events).subspan(events.size() / 2));
+  EXPECT_EQ(second.state(), state());
+}
+
+}  // namespace
+}  // namespace tallymem::test
