@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <string_view>
+#include <utility>
 
 #include "census/glibc_heap.h"
 #include "trace/proc_text.h"
@@ -130,7 +131,8 @@ class Census {
 
   void finish(bool is_unreserved) {
     const std::uint64_t size = now_.end - now_.start;
-    if (now_.resident == 0) return;
+    // One that grows between two reads is listed again.
+    if (std::exchange(listed_to_, now_.end) > now_.start || now_.resident == 0) return;
     if (now_.area == Area::recorder) return static_cast<void>(recorder_ += now_.share);
     if (now_.area == Area::files) {
       data_ += now_.anonymous;
@@ -202,6 +204,7 @@ class Census {
   std::size_t holes_left_ = max_holes;
   Emit emit_;
   Mapping now_{};
+  std::uint64_t listed_to_ = 0;
   std::uint64_t data_ = 0, files_ = 0, recorder_ = 0, apportioned_ = 0;
   bool has_seen_stack_ = false;
 };

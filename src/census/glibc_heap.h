@@ -35,8 +35,8 @@ class GlibcHeap {
     const std::uint64_t bins = find_bins(start, size);
     if (bins == 0) return std::nullopt;
     std::uint64_t bytes = 0;
-    for (std::uint64_t bin = bin_count; bin-- > first_large_bin;) bytes += walk(bins + 16 * bin - 16);
     bytes += walk(bins - 16);  // those that are not yet sorted
+    for (std::uint64_t bin = bin_count; bin-- > first_large_bin;) bytes += walk(bins + 16 * bin - 16);
     std::uint64_t top[1];
     std::uint64_t head[2];
     if (is_main && process_.memory(bins - 16, top) && process_.memory(top[0], head)) bytes += resident(top[0], head[1]);
@@ -45,11 +45,12 @@ class GlibcHeap {
 
  private:
   static constexpr std::size_t bin_count = 127;
-  static constexpr std::size_t first_large_bin = 63;
+  static constexpr std::size_t first_large_bin = 97;  // of blocks that may hold a page
+  static constexpr std::size_t max_small_in_a_row = 256;
   static constexpr std::uint64_t max_block = std::uint64_t{1} << 40;
 
-  /// An empty bin is a pair of pointers to 16 bytes before itself. The last is always empty, and so are the few before
-  /// the first large one that no size falls into. This holds whatever else a version keeps in an arena.
+  /// An empty bin is a pair of pointers to 16 bytes before itself. The last is always empty, and so are
+  /// some others. This holds whatever else a version keeps in an arena.
   std::uint64_t find_bins(std::uint64_t start, std::uint64_t size) {
     const std::span words = room_.first(std::min<std::size_t>(room_.size(), size / 8));
     if (!process_.memory(start, words)) return 0;
@@ -68,11 +69,14 @@ class GlibcHeap {
   std::uint64_t walk(std::uint64_t bin) {
     std::uint64_t block[4];  // the size before, its own size, and the links each way
     std::uint64_t bytes = 0;
+    std::size_t small = 0;
     if (!process_.memory(bin, block)) return 0;
     for (std::uint64_t before = bin, at = block[3]; at != bin && links_ != 0; before = at, at = block[3]) {
       --links_;
       if (!process_.memory(at, block) || block[2] != before) break;
       bytes += resident(at, block[1]);
+      small = block[1] < trace::page_bytes ? small + 1 : 0;
+      if (small == max_small_in_a_row) break;
     }
     return bytes;
   }

@@ -89,9 +89,8 @@ int doctor_command() {
   const ScratchFolder scratch;
   const fs::path obstacle_file = scratch.path / "obstacle";
   symbols::Resolver resolver;
-  const run::Recording recording =
-      run::record({fs::read_symlink("/proc/self/exe"), "probe", obstacle_file}, scratch.path, trace::HostMode::sampled,
-                  run::Streams::shared, resolver, say);
+  const run::Recording recording = run::record({fs::read_symlink("/proc/self/exe"), "probe", obstacle_file},
+                                               scratch.path, run::Streams::shared, resolver, say);
   const report::Report report = analyse(trace::open_runs({&recording.run, 1}), {}, resolver);
   if (report.processes.empty()) {
     answer(false, "processes",
@@ -101,11 +100,11 @@ int doctor_command() {
   const report::Process& process = report.processes.front();
   const ledger::Bytes resident = process.peaks[static_cast<std::size_t>(trace::Space::host)];
   answer(true, "processes", fmt::format("a test program loaded {}", run::find_recorder().string()));
-  answer(resident != 0, "resident host memory", resident != 0 ? "from /proc" : "/proc cannot be read");
   const bool has_census = process.host && process.host->figure;
-  answer(has_census, "the host's balance",
-         has_census ? "the allocator was hooked, and /proc/PID/smaps was read"
-                    : "/proc/PID/smaps cannot be read, so only allocations are counted");
+  answer(resident != 0, "resident host memory",
+         resident == 0 ? "/proc cannot be read"
+         : has_census  ? "from /proc, set against the heap and mappings"
+                       : "from /proc, with no balance: /proc/PID/smaps cannot be read");
 
   const std::string obstacle = trace::InputFile(obstacle_file).text();
   const bool seen = saw_probe(process);

@@ -31,7 +31,7 @@ void summarise(const report::Report& report, const run::Recording& recording) {
 void run_command(const RunOptions& options, const Gate& gate) {
   symbols::Resolver resolver;
   const run::Recording recording =
-      run::record(options.command, options.output, options.host, run::Streams::handed_over, resolver, say);
+      run::record(options.command, options.output, run::Streams::handed_over, resolver, say, options.host);
   int status = recording.wait_status;
   try {
     report::Report report = analyse(trace::open_runs({&recording.run, 1}), {}, resolver);

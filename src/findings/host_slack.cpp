@@ -39,6 +39,12 @@ std::optional<Bytes> trimmable_in(const Residence& residence) {
   return sum;
 }
 
+/// glibc leaves the smallest blocks unjoined until it has a reason, and a census cannot tell which are neighbours.
+bool is_in_small_pieces(const Residence& residence) {
+  constexpr Bytes least = 8 << 20;
+  return residence.surely_free > 2 * trimmable_in(residence).value_or(0) + least;
+}
+
 void tell_of_arenas(Finding& finding, const Residence& residence, trace::Heap heap) {
   const auto in_use = std::ranges::count_if(residence.arenas,
                                             [&](const ArenaUse& use) { return 64 * use.free > finding.amount.bytes; });
@@ -67,14 +73,16 @@ std::optional<Finding> free_heap(const Subject& subject) {
                                 size_text(finding.amount), size_text(residence.figure), allocator.name);
   finding.evidence = {fmt::format("It is no leak: the program had freed it, and had {} allocated.",
                                   size_text(Amount{residence.allocated, 0, live.variance}))};
-  if (trimmable)
+  if (trimmable && !is_in_small_pieces(residence)) {
     finding.evidence.push_back(fmt::format("malloc_trim(0) would have given back {}.", size_text(*trimmable)));
-  if (trimmable && 4 * *trimmable < finding.amount.bytes) {
-    finding.evidence.back() +=
-        " The rest is in small pieces, and it gives those back only where they make up whole pages.";
+  } else if (trimmable) {
+    finding.evidence.push_back(
+        fmt::format("malloc_trim(0) would have given back at least {}. The rest is in small pieces, which it gives "
+                    "back only where they join into whole pages.",
+                    size_text(*trimmable)));
     finding.remedy =
-        "Keep blocks that live long apart from those that do not, as in a pool of their own, and then call "
-        "malloc_trim(0).";
+        "Try malloc_trim(0). If little comes back, keep blocks that live long apart from those that do not, as in a "
+        "pool of their own.";
   }
   tell_of_arenas(finding, residence, host.settings.heap);
   if (2 * host.shrunk.amount.bytes >= finding.amount.bytes)
@@ -125,7 +133,8 @@ std::vector<std::string> arena_names(const Residence& residence, trace::Heap hea
 std::vector<Reclaimable> find_reclaimable(const ledger::Balance& balance, const Subject& subject) {
   if (!balance.residence) return {};
   std::vector<Reclaimable> all;
-  if (const std::optional<Bytes> bytes = trimmable_in(*balance.residence)) all.push_back({"malloc_trim", *bytes});
+  if (const std::optional<Bytes> bytes = trimmable_in(*balance.residence))
+    all.push_back({"malloc_trim", *bytes, is_in_small_pieces(*balance.residence)});
   std::map<const Scratch*, Bytes> resident;
   for (const auto& [site, amount] : std::span(balance.lines).first(std::min(balance.lines.size(), max_lines))) {
     const Scratch* kind = subject.origins[subject.state.sites[site].stack].scratch;

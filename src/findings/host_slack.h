@@ -9,6 +9,7 @@ namespace tallymem::findings {
 struct Reclaimable {
   std::string call;
   Bytes bytes = 0;
+  bool may_be_more = false;
 };
 
 /// For a balance of the host that has a census.

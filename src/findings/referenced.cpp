@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "findings/by_size.h"
 #include "findings/phrases.h"
 #include "findings/piles.h"
 #include "findings/piling.h"
@@ -67,12 +68,29 @@ bool was_meant_to_go(const LeftOver& left, const Subject& subject) {
   return subject.state.progress.launches - released <= before;
 }
 
+/// Small views kept one large holding after another, though they were released in the end.
+bool was_kept_by_views(const LeftOver& left, const Subject& subject) {
+  constexpr std::int64_t least_steps = 6;
+  if (left.site->queue == ledger::no_id || !subject.state.complete || !left.origin->library.empty()) return false;
+  const ledger::Queue& queue = subject.state.queues[left.site->queue];
+  return queue.most_viewed.bytes >= least_remarkable && queue.most_viewed.count > left.referenced.count &&
+         std::min(queue.most_viewed.count, left.site->climb.steps) >= least_steps &&
+         4 * queue.view_bytes < queue.all_bytes;
+}
+
 }  // namespace
 
 Findings find_referenced(const Subject& subject) {
   std::vector<LeftOver> kept = find_left_over(subject);
   const std::set<ledger::SiteId> in_piles = mapped_into_piles(kept, subject);
+  std::set<ledger::SiteId> by_views;
+  for (LeftOver& left : kept) {
+    if (!was_kept_by_views(left, subject)) continue;
+    left.referenced = subject.state.queues[left.site->queue].most_viewed;
+    by_views.insert(left.id);
+  }
   std::erase_if(kept, [&](const LeftOver& left) {
+    if (by_views.contains(left.id)) return false;
     const bool is_piled = in_piles.contains(left.id) || piles_up(left, subject);
     return 2 * left.referenced.count <= left.amount.count ||
            std::ranges::count(keepers, left.site->kind, &Keeper::kind) == 0 ||
@@ -87,6 +105,10 @@ Findings find_referenced(const Subject& subject) {
     const Keeper& keeper = *std::ranges::find(keepers, left.site->kind, &Keeper::kind);
     Finding finding = describe_pile(group, subject, keeper.fate);
     if (finding.blame == Blame::program) finding.remedy = keeper.remedy;
+    if (by_views.contains(left.id))
+      finding.remedy =
+          "A sub-buffer keeps all of its buffer. Copy the part that is wanted into a buffer of its own, and release "
+          "the sub-buffer.";
     if (const auto& release = left.site->vain_release) {
       finding.evidence.insert(finding.evidence.begin(),
                               fmt::format("{} {} gave nothing back.", subject.name(release->call),

@@ -48,7 +48,10 @@ HoldingId Holdings::adopt(const trace::Acquire& event) {
   if (!is_link && row_of(kind_of(parent)).role != Role::pool) return no_id;
   ++(event.kind == Kind::descriptor ? parent.descriptors : parent.children);
   if (event.kind == Kind::hold) Queues(state_).hold(parent);
-  if (parent.is_held) Queues(state_).follow(parent);
+  if (parent.is_held) {
+    Queues(state_).view(parent, static_cast<Bytes>(event.bytes));
+    Queues(state_).follow(parent);
+  }
   // An imported handle's size shows only when it is mapped.
   if (kind_of(parent) == Kind::imported && parent.bytes < static_cast<Bytes>(event.bytes)) {
     books_.charge(parent.site, static_cast<Bytes>(event.bytes) - parent.bytes);
@@ -242,7 +245,7 @@ void Holdings::drop_handles(HoldingId id, const Cause& cause) {
 void Holdings::settle(HoldingId id, const Cause& cause) {
   Holding& holding = state_.holdings[id];
   if (state_.sites[holding.site].book == state_.host.book) return drop_from_host(id);
-  if (holding.is_held || holding.is_waiting) [[unlikely]] {
+  if (holding.is_held || holding.is_waiting || holding.is_viewed) [[unlikely]] {
     Queues(state_).follow(holding);
   }
   if (holding.handles != 0 || holding.children != 0) return;

@@ -28,7 +28,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Snapshot, serial, time, figure, total, asked,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Claim, site, released, on_device)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Holding, key, bytes, site, parent, owner, thread, variable, handles, children,
                                    descriptors, context, layer, keyed, has_history, is_overwritten, is_lost, was_orphan,
-                                   is_excused, is_held, is_waiting)
+                                   is_excused, is_held, is_waiting, is_viewed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Book, space, device, standing, total, asked, figure, read_at, observed,
                                    unexplained_at_observed, moments, last_kept, held, open_calls, claims, leaving,
                                    sharers, swept, swept_at)
@@ -48,7 +48,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fault, deed, library_call, address, signal, i
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tenancy, site, key, bytes, layer, began, end, went_with_context, is_shared, token)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Watch, address, until, tenancies, count)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Share, holding, site, token, bytes, is_import, opened, closed)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Queue, waiting, most, outlasted, made_before)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Queue, waiting, most, outlasted, made_before, viewed, most_viewed, view_bytes,
+                                   all_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ArenaUse, arena, live, padding, resident, free, trimmable)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Residence, time, figure, allocated, rows, arenas, untouched, surely_free)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stretch, start, end, resident, arena, area)

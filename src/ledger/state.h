@@ -40,6 +40,11 @@ struct Queue {
   std::int64_t outlasted = 0;
   /// How many had been made in its book when the first of those now waiting was released.
   std::uint64_t made_before = 0;
+  /// Those that are released and that views keep, now and at most; and the sizes of all views and of all holdings.
+  Amount viewed;
+  Amount most_viewed;
+  Bytes view_bytes = 0;
+  Bytes all_bytes = 0;
   friend bool operator==(const Queue&, const Queue&) = default;
 };
 
@@ -155,9 +160,10 @@ struct Holding {
   bool was_orphan = false;
   /// The program tried to release it, in a context that no longer worked.
   bool is_excused = false;
-  /// One of its children is a runtime's hold; and that is all that keeps it.
+  /// One of its children is a runtime's hold; that is all that keeps it; it is released and views keep it.
   bool is_held = false;
   bool is_waiting = false;
+  bool is_viewed = false;
   friend bool operator==(const Holding&, const Holding&) = default;
 };
 

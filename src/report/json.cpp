@@ -133,8 +133,9 @@ Json host_json(const Process& process) {
     for (const char* field : {"space", "device", "standing", "driver_bytes", "shared_between"}) json.erase(field);
     json["resident_bytes"] = balance.figure;
     json["arenas"] = list(balance.arenas, arena_json);
-    json["reclaimable"] =
-        list(balance.reclaimable, [](const auto& part) { return Json{{"call", part.call}, {"bytes", part.bytes}}; });
+    json["reclaimable"] = list(balance.reclaimable, [](const auto& part) {
+      return Json{{"call", part.call}, {"bytes", part.bytes}, {"may_be_more", part.may_be_more}};
+    });
     return json;
   };
   const trace::HostSettings& settings = process.image.header.host;

@@ -102,8 +102,9 @@ class Tables : Page {
 
   void reclaimable(const Balance& balance) {
     std::vector<std::string> answers;
-    for (const auto& [call, bytes] : balance.reclaimable)
-      answers.push_back(fmt::format("{} {}{}", call, answers.empty() ? "would give back " : "", size_text(bytes)));
+    for (const auto& [call, bytes, may_be_more] : balance.reclaimable)
+      answers.push_back(fmt::format("{} {}{}{}", call, answers.empty() ? "would give back " : "",
+                                    may_be_more ? "at least " : "", size_text(bytes)));
     if (!answers.empty()) line(2, "  {}.", fmt::join(answers, ", and "));
   }
 

@@ -72,8 +72,8 @@ int watch(Child& child, Monitor& monitor) {
 
 }  // namespace
 
-Recording record(const std::vector<std::string>& command, fs::path trace, trace::HostMode host, Streams streams,
-                 symbols::Resolver& resolver, const std::function<void(const std::string&)>& say) {
+Recording record(const std::vector<std::string>& command, fs::path trace, Streams streams, symbols::Resolver& resolver,
+                 const std::function<void(const std::string&)>& say, trace::HostMode host) {
   const HeldSignals signals;
   const Program program = find_program(command, installation());
   const fs::path recorder = find_recorder();

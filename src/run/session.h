@@ -19,7 +19,8 @@ struct Recording {
 /// Runs a command under the recorder until it ends, into a new run within `trace`, or if that is empty within a new
 /// folder under the current one. `say` is given what the user should know at once. Throws `Error`, and only while the
 /// program has not started.
-Recording record(const std::vector<std::string>& command, std::filesystem::path trace, trace::HostMode host,
-                 Streams streams, symbols::Resolver& resolver, const std::function<void(const std::string&)>& say);
+Recording record(const std::vector<std::string>& command, std::filesystem::path trace, Streams streams,
+                 symbols::Resolver& resolver, const std::function<void(const std::string&)>& say,
+                 trace::HostMode host = trace::HostMode::sampled);
 
 }  // namespace tallymem::run

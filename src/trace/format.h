@@ -460,13 +460,17 @@ inline std::uint32_t checksum(Type type, std::size_t size, const void* record, s
   return static_cast<std::uint32_t>(sum >> 32);
 }
 
+inline std::uint32_t checksum(Type type, std::size_t size, const void* record) {
+  return checksum(type, size, record, size);
+}
+
 /// Fills in all of a record's head but its time and flags. `size` counts what follows the record in memory.
 template <class Record>
 void seal(Record& record, std::size_t size = sizeof(Record)) {
   static_assert(sizeof(Record) % 8 == 0);
   record.head.type = Record::type;
   record.head.size = static_cast<std::uint16_t>(size);
-  record.head.check = checksum(Record::type, size, &record, size);
+  record.head.check = checksum(Record::type, size, &record);
 }
 
 static_assert(sizeof(Acquire) == 64 && sizeof(Release) == 40 && sizeof(Reference) == 32 && sizeof(Measure) == 48 &&

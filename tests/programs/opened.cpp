@@ -69,7 +69,7 @@ void reopened() {
 void no_driver_is_invented() {
   EXPECT(dlsym(RTLD_DEFAULT, "cuMemAlloc_v2") == nullptr);
   Dl_info info{};
-  EXPECT(dladdr(dlsym(RTLD_NEXT, "malloc"), &info) != 0 && std::strstr(info.dli_fname, "libc.so") != nullptr);
+  EXPECT(dladdr(dlsym(RTLD_NEXT, "puts"), &info) != 0 && std::strstr(info.dli_fname, "libc.so") != nullptr);
 }
 
 void look_alike() {

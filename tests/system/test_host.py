@@ -131,7 +131,9 @@ def test_the_hooks_do_no_harm(plain, program, mode):
     plain.call(PROGRAMS / "host_harms", program)
     plain.recording(mode).run("host_harms", program)
     report = plain.report()
-    assert problems(report) == []
+    assert {found["kind"] for found in problems(report)} == (
+        {"out-of-memory"} if program == "fails_as_alone" else set()
+    )
     assert any("seccomp" in note for note in report["notes"]) == (program == "in_a_sandbox")
     assert all(process["complete"] for process in report["processes"]) == (program != "in_a_sandbox")
 

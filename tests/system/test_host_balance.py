@@ -37,7 +37,9 @@ def test_free_heap_is_told_by_arena_with_what_malloc_trim_gives_back(plain, mode
     balance = report["processes"][0]["host"]["balance"]
     free = {arena["name"]: arena["free_bytes"] / MiB for arena in balance["arenas"]}
     assert free == pytest.approx({"the main arena": 60, "thread arena 1": 60}, abs=2)
-    assert balance["reclaimable"] == [{"call": "malloc_trim", "bytes": pytest.approx(given_back, rel=0.02)}]
+    assert balance["reclaimable"] == [
+        {"call": "malloc_trim", "bytes": pytest.approx(given_back, rel=0.02), "may_be_more": False}
+    ]
     slack = only(report, "slack", space="host", severity="note")
     assert slack["bytes"] == pytest.approx(120 * MiB, rel=0.03)
     assert "MALLOC_ARENA_MAX" in slack["remedy"]

@@ -50,7 +50,10 @@ def assert_judged_rightly(report, source):
     summaries = [f"{found['severity']} {found['kind']}: {found['summary']}" for found in report["findings"]]
     for rule in header(source, "expect"):
         severities = {finding["severity"] for finding in matching(report, rule, source)}
-        assert ("note" if is_healthy else "problem") in severities, "\n".join([rule, *summaries])
+        # Slack is a problem only from 1 GiB on.
+        assert ("note" if is_healthy or rule.startswith("slack") else "problem") in severities, "\n".join(
+            [rule, *summaries]
+        )
     for rule in header(source, "reject"):
         assert not matching(report, rule, source), "\n".join([rule, *summaries])
     foreseen = {

@@ -10,7 +10,7 @@
 namespace tallymem::record {
 namespace {
 
-Redirection redirections[2];
+constinit Redirection redirections[2]{};
 
 /// Libraries find out what the kernel supports by passing no filter, or flags that strict mode rejects.
 bool confines(long number, long first, long second, long third) {

@@ -16,7 +16,7 @@ using trace::Kind;
 using Word = std::uintptr_t;
 
 enum Row { map, map64, unmap, remap, move_break, set_break, row_count };
-Redirection redirections[row_count];
+constinit Redirection redirections[row_count]{};
 CallName names[row_count];
 
 /// The code of an allocator other than glibc's, whose mappings are its heap.

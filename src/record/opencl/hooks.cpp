@@ -19,7 +19,7 @@ struct Extension {
   std::array<std::uintptr_t, max_platforms> hooks;
   std::atomic<std::uintptr_t> reals[max_platforms];
 };
-Extension extensions[function_count];
+constinit Extension extensions[function_count]{};
 
 void* hook_for(const char* name, void* real) {
   const auto* row =

@@ -37,7 +37,7 @@ constexpr std::string_view constructor_start = "_ZN4sycl3_V16detail12buffer_plai
 constexpr const char* release_symbol = "_ZNK4sycl3_V16detail12buffer_plain13handleReleaseEv";
 
 constexpr std::size_t release_row = std::size(constructors);
-Redirection redirections[release_row + 1];
+constinit Redirection redirections[release_row + 1]{};
 
 void record_buffer(const Plain& buffer, std::size_t bytes, Word allocator, const HookFrame* frame) {
   Lane* lane = allocator != 0 ? current_lane() : nullptr;
