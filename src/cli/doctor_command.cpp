@@ -88,7 +88,7 @@ bool saw_probe(const report::Process& process) {
 int doctor_command() {
   const ScratchFolder scratch;
   const fs::path obstacle_file = scratch.path / "obstacle";
-  symbols::Resolver resolver;
+  symbols::Resolver resolver(findings::needs_lines);
   const run::Recording recording = run::record({fs::read_symlink("/proc/self/exe"), "probe", obstacle_file},
                                                scratch.path, run::Streams::shared, resolver, say);
   const report::Report report = analyse(trace::open_runs({&recording.run, 1}), {}, resolver);

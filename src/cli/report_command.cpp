@@ -58,7 +58,7 @@ void write_output(const std::string& text, const std::filesystem::path& path) {
 }
 
 int report_command(const ReportOptions& options, const Gate& gate) {
-  symbols::Resolver resolver;
+  symbols::Resolver resolver(findings::needs_lines);
   report::Report report = analyse(trace::open_runs(options.folders), options.at, resolver);
   check_moment(report);
   gate.apply(report);

@@ -29,7 +29,7 @@ void summarise(const report::Report& report, const run::Recording& recording) {
 }  // namespace
 
 void run_command(const RunOptions& options, const Gate& gate) {
-  symbols::Resolver resolver;
+  symbols::Resolver resolver(findings::needs_lines);
   const run::Recording recording =
       run::record(options.command, options.output, run::Streams::handed_over, resolver, say, options.host);
   int status = recording.wait_status;

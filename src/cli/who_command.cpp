@@ -22,7 +22,7 @@ std::optional<std::uint64_t> parse_address(std::string_view text) {
 }
 
 void who_command(const WhoOptions& options) {
-  symbols::Resolver resolver;
+  symbols::Resolver resolver(findings::needs_lines);
   const std::vector<trace::Run> runs = trace::open_runs({&options.folder, 1});
   const Replayer replayer(runs, resolver);
   report::Who who{options.address, std::vector<report::Who::Process>(replayer.size())};

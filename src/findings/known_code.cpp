@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <unordered_map>
 
 #include "libraries/rows.h"
 
@@ -110,17 +111,29 @@ bool is_foreign_function(std::string_view name) {
          std::ranges::any_of(foreign_function_starts, [name](auto start) { return name.starts_with(start); });
 }
 
-}  // namespace
-
-std::optional<Library> library_of(const trace::SourceFrame& frame) {
-  const std::string_view file = file_name(frame.module);
-  const auto* found =
-      std::ranges::find_if(by_module, [&](const Library& row) { return is_module_of(row, frame.module); });
+std::optional<Library> library_in(std::string_view module) {
+  const std::string_view file = file_name(module);
+  const auto* found = std::ranges::find_if(by_module, [&](const Library& row) { return is_module_of(row, module); });
   if (found != std::end(by_module) && found->is == plumbing) return *found;
   for (const libraries::LibraryRow& row : libraries::rows::all) {
     if (file.starts_with(row.soname)) return Library{row.soname, row.name, owner};
   }
-  return found != std::end(by_module) ? *found : linked_library_of(frame);
+  return found != std::end(by_module) ? std::optional(*found) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Library> library_of(const trace::SourceFrame& frame) {
+  // A run has millions of frames, in a few modules.
+  thread_local std::unordered_map<std::string, std::optional<Library>> known;
+  const auto [entry, is_new] = known.try_emplace(frame.module);
+  if (is_new) entry->second = library_in(frame.module);
+  return entry->second ? entry->second : linked_library_of(frame);
+}
+
+bool needs_lines(std::string_view module) {
+  const std::optional<Library> library = library_in(module);
+  return !library || (library->is != plumbing && library->is != interpreter);
 }
 
 std::optional<Library> linked_library_of(const trace::SourceFrame& frame) {

@@ -46,6 +46,9 @@ std::optional<Library> library_of(const trace::SourceFrame& frame);
 /// The library whose function this is by its name, if the frame has no source, as in one that is linked statically.
 std::optional<Library> linked_library_of(const trace::SourceFrame& frame);
 
+/// False for the C library, runtimes and interpreters, whose lines are never a site and take long to read.
+bool needs_lines(std::string_view module);
+
 bool is_shared_library(std::string_view module);
 
 /// For a shared library that has no row: "libmagma", or the name of its Python package.

@@ -17,6 +17,10 @@ constexpr Dwfl_Callbacks callbacks{.find_elf = dwfl_build_id_find_elf,
                                    .find_debuginfo = dwfl_standard_find_debuginfo,
                                    .section_address = dwfl_offline_section_address};
 
+constexpr Dwfl_Callbacks without_debug_file{.find_elf = dwfl_build_id_find_elf,
+                                            .find_debuginfo = [](auto...) { return -1; },
+                                            .section_address = dwfl_offline_section_address};
+
 constexpr int max_scope_depth = 512;
 
 template <class Range>
@@ -95,7 +99,8 @@ std::string readable_name(const char* symbol) {
   return std::string(name);
 }
 
-ElfFile::ElfFile(const std::string& path, const trace::InputFile& file) : session_(dwfl_begin(&callbacks), dwfl_end) {
+ElfFile::ElfFile(const std::string& path, const trace::InputFile& file, bool with_lines)
+    : session_(dwfl_begin(with_lines ? &callbacks : &without_debug_file), dwfl_end), with_lines_(with_lines) {
   const int descriptor = fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0);
   if (descriptor < 0) return;
   // At base 0, addresses are the file's own. On success, elfutils closes the descriptor.
@@ -139,7 +144,7 @@ void ElfFile::index_units() {
 std::vector<trace::Symbol> ElfFile::symbols_at(std::uint64_t address) {
   if (!std::exchange(indexed_, true)) {
     index_functions();
-    index_units();
+    if (with_lines_) index_units();
   }
   std::vector<trace::Symbol> symbols(1);
   const auto* function = find_range(functions_, address);

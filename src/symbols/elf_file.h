@@ -14,7 +14,8 @@ namespace tallymem::symbols {
 /// Looks up addresses in one module's file, and in its separate debug file if this machine has one.
 class ElfFile {
  public:
-  ElfFile(const std::string& path, const trace::InputFile& file);
+  /// Without lines, it reads only the file's own table of symbols, which is far quicker.
+  ElfFile(const std::string& path, const trace::InputFile& file, bool with_lines = true);
 
   [[nodiscard]] bool is_open() const { return module_ != nullptr; }
 
@@ -39,6 +40,7 @@ class ElfFile {
   std::unique_ptr<Dwfl, decltype(&dwfl_end)> session_;
   Dwfl_Module* module_ = nullptr;
   Dwarf_Addr bias_ = 0;
+  bool with_lines_;
   bool indexed_ = false;
   std::vector<Range<const char*>> functions_;
   std::vector<Range<Dwarf_Die>> units_;

@@ -32,9 +32,9 @@ Wanted missing_frames(const trace::Run& run, trace::SymbolTable& table) {
 
 /// Returns why it could not, or nothing.
 std::string resolve(const trace::Module& module, const trace::InputFile& file, const std::set<std::uint64_t>& offsets,
-                    trace::ModuleSymbols& symbols) {
+                    bool with_lines, trace::ModuleSymbols& symbols) {
   if (file.error() != 0) return std::strerror(file.error());
-  ElfFile elf(module.path, file);
+  ElfFile elf(module.path, file, with_lines);
   if (!elf.is_open()) return "it is not an ELF file";
   if (elf.build_id() != module.build_id) return "it has been rebuilt since the run";
   std::error_code ignored;
@@ -78,7 +78,8 @@ trace::SymbolTable Resolver::complete(const trace::Run& run) {
     const auto held = held_.find(module);
     const trace::InputFile reopened(module.path);
     if (!offsets.empty())
-      symbols.problem = resolve(module, held != held_.end() ? held->second : reopened, offsets, symbols);
+      symbols.problem = resolve(module, held != held_.end() ? held->second : reopened, offsets,
+                                needs_lines_ == nullptr || needs_lines_(module.path), symbols);
     if (symbols.problem.empty() && !module.build_id.empty()) {
       known_[module].version = symbols.version;
       known_[module].frames.insert(symbols.frames.begin(), symbols.frames.end());

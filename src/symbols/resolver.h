@@ -11,6 +11,9 @@ namespace tallymem::symbols {
 /// Names the frames of a run, from the files on this machine.
 class Resolver {
  public:
+  /// `needs_lines` tells by a module's path whether its files and lines are wanted, or only its functions' names.
+  explicit Resolver(bool (*needs_lines)(std::string_view) = nullptr) : needs_lines_(needs_lines) {}
+
   /// Keeps the module's file open, so that it can still be read after a rebuild has replaced it.
   void hold(const trace::Module& module);
 
@@ -22,6 +25,7 @@ class Resolver {
   trace::SymbolTable complete(const trace::Run& run);
 
  private:
+  bool (*needs_lines_)(std::string_view);
   std::map<trace::Module, trace::InputFile> held_;
   trace::SymbolTable known_;
 };

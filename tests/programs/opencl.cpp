@@ -104,8 +104,10 @@ void keeps_the_last(bool releases_all) {
 void too_large() {
   const Session session;
   cl_int error = CL_SUCCESS;
-  EXPECT(clCreateBuffer(session.context, CL_MEM_READ_WRITE, std::size_t{1} << 46, nullptr, &error) == nullptr &&
-         error != CL_SUCCESS);
+  // One runtime refuses it at once, and another when it is first used.
+  if (cl_mem vast = clCreateBuffer(session.context, CL_MEM_READ_WRITE, std::size_t{1} << 40, nullptr, &error))
+    error = clEnqueueFillBuffer(session.queue, vast, &error, sizeof error, 0, MiB, 0, nullptr, nullptr);
+  EXPECT(error != CL_SUCCESS);
   std::exit(1);
 }
 
