@@ -9,18 +9,35 @@ namespace {
 /// To keep an event or a few bytes for each step, and release them at the end, is bookkeeping.
 constexpr Bytes least_released = 8 << 20;
 
+/// A container that makes room for more makes that element from a stack of its own.
+bool rose_along(const LeftOver& left, const LeftOver& pile) {
+  const ledger::Site& site = *left.site;
+  return site.kind == pile.site->kind && site.climb.made == site.climb.top.height && site.vain_release &&
+         site.vain_release->time > pile.site->climb.top.when.time && left.origin->identity() == pile.origin->identity();
+}
+
 }  // namespace
 
 Findings find_growth(const Subject& subject) {
   std::vector<LeftOver> rising;
   std::set<ledger::SiteId> released;
+  std::vector<LeftOver> others;
   for (LeftOver& left : find_left_over(subject)) {
     if (piles_up(left, subject)) {
       rising.push_back(std::move(left));
     } else if (left.most >= least_released && rose_until_released(left, subject)) {
       left.amount = {left.most, left.site->climb.top.height};
       released.insert(rising.emplace_back(std::move(left)).id);
+    } else if (left.site->queue != ledger::no_id) {
+      others.push_back(std::move(left));
     }
+  }
+  for (LeftOver& left : others) {
+    if (std::ranges::none_of(
+            rising, [&](const LeftOver& pile) { return released.contains(pile.id) && rose_along(left, pile); }))
+      continue;
+    left.amount = {left.most, left.site->climb.top.height};
+    rising.push_back(std::move(left));
   }
   drop_parts(rising);
 

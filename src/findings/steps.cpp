@@ -94,7 +94,11 @@ std::optional<Pace> find_pace(const LeftOverGroup& group, const Subject& subject
   const LeftOver& left = *group.largest;
   if (rounds_of(*left.site) < least_steps) return std::nullopt;
   const Span span{left.site->climb.points.front().when.time, left.site->last_made.time};
-  Pace pace = by_ranges(by_repetition(left, span, subject), span, subject);
+  Pace pace = by_repetition(left, span, subject);
+  // With no launches between them, the stacks of one line are all that interrupt each other.
+  if (group.stacks > 1 && left.site->queue != ledger::no_id && left.site->climb.steps == 1)
+    pace.steps = pace.last_step = std::max(pace.steps, group.finding.amount.count);
+  pace = by_ranges(pace, span, subject);
   pace.bytes_per_step = static_cast<double>(group.finding.amount.bytes) / static_cast<double>(pace.steps);
   pace.seconds_per_step = static_cast<double>(span.last - span.first) / 1e9 / static_cast<double>(pace.steps - 1);
   pace.device = group.finding.piled.front().first;

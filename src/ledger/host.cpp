@@ -134,17 +134,22 @@ void Host::keep_census(Residence residence, bool is_at_exit) {
     host_.at_peak = residence;
   }
   keep(Moment::teardown);
-  if (!is_at_exit) follow_free_heap(residence);
+  follow_free_heap(residence, is_at_exit);
   host_.last = std::move(residence);
 }
 
-/// A census takes time, in which the program goes on, so one alone proves nothing.
-void Host::follow_free_heap(const Residence& residence) {
-  host_.free_level.set(residence.time, residence.surely_free);
+/// A census takes time, in which the program goes on, so one alone proves nothing. Of two, the later counts if the
+/// free blocks themselves were found and the rise had begun. What is freed on the way out is of no interest.
+void Host::follow_free_heap(const Residence& residence, bool is_at_exit) {
+  if (!is_at_exit) host_.free_level.set(residence.time, residence.surely_free);
   if (!host_.last) return;
-  const Residence& lesser = residence.surely_free <= host_.last->surely_free ? residence : *host_.last;
-  if (lesser.surely_free <= (host_.at_most_free ? host_.at_most_free->surely_free : 0)) return;
-  host_.at_most_free = lesser;
+  Bytes found = 0;
+  for (const ArenaUse& use : residence.arenas) found += use.trimmable.value_or(0);
+  const Bytes before = host_.last->surely_free;
+  const bool has_risen = !is_at_exit && 2 * found >= residence.surely_free && 8 * before >= residence.surely_free;
+  const Residence& shown = has_risen || residence.surely_free <= before ? residence : *host_.last;
+  if (shown.surely_free <= (host_.at_most_free ? host_.at_most_free->surely_free : 0)) return;
+  host_.at_most_free = shown;
   host_.shrunk = {};
   for (SiteId id = 0; id < state_.sites.size(); ++id) {
     const Site& site = state_.sites[id];

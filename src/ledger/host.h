@@ -32,7 +32,7 @@ class Host {
   void charge(const Holding& holding, const Amount& amount);
   ArenaUse& arena(trace::Arena id);
   void keep_census(Residence residence, bool is_at_exit);
-  void follow_free_heap(const Residence& residence);
+  void follow_free_heap(const Residence& residence, bool is_at_exit);
 
   State& state_;
   HostState& host_ = state_.host;

@@ -14,7 +14,7 @@ namespace {
 
 /// A census holds up the process's own calls that map memory, so all together may take only this long, and this
 /// part of its life.
-constexpr trace::Nanoseconds first_allowance = 50'000'000;
+constexpr trace::Nanoseconds first_allowance = 100'000'000;
 constexpr trace::Nanoseconds time_to_cost = 100;
 
 /// The heap can be freed with no change in the resident size, so one is taken now and then in any case.
