@@ -24,8 +24,9 @@ report::Report analyse(std::span<const trace::Run> runs, const report::At& at, s
   replayer.replay(at, std::nullopt, [&](std::size_t number, const Replayed& replayed) {
     const auto& [run, image, symbols, subject, balances, is_damaged] = replayed;
     Result& result = results[number];
-    result.examination = findings::examine(subject, {run.info.host + " " + run.info.boot_id, subject.host_limit(),
-                                                     image.header.pid, image.header.started});
+    result.examination =
+        findings::examine(subject, {run.info.host + " " + run.info.boot_id, subject.host_limit(), image.header.pid,
+                                    image.header.started, subject.host_limit() != subject.host_memory});
     result.process = report::describe_process(image, subject, balances, run.info.started);
     result.process.run = replayer.run_of(number);
     result.notes.add_process(run, result.process, subject.dictionary, is_damaged);

@@ -36,11 +36,12 @@ bool Gate::is_closed_by(const report::Report& report) const {
   parts.reserve(found.size());
   for (const auto& [kind, count] : found) parts.push_back(findings::counted(count, kind + " finding"));
   if (!parts.empty()) say(fmt::format("--fail-on: {}, so the status is {}.", findings::listed(parts), gate_status));
-  const bool saw_all =
-      report.whole && std::ranges::all_of(report.processes, &report::Process::complete) &&
+  const bool is_whole = report.whole && std::ranges::all_of(report.processes, &report::Process::complete);
+  const bool saw_device =
       std::ranges::any_of(report.processes, [](const auto& process) { return !process.devices.empty(); });
-  if (parts.empty() && !kinds.empty() && !saw_all)
-    say("--fail-on passes, but no use of a GPU was seen or the trace lacks events.");
+  if (parts.empty() && !kinds.empty() && !(is_whole && saw_device))
+    say(is_whole ? "--fail-on passes, but no use of a GPU was seen, so at most the host was judged."
+                 : "--fail-on passes, but the trace lacks events.");
   return !parts.empty();
 }
 

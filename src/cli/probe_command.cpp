@@ -1,6 +1,7 @@
 #include <cuda.h>
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <sys/mman.h>
 
 #include <fstream>
 
@@ -36,6 +37,8 @@ void use_gpu() {
 }  // namespace
 
 void probe_command(const std::filesystem::path& obstacle) {
+  // Something on the host too, which has a balance only then.
+  munmap(mmap(nullptr, probe_bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), probe_bytes);
   try {
     use_gpu();
   } catch (const Error& error) {

@@ -119,7 +119,8 @@ void Replayer::replay(const At& at, std::optional<std::uint64_t> address,
                                     ended_badly(image, run.info),
                                     image.header.rank,
                                     stop_of(image),
-                                    static_cast<ledger::Bytes>(run.info.host_memory)};
+                                    static_cast<ledger::Bytes>(run.info.host_memory),
+                                    image.header.waits};
     visit(number, {run, image, symbols_[run_number], subject, pass->balances, pass->is_damaged});
   };
 

@@ -14,6 +14,7 @@ struct Whereabouts {
   Bytes host_memory = 0;
   int pid = 0;
   trace::Nanoseconds started = 0;
+  bool is_limited = false;  // `host_memory` is its job's limit
 };
 
 struct Footprint {

@@ -23,6 +23,8 @@ struct Supply {
   Bytes room = 0;
   Bytes piled = 0;
   std::size_t sharers = 1;
+  /// A process can pass it, for a while.
+  bool is_soft = false;
 };
 
 /// `is_on` tells whether a process's device, or none for the host, is the one in question.
@@ -68,18 +70,21 @@ std::optional<Supply> supply_of(Space space, trace::DeviceId device, std::size_t
   }
   if (own.where.host_memory == 0) return std::nullopt;
   const auto is_beside = [&](std::size_t any, trace::DeviceId = {}) { return own.ran_beside(processes[any]); };
-  Supply supply{"the host's memory", own.where.host_memory, piled_in(space, piled, is_beside), 0};
+  Supply supply{own.where.is_limited ? "the job's " + size_text(own.where.host_memory) : "the host's memory",
+                own.where.host_memory, piled_in(space, piled, is_beside), 0, own.where.is_limited};
   for (std::size_t any = 0; any < processes.size(); ++any) {
     const auto& peaks = processes[any].peaks;
     if (!is_beside(any) || (space != Space::host && processes[any].devices.empty())) continue;
     supply.room -= std::max(peaks[static_cast<std::size_t>(Space::host)], peaks[static_cast<std::size_t>(space)]);
-    ++supply.sharers;
+    supply.sharers +=
+        static_cast<std::size_t>(space != Space::host || std::ranges::count(piled, any, &Piled::process) != 0);
   }
   return supply;
 }
 
 std::string outlook(Pace& pace, const Supply& supply, Bytes own) {
   if (pace.has_run_out) return fmt::format(", and {} ran out in step {}", supply.name, pace.runs_out_at.value_or(0));
+  if (supply.room < 0 && supply.is_soft) return fmt::format(", and it is past {} already", supply.name);
   const double rate = static_cast<double>(std::max(supply.piled, own)) / static_cast<double>(pace.steps);
   const double more = std::floor(static_cast<double>(std::max<Bytes>(supply.room, 0)) / rate) + 1;
   if (more > max_steps) return "";

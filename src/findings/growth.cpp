@@ -1,3 +1,4 @@
+#include "findings/by_size.h"
 #include "findings/phrases.h"
 #include "findings/piles.h"
 #include "findings/piling.h"
@@ -25,7 +26,8 @@ Findings find_growth(const Subject& subject) {
   for (LeftOver& left : find_left_over(subject)) {
     if (piles_up(left, subject)) {
       rising.push_back(std::move(left));
-    } else if (left.most >= least_released && rose_until_released(left, subject)) {
+    } else if (left.most >= (left.space == trace::Space::host ? least_remarkable : least_released) &&
+               rose_until_released(left, subject)) {
       left.amount = {left.most, left.site->climb.top.height};
       released.insert(rising.emplace_back(std::move(left)).id);
     } else if (left.site->queue != ledger::no_id) {

@@ -46,7 +46,7 @@ Findings find_kills(const Subject& subject) {
   finding.holders = holders_of(moment, subject);
   if (!was_killed_by_kernel(subject)) {
     finding.summary =
-        fmt::format("the process was killed with its job at {}, against {}", size_text(host.job_memory), bound);
+        fmt::format("the process was killed when its job was using {}, against {}", size_text(host.job_memory), bound);
     finding.evidence = {"No kill by the kernel was counted, so it was most likely the scheduler's, for memory."};
   } else if (subject.stop == Stop::killed) {
     finding.summary = "the kernel killed the process at " + bound;

@@ -41,6 +41,10 @@ constexpr Nanoseconds least_filling = 30 * second;
 /// Steps that are shorter than this, and whose memory is released, may be the filling of each block.
 constexpr Nanoseconds least_kept_step = 4 * millisecond;
 
+/// What shows that other work goes on: this many waits, or else only time.
+constexpr std::int64_t enough_waits = 100;
+constexpr Nanoseconds least_without_work = 3 * second;
+
 /// Without the user's lines, a pile must be most of the process and last this long. In a program that was installed
 /// or is interpreted, one line stands for all that the program does, so the same takes far longer.
 constexpr Bytes least_unseen = 64 << 20;
@@ -152,6 +156,17 @@ bool goes_on_to_the_end(const Pile& pile, bool is_in_steps, const Subject& subje
   return pile.rises_until(has_closing || has_stalled ? pile.top() : end);
 }
 
+/// A program that only fills a table does nothing else meanwhile. One that works in steps waits, launches work, or
+/// allocates and releases other things.
+bool has_work_between(const Pile& pile, const Subject& subject) {
+  const ledger::Site& site = *pile.largest().site;
+  const Bytes own_release = pile.largest().most - site.now.bytes;
+  const std::int64_t steps = std::min(pile.steps(), enough_waits) / 2;
+  return subject.cut_off || pile.length() >= least_without_work ||
+         std::max(subject.waits, site.swell.steps) >= std::max(steps, least_pauses) ||
+         subject.state.host.released - static_cast<double>(own_release) >= static_cast<double>(pile.bytes());
+}
+
 /// `is_kept` if the program released it at the end, or had no chance to.
 bool is_pile(const Pile& pile, bool is_kept, const Subject& subject) {
   if (pile.rises() < least_rises || pile.bytes() < (is_kept ? least_growth : least_leak) ||
@@ -159,6 +174,7 @@ bool is_pile(const Pile& pile, bool is_kept, const Subject& subject) {
     return false;
   if (was_killed_for_memory(subject)) return pile.rises_until(subject.state.host.last_event);
   const bool is_in_steps = pile.is_in_steps(subject) && (!is_kept || pile.length() / pile.steps() >= least_kept_step);
+  if ((is_kept || !is_in_steps) && !has_work_between(pile, subject)) return false;
   const Nanoseconds least = is_in_steps ? least_in_steps : is_kept ? least_filling : least_in_stream;
   const auto life = static_cast<double>(subject.state.progress.time - subject.state.host.first_event);
   return pile.length() >= least && static_cast<double>(pile.length()) >= least_part_of_life * life &&
@@ -197,15 +213,23 @@ std::vector<Pile> unreleased_piles(std::span<const LeftOver> all, const Subject&
   return piles;
 }
 
-void tell_of_rate(Finding& finding, const Pile& pile, const Subject& subject) {
+bool is_untouched(const Pile& pile, const Subject& subject) {
+  const auto& census = subject.state.host.at_peak;
+  if (!census) return false;
+  const auto part = std::ranges::find(census->untouched, pile.largest().id, &ledger::Holder::site);
+  return part != census->untouched.end() && 2 * part->amount.bytes > pile.largest().most;
+}
+
+void tell_of_rate(Finding& finding, const Pile& pile, bool is_bounded, const Subject& subject) {
   const double rate = static_cast<double>(pile.bytes()) / static_cast<double>(pile.length());
   const double left = static_cast<double>(subject.host_limit() - subject.peak(trace::Space::host)) / rate;
   std::string sentence =
       fmt::format("It rose by {} a second for {}.", size_text(rate * second), duration_text(pile.length()));
-  if (left > 0 && left < 1e17 && !finding.pace && !was_killed_for_memory(subject)) {
+  if (left > 0 && left < 1e17 && !finding.pace && is_bounded) {
     sentence += fmt::format(" At this rate, the {} that it may have will run out in {}.",
                             size_text(subject.host_limit()), duration_text(static_cast<Nanoseconds>(left)));
   }
+  if (is_untouched(pile, subject)) sentence += " Most of it is never touched, and so takes addresses and no memory.";
   finding.evidence.insert(finding.evidence.begin(), sentence);
 }
 
@@ -215,14 +239,21 @@ Findings describe(const std::vector<Pile>& piles, std::string_view fate, const S
     for (const LeftOverGroup& group : group_by_site(pile.members(), subject)) {
       Finding finding = describe_pile(group, subject, fate);
       std::erase(finding.evidence, describe_climb(group, subject));
-      if (pile.is_sampled(subject) || !pile.is_in_steps(subject)) finding.pace.reset();
-      if (pile.is_in_steps(subject) && (!finding.pace || finding.pace->steps > 2 * pile.steps())) {
+      const bool is_sure =
+          finding.pace && (finding.pace->step.starts_with("NVTX") ||
+                           (!pile.is_sampled(subject) && finding.pace->steps == pile.largest().site->climb.made &&
+                            finding.pace->steps <= 2 * pile.steps()));
+      if (!is_sure) finding.pace.reset();
+      if (!is_sure && pile.is_in_steps(subject)) {
         const auto steps = static_cast<double>(pile.steps());
         finding.pace = {pile.steps(), pile.steps(), static_cast<double>(finding.amount.bytes) / steps,
                         static_cast<double>(pile.length()) / second / (steps - 1), "burst of these allocations"};
       }
-      if (finding.pace && was_killed_for_memory(subject)) finding.pace->is_bounded = false;
-      tell_of_rate(finding, pile, subject);
+      const bool is_bounded = !was_killed_for_memory(subject) && !is_untouched(pile, subject);
+      if (finding.pace) finding.pace->is_bounded = is_bounded;
+      tell_of_rate(finding, pile, is_bounded, subject);
+      if (finding.amount.count == 1)
+        finding.evidence.insert(finding.evidence.begin(), "It is one block, which was made larger again and again.");
       findings.push_back(std::move(finding));
     }
   }
@@ -269,15 +300,21 @@ Findings find_host_growth(const Subject& subject) {
   return findings;
 }
 
-std::string describe_remainder(const LeftOver& left, const Subject& subject) {
+bool was_still_rising(const LeftOver& left, const Subject& subject) {
   Pile pile;
   if (!left.site->swell.points.empty()) pile.add(left);
-  if (pile.rises() < least_rises || !pile.rises_until(subject.state.progress.time))
-    return "No pile was seen to keep rising here as the program went on.";
+  return pile.rises() >= least_rises && pile.rises_until(subject.state.progress.time);
+}
+
+std::string describe_remainder(const LeftOver& left, const Subject& subject) {
+  const ledger::Climb& swell = left.site->swell;
+  if (swell.rises < least_rises) return "No pile was seen to keep rising here as the program went on.";
+  const Nanoseconds rest = subject.state.progress.time - swell.top.when.time;
   return fmt::format(
-      "It rose for {}, until the end, in a way that building something would explain. If a longer run holds more here, "
-      "it is a leak.",
-      duration_text(pile.length()));
+      "It rose for {}, {}, in a way that building something would explain. If a longer run holds more here, it is a "
+      "leak.",
+      duration_text(swell.top.when.time - swell.points.front().when.time),
+      was_still_rising(left, subject) ? "until the end" : "and then stayed for " + duration_text(rest));
 }
 
 }  // namespace tallymem::findings

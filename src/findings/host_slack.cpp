@@ -120,6 +120,7 @@ Findings scratch(const Subject& subject) {
 
 std::vector<std::string> arena_names(const Residence& residence, trace::Heap heap) {
   std::vector<std::string> names;
+  names.reserve(residence.arenas.size());
   int threads = 0;
   for (const ArenaUse& use : residence.arenas) {
     names.push_back(use.arena == trace::Arena::unknown ? "the threads' arenas"

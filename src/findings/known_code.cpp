@@ -79,8 +79,8 @@ constexpr std::string_view foreign_path_parts[] = {"/site-packages/",  "/dist-pa
 
 // For code that is linked into the program and has no source file.
 constexpr std::string_view foreign_function_starts[] = {
-    "libcudart_static", "__cuda", "cudart::", "std::",  "__gnu_cxx::",
-    "thrust::",         "cub::",  "cuda::",   "_start", "__libc_"};
+    "libcudart_static", "__cuda", "cudart::", "std::",  "__gnu_cxx::", "thrust::", "cub::",  "cuda::",
+    "_start",           "_RN",    "_RI",      "__rust", "__rdl_",      "alloc::",  "core::", "__libc_"};
 
 constexpr Scratch scratches[] = {{"mkl_serv_allocate", "mkl_free_buffers"}};
 

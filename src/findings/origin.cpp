@@ -42,6 +42,11 @@ std::vector<bool> find_own_frames(const std::vector<SourceFrame>& stack) {
   return own;
 }
 
+void note_runtime(Origin& origin, const SourceFrame& frame, const std::optional<Library>& library) {
+  if (origin.scratch == nullptr) origin.scratch = scratch_of(frame);
+  if (library && library->is == Library::Is::plumbing && !library->name.empty()) origin.runtime = library->name;
+}
+
 /// `inner` is the frames within the site. The owner is the library that asked the driver: the first that has a row, or
 /// else the first at all.
 void name_libraries(Origin& origin, std::span<const SourceFrame> inner) {
@@ -49,8 +54,7 @@ void name_libraries(Origin& origin, std::span<const SourceFrame> inner) {
   if (!inner.empty() && hands_out_memory(inner.back())) return;
   for (const SourceFrame& frame : inner) {
     const std::optional<Library> library = library_of(frame);
-    if (origin.scratch == nullptr) origin.scratch = scratch_of(frame);
-    if (library && library->is == Library::Is::plumbing && !library->name.empty()) origin.runtime = library->name;
+    note_runtime(origin, frame, library);
     if (!frame.function.empty() && !origin.interpreted && is_entry(frame)) origin.entry = frame.function;
     if (!library) {
       if (!unlisted && !origin.interpreted && is_shared_library(frame.module))

@@ -36,7 +36,7 @@ constexpr Words words[] = {
     {Kind::stream, "stream", "cudaStreamDestroy (cuStreamDestroy)"},
     {Kind::event, "event", "cudaEventDestroy (cuEventDestroy)"},
     {Kind::graph, "graph executable", "cudaGraphExecDestroy (cuGraphExecDestroy)"},
-    {Kind::buffer, "OpenCL buffer", "clReleaseMemObject"},
+    {Kind::buffer, "OpenCL buffer", "clReleaseMemObject (once more for each retain)"},
     {Kind::image, "OpenCL image", "clReleaseMemObject"},
     {Kind::sub_buffer, "OpenCL sub-buffer", "clReleaseMemObject"},
     {Kind::wrapping_buffer, "OpenCL buffer", "clReleaseMemObject"},
@@ -55,27 +55,45 @@ struct Pairing {
   std::string_view release_call;
 };
 
-constexpr Pairing pairings[] = {{"operator new[]", "new[]", "delete[]"},
+constexpr Pairing pairings[] = {{"operator new", "new", "delete or delete[]"},
                                 {"new[]", "new[]", "delete[]"},
-                                {"operator new", "new", "delete"},
                                 {"new", "new", "delete"},
+                                {"operator new[]", "new[]", "delete[]"},
                                 {"mkl_serv_malloc", "mkl_malloc", "mkl_free"},
                                 {"MKL_malloc", "mkl_malloc", "mkl_free"},
                                 {"fftw_malloc", "fftw_malloc", "fftw_free"},
+                                {"strdup", "strdup", "free"},
+                                {"__strdup", "strdup", "free"},
+                                {"reallocarray", "reallocarray", "free"},
+                                {"fopen", "fopen", "fclose"},
+                                {"fopen64", "fopen", "fclose"},
+                                {"_IO_fopen", "fopen", "fclose"},
                                 {"sbrk", "sbrk", "sbrk"},
                                 {"brk", "brk", "brk"}};
 
-void name_on_host(Owner& owner) {
+bool is_fortran(std::string_view file) {
+  const std::string_view ending = file.substr(std::min(file.rfind('.'), file.size()));
+  return ending.starts_with(".f") || ending.starts_with(".F");
+}
+
+void name_on_host(Owner& owner, Kind kind) {
   const Origin& origin = *owner.origin;
   if (!origin.runtime.empty()) owner.library = origin.runtime;
-  for (const Pairing& pairing : pairings) {
-    const auto is_it = [&](const trace::SourceFrame& frame) { return frame.function == pairing.function; };
-    if (owner.call != pairing.function &&
-        std::ranges::none_of(std::span(origin.stack).first(std::min<std::size_t>(origin.stack.size(), 2)), is_it))
-      continue;
-    owner.call = pairing.call;
-    owner.release_call = pairing.release_call;
-    return;
+  const auto site = origin.own.empty() ? origin.stack.end()
+                                       : std::ranges::find(origin.stack, identity_of(origin.own.front()), identity_of);
+  const std::span inner(origin.stack.begin(), site);
+  const auto paired = [](std::string_view function) {
+    return std::ranges::find(pairings, function, &Pairing::function);
+  };
+  if (const Pairing* first = paired(inner.empty() ? owner.call : inner.front().function); first != std::end(pairings))
+    owner.call = first->call;
+  if (const Pairing* last = paired(inner.empty() ? owner.call : inner.back().function); last != std::end(pairings)) {
+    owner.call = last->call;
+    owner.release_call = inner.empty() || last->call != "new" ? last->release_call : pairings[0].release_call;
+  } else if (!inner.empty() && kind == Kind::heap_block) {
+    owner.release_call = "the destructor or closing call of what owns it";
+  } else if (kind == Kind::heap_block && site != origin.stack.end() && is_fortran(site->file)) {
+    owner.release_call = "deallocate";
   }
 }
 
@@ -91,7 +109,7 @@ Owner owner_of(ledger::SiteId id, const Subject& subject) {
     owner.release_call = found->release_call;
   }
   owner.library = owner.origin->library;
-  if (site.book == subject.state.host.book) name_on_host(owner);
+  if (site.book == subject.state.host.book) name_on_host(owner, site.kind);
   if (site.kind == Kind::usm && owner.origin->runtime == sycl_runtime) owner.release_call = "sycl::free";
   const ledger::SiteId object_id = site.kind == Kind::library_object ? id : site.owner_site;
   if (object_id == ledger::no_id) {

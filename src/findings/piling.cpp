@@ -195,14 +195,24 @@ bool keeps_rising(const LeftOver& left, const Climb& climb, const Course& course
           rises_to_the_end(climb, {course.measure, course.first, climb.top.when}));
 }
 
+bool rose_for_most_of(const Climb& climb, const Course& course) {
+  return !has_levelled_off(climb) &&
+         course.until(climb.top.when) >= least_part_before_closing * course.until(course.last) &&
+         rises_to_the_end(climb, {course.measure, course.first, climb.top.when});
+}
+
 /// With no launches, time is all there is to go by, and checking the results and exiting take their share of it.
 bool fills_the_process(const LeftOver& left, const Climb& climb, Course course, const Subject& subject) {
   if (left.most < least_large_growth || 2 * left.most <= subject.peak(left.space)) return false;
   if (const auto& release = left.site->vain_release; release && course.last.time <= release->time + subject.exit_time())
     course.last.time = std::max(release->time, climb.top.when.time);
-  return !has_levelled_off(climb) &&
-         course.until(climb.top.when) >= least_part_before_closing * course.until(course.last) &&
-         rises_to_the_end(climb, {course.measure, course.first, climb.top.when});
+  return rose_for_most_of(climb, course);
+}
+
+/// A runtime that works on the host launches nothing, and may take a good part of a short run to shut down.
+bool rose_until_exit(const LeftOver& left, const Climb& climb, const Course& course, const Subject& subject) {
+  return course.last.launches == 0 && course.last.time <= climb.top.when.time + subject.exit_time() &&
+         !is_doubtful(left, course, subject) && rose_for_most_of(climb, course);
 }
 
 const Climb& telling_climb(const ledger::Site& site) { return is_regrown(site) ? site.swell : site.climb; }
@@ -233,6 +243,7 @@ bool piles_up(const LeftOver& left, const Subject& subject) {
   const Course course = course_of(left, climb, subject);
   if (is_pressing(left, course, subject)) return true;
   const std::int64_t steps = std::min(course.by_launches() ? climb.steps : climb.rises, left.amount.count);
+  if (steps >= least_large_steps && rose_until_exit(left, climb, course, subject)) return true;
   return steps >= (is_doubtful(left, course, subject) ? least_doubtful_steps : least_steps) &&
          keeps_rising(left, climb, course, steps, subject);
 }

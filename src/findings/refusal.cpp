@@ -25,6 +25,7 @@ bool was_a_search(const ledger::Failure& failure, const Subject& subject) {
 /// without.
 std::optional<std::string> why_harmless_on_host(const ledger::Failure& failure, const Subject& subject) {
   if (failure.sequel == Sequel::same_stack) return "A later attempt succeeded.";
+  if (failure.sequel != Sequel::nothing && !subject.cut_off) return "The program went on with less.";
   const Origin& origin = subject.origins[failure.stack];
   const bool is_users = !origin.own.empty() && origin.own.front().line != 0 && origin.library.empty();
   const bool went_without = is_users && failure.sequel == Sequel::nothing &&

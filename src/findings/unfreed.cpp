@@ -61,6 +61,8 @@ Findings find_unfreed(const Subject& subject) {
       continue;
     finding.severity = Severity::note;
     finding.summary = amount_text(group, subject) + ", still held at the end";
+    if (is_on_host && !left.is_object() && was_still_rising(left, subject))
+      finding.summary += " and still rising (a leak, if a longer run holds more)";
     if (left.overwritten.count > 1 && left.origin->library.empty())
       finding.summary += " (they all went through one variable, so they are lost unless they were copied)";
     finding.evidence = {why_no_leak(left, subject)};

@@ -18,10 +18,15 @@ constexpr std::size_t max_unanswered = 8;
 /// Less than this part of what was refused is no way of making do.
 constexpr std::uint64_t request_to_fallback = 1024;
 
+/// A program allocates less than this even to report an error.
+constexpr std::uint64_t least_fallback_on_host = 1 << 20;
+
 Sequel sequel_of(const Failure& failure, const trace::Acquire& event) {
   if ((event.space == trace::Space::host) != (failure.space == trace::Space::host)) return Sequel::nothing;
   if (event.stack == failure.stack) return Sequel::same_stack;
   if (row_of(event.kind).role != Role::allocation) return Sequel::nothing;
+  if (event.space == trace::Space::host)
+    return event.bytes >= least_fallback_on_host ? Sequel::other_memory : Sequel::nothing;
   const bool is_elsewhere =
       (event.space == trace::Space::address_space) != (failure.space == trace::Space::address_space);
   if (is_elsewhere) return Sequel::nothing;

@@ -8,10 +8,9 @@ using trace::Layer;
 void Holdings::acquire_on_host(const trace::Acquire& event, Lane& lane) {
   Kind kind = event.kind;
   if (event.layer == Layer::pages) {
-    const std::optional<Kind> moving = lane.moving;
+    if (kind == Kind::moved_map) kind = lane.moving.value_or(kind);
     release_pages(event.key, event.bytes, lane);
-    if (event.bytes == 0 || (kind == Kind::moved_map && !moving)) return;
-    if (kind == Kind::moved_map) kind = *moving;
+    if (event.bytes == 0 || kind == Kind::moved_map) return;
   } else if (const HoldingId id = keys_.find(Layer::heap, event.key); id != no_id) [[unlikely]] {
     drop_handles(id, {lane});
   }

@@ -90,7 +90,9 @@ void Host::enter(HoldingId id) {
 
 void Host::leave(HoldingId id) {
   const Holding& holding = state_.holdings[id];
-  charge(holding, -amount_of(holding, state_));
+  const Amount amount = amount_of(holding, state_);
+  charge(holding, -amount);
+  host_.released += static_cast<double>(amount.bytes);
   if (is_range(holding)) (holding.layer == Layer::pages ? pages_ : large_blocks_).erase(holding.key);
 }
 
@@ -139,14 +141,14 @@ void Host::keep_census(Residence residence, bool is_at_exit) {
 }
 
 /// A census takes time, in which the program goes on, so one alone proves nothing. Of two, the later counts if the
-/// free blocks themselves were found and the rise had begun. What is freed on the way out is of no interest.
+/// free blocks themselves were found; and at the exit only if the rise had begun, since much is freed on the way out.
 void Host::follow_free_heap(const Residence& residence, bool is_at_exit) {
   if (!is_at_exit) host_.free_level.set(residence.time, residence.surely_free);
   if (!host_.last) return;
   Bytes found = 0;
   for (const ArenaUse& use : residence.arenas) found += use.trimmable.value_or(0);
   const Bytes before = host_.last->surely_free;
-  const bool has_risen = !is_at_exit && 2 * found >= residence.surely_free && 8 * before >= residence.surely_free;
+  const bool has_risen = 2 * found >= residence.surely_free && (!is_at_exit || 8 * before >= residence.surely_free);
   const Residence& shown = has_risen || residence.surely_free <= before ? residence : *host_.last;
   if (shown.surely_free <= (host_.at_most_free ? host_.at_most_free->surely_free : 0)) return;
   host_.at_most_free = shown;

@@ -62,6 +62,9 @@ struct HostState {
   /// The part of the book that devices' books count too.
   Bytes backing = 0;
   Bytes most_allocated = 0;
+  Bytes most_resident = 0;
+  /// All that was ever released, in floating point since it has no bound.
+  double released = 0;
   trace::Nanoseconds first_event = 0;
   trace::Nanoseconds last_event = 0;
   SiteId last_site = no_id;

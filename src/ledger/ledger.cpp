@@ -65,6 +65,7 @@ void Ledger::apply(const trace::Measure& event, Lane& lane) {
     case trace::Reading::resident_peak: {
       Bytes& peak = state_.peaks[static_cast<std::size_t>(trace::Space::host)];
       peak = std::max(peak, event.bytes);
+      state_.host.most_resident = std::max(state_.host.most_resident, event.bytes);
       return;
     }
     default:

@@ -40,6 +40,7 @@ class Reconciliation {
     Bytes outside_arenas = 0;
     Bytes segments = 0;
     Bytes reserved = 0;
+    Bytes padding = 0;
   };
 
   static Bytes overlap(std::uint64_t start, std::uint64_t end, const Stretch& stretch) {
@@ -65,6 +66,9 @@ class Reconciliation {
       const Kind kind = state_.sites[holding.site].kind;
       resident_[range->second] += bytes;
       if (is_in_arena(holding)) continue;
+      // A block that has its own mapping begins after a header, and leaves the rest of its last page.
+      if (holding.layer == trace::Layer::heap)
+        cover.padding += static_cast<Bytes>(holding.key % trace::page_bytes + -end % trace::page_bytes);
       (kind == Kind::heap_segment   ? cover.segments
        : kind == Kind::reserved_map ? cover.reserved
                                     : cover.outside_arenas) += bytes;
@@ -85,6 +89,7 @@ class Reconciliation {
         return part;
       };
       touched_ += take(covered.outside_arenas);
+      rows_[Kind::heap_padding] += take(covered.padding);
       arena(Arena::main).resident += take(covered.segments);
       rows_[Kind::reserved_map] += take(covered.reserved);
     }

@@ -36,7 +36,8 @@ inline constexpr CallRow fftw_calls[] = {
     {.name = "fftw[flq]_plan_many*", .act = make, .gives = Gives::handle},
     {.name = "fftw[flq]_plan_guru*", .act = make, .gives = Gives::handle},
     {.name = "fftw[flq]_plan_r2r*", .act = make, .gives = Gives::handle},
-    {"fftw[flq]_destroy_plan", destroy}};
+    {"fftw[flq]_destroy_plan", destroy},
+    {.name = "[dslq]fftw_destroy_plan_*", .act = destroy, .count = 1}};
 
 constexpr std::array<ObjectRow, 3> mpi_objects_with(ObjectRow::Handle handle) {
   return {{{.noun = "MPI communicator", .destroy_call = "MPI_Comm_free", .handle = handle, .is_on_host = true},

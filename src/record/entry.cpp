@@ -7,6 +7,7 @@
 #include "record/core/c_library.h"
 #include "record/core/dictionary.h"
 #include "record/core/lane.h"
+#include "record/core/sandbox.h"
 #include "record/cuda/backend.h"
 #include "record/fault/backend.h"
 #include "record/host/backend.h"
@@ -73,6 +74,11 @@ void look_at_start_up() {
   std::size_t count = 0;
   for (const link_map* map = first_module(); map != nullptr; map = map->l_next) ++count;
   start_up_modules = count;
+  if (const auto c_library = first_to_define("gnu_get_libc_version")) {
+    if (const std::uintptr_t clock = c_library->function("clock_gettime"))
+      read_clock = reinterpret_cast<decltype(read_clock)>(clock);
+    watch_for_sandbox(*c_library);
+  }
   host::start();
   watch_modules();
 }

@@ -167,8 +167,9 @@ Process describe_process(const trace::Image& image, const findings::Subject& sub
                   .peaks = state.peaks,
                   .host_limit = state.host.job_limit,
                   .allocated_peak = state.host.most_allocated};
-  Bytes& resident = process.peaks[static_cast<std::size_t>(trace::Space::host)];
-  resident = std::max(resident, static_cast<Bytes>(image.header.resident_peak));
+  process.resident_peak = std::max(state.host.most_resident, static_cast<Bytes>(image.header.resident_peak));
+  Bytes& on_host = process.peaks[static_cast<std::size_t>(trace::Space::host)];
+  on_host = std::max(on_host, process.resident_peak);
 
   // A damaged dictionary may have lost a device that the events still name.
   std::map<trace::DeviceId, trace::Device> devices = subject.dictionary.devices;

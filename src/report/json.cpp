@@ -142,6 +142,7 @@ Json host_json(const Process& process) {
   return {{"mode", name_of(settings.mode, trace::host_modes)},
           {"allocator", name_of(settings.heap, heaps)},
           {"limit_bytes", process.host_limit != 0 ? Json(process.host_limit) : Json()},
+          {"resident_peak_bytes", process.resident_peak},
           {"allocated_peak_bytes", process.allocated_peak},
           {"balance", or_null(process.host, with_census)}};
 }

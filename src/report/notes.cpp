@@ -5,6 +5,8 @@
 
 #include <cstring>
 
+#include "findings/phrases.h"
+
 namespace tallymem::report {
 namespace {
 
@@ -74,11 +76,12 @@ void Notes::add_process(const trace::Run& run, const Process& process, const tra
   // Only `run` saw this exit, so the recorder was no longer in the process, or was bypassed.
   if (process.image.ending == trace::Ending::exit && !process.image.replaced && header.exited == 0 &&
       header.stop_error == 0 && process.devices.empty()) {
-    notes_.emplace(Weight::unseen,
-                   fmt::format("Process {} may have become a program that was not recorded: one that is static or "
-                               "setuid, or was started without LD_PRELOAD, as by env -i or sudo. Put `tallymem run` "
-                               "directly before that program.",
-                               header.pid));
+    notes_.emplace(
+        Weight::unseen,
+        fmt::format("Process {} may have become a program that was not recorded: one that is static or "
+                    "setuid, or was started without LD_PRELOAD or with another, as by env or sudo. Put `tallymem run` "
+                    "directly before that program.",
+                    header.pid));
   }
   if (run.info.ended && !process.devices.empty()) {
     if (process.image.ending == trace::Ending::cut_off) cut_off_.insert(header.pid);
@@ -93,6 +96,16 @@ void Notes::add_process(const trace::Run& run, const Process& process, const tra
                    "A process has an allocator of its own, such as a sanitizer's or one that is linked statically, so "
                    "its heap may show only as mappings.");
   }
+  if (process.host_limit != 0 && process.resident_peak > process.host_limit &&
+      process.image.ending == trace::Ending::exit) {
+    notes_.emplace(Weight::figure,
+                   fmt::format("A process had more resident than its job's limit of {}, which was not enforced on it.",
+                               findings::size_text(process.host_limit)));
+  }
+  add_sites(process);
+}
+
+void Notes::add_sites(const Process& process) {
   const auto add_module = [this](const Site& site) {
     if (site.origin.own.empty() || site.origin.own.front().line != 0) return;
     modules_without_lines_.insert(std::filesystem::path(site.origin.own.front().module).filename());

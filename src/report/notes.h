@@ -18,6 +18,8 @@ class Notes {
   [[nodiscard]] std::vector<std::string> sentences() const;
 
  private:
+  void add_sites(const Process& process);
+
   enum class Weight { missing_events, unseen, figure, names };
 
   std::set<std::pair<Weight, std::string>> notes_;

@@ -115,8 +115,9 @@ struct Process {
   std::optional<Balance> host;
   /// What its job may use of the host's memory, or 0 if it has no limit.
   Bytes host_limit = 0;
-  /// The most that it had allocated on the host at once.
+  /// The most that it had allocated on the host at once, and resident.
   Bytes allocated_peak = 0;
+  Bytes resident_peak = 0;
   /// Requests first, then an error that poisoned a context, and otherwise the latest first.
   std::vector<Failure> failures;
   std::vector<Fault> faults;

@@ -9,6 +9,8 @@ using findings::seconds_text;
 using findings::shortened;
 using findings::size_text;
 
+constexpr Bytes least_told = 1 << 20;
+
 /// A build has thousands of processes.
 constexpr std::size_t max_host_tables = 32;
 
@@ -43,7 +45,10 @@ class Tables : Page {
   [[nodiscard]] std::string moment(const Balance& balance) const {
     constexpr const char* moments[] = {"its peak", "the end", "the failure"};
     if (report_.at.moment == At::Moment::second) return "at " + seconds_text(report_.at.seconds);
-    return fmt::format("at {} ({})", moments[static_cast<int>(report_.at.moment)], seconds_text(balance.seconds));
+    const bool is_census =
+        balance.space == trace::Space::host && balance.figure && report_.at.moment == At::Moment::peak;
+    return fmt::format("{} {} ({})", is_census ? "near" : "at", moments[static_cast<int>(report_.at.moment)],
+                       seconds_text(balance.seconds));
   }
 
   void table_line(std::string_view label, const std::string& size, std::string_view remark) {
@@ -102,10 +107,14 @@ class Tables : Page {
 
   void reclaimable(const Balance& balance) {
     std::vector<std::string> answers;
+    answers.reserve(balance.reclaimable.size());
     for (const auto& [call, bytes, may_be_more] : balance.reclaimable)
       answers.push_back(fmt::format("{} {}{}{}", call, answers.empty() ? "would give back " : "",
                                     may_be_more ? "at least " : "", size_text(bytes)));
-    if (!answers.empty()) line(2, "  {}.", fmt::join(answers, ", and "));
+    const bool is_much =
+        balance.reclaimable.size() > 1 ||
+        (!answers.empty() && (balance.reclaimable[0].bytes >= least_told || balance.reclaimable[0].may_be_more));
+    if (is_much || (!answers.empty() && limits_.rows == all)) line(2, "  {}.", fmt::join(answers, ", and "));
   }
 
   void sites(std::string_view title, const Balance& balance) {
@@ -147,33 +156,39 @@ class Tables : Page {
   void other_spaces() {
     for (const Process& process : report_.processes) {
       const bool is_first = !tables_.empty() && &process == tables_.front().first;
-      if (process.devices.empty() && process.balances.empty()) continue;
-      if (!is_first && limits_.tables != all) continue;
-      std::vector<std::string> parts;
-      for (const Balance& balance : process.balances) {
-        if (is_table(balance)) continue;
-        for (const Row& row : balance.rows) {
-          const std::string where =
-              balance.space == trace::Space::pinned && row.kind != ledger::Kind::pinned ? " on the host" : "";
-          parts.push_back(fmt::format("{} {}{}", size_text(row.amount.bytes), row_of(row.kind).label, where));
-        }
-        if (limits_.tables == all)
-          sites(fmt::format("{}{} {}, outside the driver's figure", book_name(balance), in_process(process),
-                            moment(balance)),
-                balance);
-      }
-      const bool has_figure = std::ranges::any_of(process.devices, [](const Device& device) {
-        return device.observed || trace::is_measured(device.identity.entry.id);
-      });
-      if (has_figure || !process.host) {
-        parts.push_back(size_text(process.peaks[static_cast<std::size_t>(trace::Space::host)]) +
-                        (process.host ? "" : " resident") + " on the host at most");
-      }
-      if (parts.empty()) continue;
-      blank();
-      line(2, "{}{}: {}.", has_figure ? "Outside the driver's figure" : "Besides", in_process(process),
-           fmt::join(parts, "; "));
+      const bool has_any = !process.devices.empty() || !process.balances.empty();
+      if (has_any && (is_first || limits_.tables == all)) other_spaces(process);
     }
+  }
+
+  static void add_rows(std::vector<std::string>& parts, const Balance& balance) {
+    for (const Row& row : balance.rows) {
+      const bool says_where = balance.space == trace::Space::pinned && row.kind != ledger::Kind::pinned;
+      parts.push_back(fmt::format("{} {}{}", size_text(row.amount.bytes), row_of(row.kind).label,
+                                  says_where ? " on the host" : ""));
+    }
+  }
+
+  void other_spaces(const Process& process) {
+    const bool has_figure = std::ranges::any_of(process.devices, [](const Device& device) {
+      return device.observed || trace::is_measured(device.identity.entry.id);
+    });
+    std::vector<std::string> parts;
+    for (const Balance& balance : process.balances) {
+      if (is_table(balance)) continue;
+      add_rows(parts, balance);
+      if (limits_.tables != all) continue;
+      sites(fmt::format("{}{} {}{}", book_name(balance), in_process(process), moment(balance),
+                        has_figure ? ", outside the driver's figure" : ""),
+            balance);
+    }
+    if (has_figure || !process.host) {
+      parts.push_back(size_text(process.resident_peak) + " resident on the host at most");
+    }
+    if (parts.empty()) return;
+    blank();
+    line(2, "{}{}: {}.", has_figure ? "Outside the driver's figure" : "Besides", in_process(process),
+         fmt::join(parts, "; "));
   }
 
   /// Beside a device's table, one screen has room for the host's only if there is something to see in it.
@@ -188,6 +203,10 @@ class Tables : Page {
     const auto is_on_host = [](const findings::Finding& finding) {
       return finding.space == trace::Space::host && (is_problem(finding) || finding.kind == "slack");
     };
+    if (const auto first = std::ranges::find_if(report_.findings, is_on_host); first != report_.findings.end())
+      std::ranges::stable_partition(processes, [&](const Process* process) {
+        return first->processes.contains(process - report_.processes.data());
+      });
     const auto is_gpu = [](const auto& table) {
       return table.second->figure || trace::is_measured(table.second->device);
     };

@@ -56,23 +56,31 @@ class TextReport : Page {
   }
 
  private:
+  [[nodiscard]] std::string host_peak() const {
+    const Process& process = *std::ranges::max_element(report_.processes, {}, &Process::resident_peak);
+    const bool asked_for_more = process.allocated_peak > process.resident_peak + process.resident_peak / 4;
+    return fmt::format(
+        "host memory peaked at {}{}{}", size_text(process.resident_peak),
+        asked_for_more ? fmt::format(" resident and {} allocated", size_text(process.allocated_peak)) : "",
+        in_process(process));
+  }
+
   [[nodiscard]] std::string highest_peak() const {
     const Process* process = nullptr;
     const Device* device = nullptr;
-    Bytes host = 0;
     for (const Process& candidate : report_.processes) {
-      host = std::max(host, candidate.peaks[static_cast<std::size_t>(trace::Space::host)]);
       for (const Device& used : candidate.devices) {
         if (device == nullptr || used.peak > device->peak) std::tie(process, device) = std::pair(&candidate, &used);
       }
     }
     if (report_.processes.empty()) return "No process was recorded.";
-    if (device == nullptr) return fmt::format("No use of a GPU was seen; host memory peaked at {}.", size_text(host));
+    if (device == nullptr) return fmt::format("No use of a GPU was seen; {}.", host_peak());
     const trace::DeviceEntry& entry = device->identity.entry;
-    return fmt::format("{} peaked at {}{}{}{}.", findings::devices_text({entry.id}), size_text(device->peak),
+    return fmt::format("{} peaked at {}{}{}{}{}.", findings::devices_text({entry.id}), size_text(device->peak),
                        process->complete ? "" : " or more",
                        entry.capacity != 0 ? " of " + size_text(static_cast<double>(entry.capacity)) : "",
-                       in_process(*process));
+                       in_process(*process),
+                       device->observed || trace::is_measured(entry.id) ? "" : ", and " + host_peak());
   }
 
   [[nodiscard]] std::string poison() const {
@@ -95,7 +103,8 @@ class TextReport : Page {
     const auto problems = std::ranges::count_if(report_.findings, is_problem);
     const bool complete = report_.whole && std::ranges::all_of(report_.processes, &Process::complete);
     const bool is_judged = gpu_users_ != 0 || std::ranges::any_of(report_.processes, [](const Process& process) {
-                             return process.host.has_value();
+                             return process.image.header.host.mode != trace::HostMode::off && !process.image.replaced &&
+                                    process.image.header.exited + process.image.header.chunks != 0;
                            });
     const std::string verdict = problems != 0                   ? counted(problems, "problem") + ". "
                                 : !complete                     ? "The trace lacks events, so a leak could be missed. "

@@ -12,7 +12,11 @@
 namespace tallymem::run {
 namespace {
 
+/// Of a process that has recorded nothing.
+constexpr std::uint64_t least_for_census = 2 << 20;
+
 constexpr trace::Nanoseconds heartbeat = 5'000'000'000;
+constexpr trace::Nanoseconds proportional_interval = 2'000'000'000;
 constexpr trace::Nanoseconds search_interval = 500'000'000;
 
 std::string proc_text(std::uint64_t pid, const char* file) {
@@ -123,8 +127,9 @@ bool Monitor::sample(Watched& watched) {
                              .reading = trace::Reading::job_memory});
   }
   std::vector<trace::Region> census;
-  if (image.header.chunks != 0 && image.header.exited == 0)
-    census = watched.census.poll(image.header, trace::status_bytes(status, "VmRSS:"));
+  const std::uint64_t resident = trace::status_bytes(status, "VmRSS:");
+  if ((image.header.chunks != 0 || watched.lasting >= least_for_census) && image.header.exited == 0)
+    census = watched.census.poll(image.header, resident);
 
   // Asked last: what is read while the kernel takes a process apart would pass for memory that vanished.
   const trace::ProcessStat stat = trace::stat_of(image.header);
@@ -150,7 +155,17 @@ std::optional<Cgroup::Use> Monitor::job_use(const Watched& watched) {
   if (scheduler_limit_ == 0 || (use && use->limit <= scheduler_limit_)) return use;
   Cgroup::Use sum{0, scheduler_limit_};
   for (const auto& [pid, other] : watched_) sum.bytes += other.lasting;
-  return sum;
+  if (watched_.size() == 1 || 2 * sum.bytes < sum.limit) return sum;
+  // Pages that processes share have counted once for each. To tell those apart takes a walk over them all.
+  if (now() - proportional_at_ > proportional_interval) {
+    proportional_ = 0;
+    for (const auto& [pid, other] : watched_) {
+      const std::string rollup = proc_text(pid, "smaps_rollup");
+      proportional_ += trace::status_bytes(rollup, "Pss_Anon:") + trace::status_bytes(rollup, "Pss_Shmem:");
+    }
+    proportional_at_ = now();
+  }
+  return Cgroup::Use{std::min(sum.bytes, proportional_), sum.limit};
 }
 
 void Monitor::count_kills() {

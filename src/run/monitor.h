@@ -82,6 +82,8 @@ class Monitor {
   std::uint64_t machine_kills_ = machine_kills();
   trace::Nanoseconds last_poll_ = now();
   std::uint64_t scheduler_limit_ = scheduler_limit();
+  std::uint64_t proportional_ = 0;
+  trace::Nanoseconds proportional_at_ = 0;
   std::optional<int> nvml_status_;
   nvml::Library library_;
   std::vector<nvml::Process> room_{nvml::max_processes};

@@ -87,6 +87,12 @@ std::string readable_name(const char* symbol) {
       std::free);
   if (!demangled) return symbol;
   std::string_view name = demangled.get();
+  // Rust ends its names with a hash.
+  constexpr std::size_t hash_length = 16;
+  if (const std::size_t at = name.rfind("::h");
+      at != std::string_view::npos && name.size() == at + 3 + hash_length &&
+      name.find_first_not_of("0123456789abcdef", at + 3) == std::string_view::npos)
+    return std::string(name.substr(0, at));
   if (const std::size_t end = name.rfind(')'); end != std::string_view::npos) name = name.substr(0, opening(name, end));
   if (!name.ends_with('>') || name.find("operator") != std::string_view::npos) return std::string(name);
   // Only a template's name has a return type, which ends at the last blank outside all brackets.

@@ -437,6 +437,7 @@ struct ImageHeader {
   std::int32_t rank;  // -1 for none
   std::uint32_t command_length;
   HostSettings host;
+  std::uint32_t waits;  // how often its threads blocked, by the exit
   alignas(64) std::uint64_t launches;
 };
 inline constexpr std::size_t max_command_bytes = page_bytes - sizeof(ImageHeader);

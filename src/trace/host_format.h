@@ -14,6 +14,10 @@ inline constexpr std::uint64_t glibc_heap_bytes = 64 << 20;
 
 constexpr Arena arena_at(std::uint64_t address) { return static_cast<Arena>(1 + address / glibc_heap_bytes % 8191); }
 
+/// The recorder asks for its own mappings here, far from where the kernel and runtimes put any.
+inline constexpr std::uint64_t recorder_window = std::uint64_t{0x280} << 32;
+inline constexpr std::uint64_t recorder_window_bytes = std::uint64_t{256} << 30;
+
 inline constexpr int block_arena_shift = 48;
 
 /// The short form of an `Acquire` of a small block on the heap.

@@ -117,16 +117,67 @@ void on_stacks_that_shrink() {
   for (std::size_t lower = 0; lower < 256; lower += 16) run(churn_small, bytes - less - lower);
 }
 
+template <int Depth>
+[[gnu::noinline]] void map_from(unsigned path) {
+  if constexpr (Depth == 0) {
+    munmap(mmap(nullptr, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
+  } else if (path % 2 != 0) {
+    map_from<Depth - 1>(path / 2);
+    asm volatile("#odd");
+  } else {
+    map_from<Depth - 1>(path / 2);
+    asm volatile("#even");
+  }
+}
+
+/// As a collector does. Each call comes from a new stack.
+void maps_while_a_thread_is_stopped() {
+  static std::atomic<bool> is_stopped, may_go, is_done;
+  std::signal(SIGUSR1, [](int) {
+    for (is_stopped = true; !may_go;) sched_yield();  // NOLINT(bugprone-signal-handler)
+    is_stopped = false;
+  });
+  std::jthread worker([] {
+    for (unsigned path = 1000; !is_done; ++path) map_from<20>(path);
+  });
+  for (unsigned path = 0; path < 100; ++path) {
+    usleep(100);
+    may_go = false;
+    pthread_kill(worker.native_handle(), SIGUSR1);
+    while (!is_stopped) sched_yield();
+    map_from<20>(path);
+    for (may_go = true; is_stopped;) sched_yield();
+  }
+  is_done = true;
+}
+
+void fills_a_hole_that_it_made() {
+  constexpr std::size_t page = 4096, pages = 8192;
+  auto* start = static_cast<char*>(mmap(nullptr, pages * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  munmap(start, pages * page);
+  for (char* at = start; at < start + pages * page; at += page)
+    EXPECT(mmap(at, page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == at);
+}
+
+void first_maps_in_a_child_of_vfork() {
+  std::jthread([] {
+    if (vfork() == 0) map_from<0>(0), _exit(0);  // NOLINT(bugprone-unsafe-functions)
+    const std::jthread other(churn, 20'000);
+    churn(20'000);
+  }).join();
+}
+
 void in_a_sandbox() {
   churn();
-  sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-                         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat, 0, 1),
-                         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-                         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+  sock_filter rules[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fstatfs, 1, 0), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
   const sock_fprog filter{std::size(rules), rules};
   EXPECT(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
   EXPECT(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) == 0);
   churn(20'000);
+  EXPECT(mmap(nullptr, 4096, PROT_READ, MAP_SHARED, memfd_create("page", 0), 0) != MAP_FAILED);
   if (fork() == 0) churn(), _exit(0);
   int status = -1;
   EXPECT(wait(&status) > 0 && status == 0);
@@ -141,6 +192,9 @@ int main(int count, char** words) {
                     {"maps_in_a_handler", maps_in_a_handler},
                     {"on_the_least_stack", on_the_least_stack},
                     {"on_stacks_that_shrink", on_stacks_that_shrink},
+                    {"maps_while_a_thread_is_stopped", maps_while_a_thread_is_stopped},
+                    {"fills_a_hole_that_it_made", fills_a_hole_that_it_made},
+                    {"first_maps_in_a_child_of_vfork", first_maps_in_a_child_of_vfork},
                     {"in_a_sandbox", in_a_sandbox}},
                    count, words);
 }

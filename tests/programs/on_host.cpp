@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <csignal>
 #include <cstring>
 #include <new>
 #include <thread>
@@ -17,7 +18,6 @@
 
 namespace {
 
-constexpr std::size_t MiB = 1 << 20;
 constexpr int read_write = PROT_READ | PROT_WRITE;
 constexpr int anonymous = MAP_PRIVATE | MAP_ANONYMOUS;
 
@@ -116,7 +116,7 @@ void freed_by_deep_library() {
   void* library = dlopen("libfrees.so", RTLD_NOW | RTLD_DEEPBIND);
   EXPECT(library != nullptr);
   reinterpret_cast<void (*)(void*)>(dlsym(library, "release_in_library"))(std::malloc(16 * MiB));
-  EXPECT(std::malloc(MiB) != nullptr);
+  reinterpret_cast<char* (*)()>(dlsym(library, "own_storage"))();  // thread-local
 }
 
 void use_stack() {
@@ -189,6 +189,15 @@ void forked() {
   std::abort();
 }
 
+void pool() {
+  filled(48 * MiB);
+  for (int worker = 0; worker < 4; ++worker) {
+    if (fork() == 0) sleep(2), _exit(0);
+  }
+  linger();
+  std::raise(SIGTERM);
+}
+
 void until_told() {
   filled(96 * MiB);  // until told
   linger();
@@ -200,20 +209,23 @@ void until_told() {
 }  // namespace
 
 int main(int count, char** words) {
-  return run_named({{"each_allocator", each_allocator},
-                    {"each_mapping", each_mapping},
-                    {"small_blocks", small_blocks},
-                    {"handed_over", handed_over},
-                    {"rise_and_fall", rise_and_fall},
-                    {"freed_by_deep_library", freed_by_deep_library},
-                    {"every_part", every_part},
-                    {"unseen", unseen},
-                    {"holes_in_two_arenas", holes_in_two_arenas},
-                    {"tiny_holes", [] { make_holes(1000), trim(); }},
-                    {"holes", [] { make_holes(20'000), linger(); }},
-                    {"forked", forked},
-                    {"without_end", without_end},
-                    {"until_told", until_told},
-                    {"overflowed", [] { _exit(std::malloc(-std::strlen("four")) == nullptr ? 1 : 0); }}},
-                   count, words);
+  return run_named(
+      {{"each_allocator", each_allocator},
+       {"each_mapping", each_mapping},
+       {"small_blocks", small_blocks},
+       {"handed_over", handed_over},
+       {"rise_and_fall", rise_and_fall},
+       {"freed_by_deep_library", freed_by_deep_library},
+       {"every_part", every_part},
+       {"unseen", unseen},
+       {"holes_in_two_arenas", holes_in_two_arenas},
+       {"tiny_holes", [] { make_holes(1000), trim(); }},
+       {"holes", [] { make_holes(20'000), linger(); }},
+       {"forked", forked},
+       {"without_end", without_end},
+       {"pool", pool},
+       {"falls_back", [] { _exit(std::malloc(MiB << 30) == nullptr && std::malloc(MiB) != nullptr ? 1 : 0); }},
+       {"until_told", until_told},
+       {"overflowed", [] { _exit(std::malloc(-std::strlen("four")) == nullptr ? 1 : 0); }}},
+      count, words);
 }

@@ -8,8 +8,6 @@
 
 namespace {
 
-constexpr std::size_t MiB = 1 << 20;
-
 struct Session {
   cl_device_id device = nullptr;
   cl_context context;

@@ -8,7 +8,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import BUILD, PROGRAMS, TALLYMEM, Bench, MiB, host_rows, line_of, only, problems
+from harness import BUILD, PROGRAMS, RECORDER, TALLYMEM, Bench, MiB, host_rows, line_of, only, problems
 
 SOURCE = "tests/programs/on_host.cpp"
 MODES = ["sampled", "exact"]
@@ -52,9 +52,19 @@ def test_blocks_that_other_threads_free_are_gone(plain, mode, allocator):
     assert_holds(plain.process("end"), {"handed over": 0, "kept by each": 4})
 
 
-def test_a_release_by_a_library_with_its_own_scope_is_seen(plain):
+def test_a_release_by_a_library_with_its_own_scope_is_seen_and_so_is_the_loaders_allocation(plain):
     plain.run("on_host", "freed_by_deep_library")
-    assert sum(by_line(plain.process("end")).values()) == MiB
+    assert plain.process("end")["host"]["balance"]["sites"][0]["bytes"] == pytest.approx(3 * MiB, abs=64)
+
+
+def test_an_interposed_clock_is_not_the_recorders(plain):
+    plain.recording("exact").run("env", f"LD_PRELOAD={PROGRAMS}/libfrees.so:{RECORDER}", PROGRAMS / "on_host", "unseen")
+    assert 0 < plain.report()["processes"][-1]["host"]["balance"]["seconds"] < 120
+
+
+def test_a_refusal_that_the_program_got_round_is_a_note_whatever_its_status(plain):
+    plain.run("on_host", "falls_back", status=1)
+    assert only(plain.report(), "out-of-memory")["severity"] == "note"
 
 
 def test_off_records_nothing_and_still_has_the_resident_peak(plain):
@@ -125,14 +135,14 @@ def test_exact_agrees_with_heaptrack(plain):
     assert ours[1] == pytest.approx(leaked + 72_704, abs=10_000)
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", [*MODES, "off"])
 @pytest.mark.parametrize("program", subprocess.check_output([PROGRAMS / "host_harms"], text=True).split())
 def test_the_hooks_do_no_harm(plain, program, mode):
     plain.call(PROGRAMS / "host_harms", program)
     plain.recording(mode).run("host_harms", program)
     report = plain.report()
     assert {found["kind"] for found in problems(report)} == (
-        {"out-of-memory"} if program == "fails_as_alone" else set()
+        {"out-of-memory"} if program == "fails_as_alone" and mode != "off" else set()
     )
     assert any("seccomp" in note for note in report["notes"]) == (program == "in_a_sandbox")
     assert all(process["complete"] for process in report["processes"]) == (program != "in_a_sandbox")

@@ -133,3 +133,8 @@ def test_a_schedulers_kill_is_for_memory_only_at_its_limit(plain, sent, limit, i
     if is_for_memory:
         assert_killed(report, "until told", f"against its job's limit of {limit} MiB")
     assert len(problems(report)) == is_for_memory
+
+
+def test_pages_that_workers_share_count_once_against_a_schedulers_limit(plain):
+    plain.run("on_host", "pool", env={"SLURM_MEM_PER_NODE": 120}, status=-signal.SIGTERM)
+    assert problems(plain.report()) == []

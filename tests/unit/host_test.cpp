@@ -32,8 +32,19 @@ TEST_F(OnHost, APileThatRisesToTheEndIsALeak) {
 }
 
 TEST_F(OnHost, TheSameIsGrowthIfItIsReleasedAtTheEnd) {
+  waits = 100;
   for (const std::uint64_t key : rise(100, 5 * millisecond)) release(key, Layer::heap);
   EXPECT_EQ(verdict(), "growth");
+}
+
+TEST_F(OnHost, ButNotIfTheProgramDidNothingButFillIt) {
+  for (const std::uint64_t key : rise(100, 5 * millisecond)) release(key, Layer::heap);
+  EXPECT_EQ(verdict(), "0 findings");
+}
+
+TEST_F(OnHost, NorIsATableThatIsBuiltAndLeftALeak) {
+  rise(10'000, 100'000, 1, 4096);
+  EXPECT_EQ(verdict(), "unfreed");
 }
 
 TEST_F(OnHost, LoadingAndThenWorkingIsNoLeak) {

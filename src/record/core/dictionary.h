@@ -19,7 +19,7 @@ class Dictionary {
   void add(const Entry& entry, std::string_view tail) {
     const std::size_t length = std::min(tail.size(), sizeof buffer_ - sizeof entry);
     const std::size_t size = (sizeof entry + length + 7) / 8 * 8;
-    const std::lock_guard lock(mutex_);
+    const LockWithoutSignals lock(mutex_);
     std::memset(buffer_ + size - 8, 0, 8);
     auto& stored = *new (buffer_) Entry(entry);
     std::memcpy(buffer_ + sizeof entry, tail.data(), length);

@@ -61,7 +61,8 @@ Lane* find_lane() {
 }  // namespace
 
 Lane* claim_lane() {
-  if (!start_image()) return nullptr;
+  // A child of vfork would claim it for its parent's thread, under an id that is soon gone.
+  if (!start_image() || !is_own_process()) return nullptr;
   if (this_thread.claiming) {
     record_gap();
     return nullptr;

@@ -23,7 +23,7 @@ bool confines(long number, long first, long second, long third) {
 }
 
 [[gnu::noinline]] void stand_down() {
-  if (!is_own_process()) return;
+  if (start_image() && !is_own_process()) return;
   dictionary.note(
       "A process confined itself with seccomp. Recording stopped there, since it could have been killed for it.");
   withdraw();

@@ -5,12 +5,21 @@
 #include <algorithm>
 #include <utility>
 
+#include "trace/host_format.h"
+
 namespace tallymem::record {
 namespace {
 
 char zeros[256 << 10];  // never written, so it takes no memory
 
+std::atomic<std::uint64_t> placed;
+
 }  // namespace
+
+std::uintptr_t next_place(std::size_t bytes) {
+  const std::size_t pages = (bytes + trace::page_bytes - 1) / trace::page_bytes;
+  return trace::recorder_window + placed.fetch_add(pages * trace::page_bytes) % trace::recorder_window_bytes;
+}
 
 File::File(const char* path, int flags) : descriptor_(sys(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0600)) {
   // A program that has closed a standard stream may still write to it, from another thread.
@@ -39,7 +48,7 @@ long File::map_new(std::uint64_t offset, std::size_t size) const {
   for (std::size_t done = 0; done < size; done += sizeof zeros) {
     if (const int error = write(zeros, std::min(sizeof zeros, size - done), offset + done)) return -error;
   }
-  const long address = sys(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor_, offset);
+  const long address = sys(SYS_mmap, next_place(size), size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor_, offset);
   if (address < 0) return address;
   sys(SYS_madvise, address, size, MADV_DONTFORK);
   // One call in place of a fault for each page. A kernel that does not know it takes the faults.

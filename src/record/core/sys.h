@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <cstdint>
 #include <ctime>
 #include <span>
@@ -32,17 +33,26 @@ long sys(long number, Arguments... arguments) {
   return number;
 }
 
+/// The C library's own, once that has been found. An interposer's may give false times, or allocate.
+inline constinit decltype(&clock_gettime) read_clock = [](clockid_t clock, timespec* time) noexcept {
+  return static_cast<int>(sys(SYS_clock_gettime, clock, time));
+};
+
 inline trace::Nanoseconds now() {
-  timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
+  timespec time{};
+  read_clock(CLOCK_MONOTONIC, &time);
   return static_cast<trace::Nanoseconds>(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
 }
+
+/// Where to ask for a mapping. The kernel would choose a hole that the program may just have made, and be about to map
+/// over.
+std::uintptr_t next_place(std::size_t bytes);
 
 /// Zeroed memory that costs nothing until it is touched, or null.
 template <class T>
 T* map_array(std::size_t count) {
-  const long address =
-      sys(SYS_mmap, 0, count * sizeof(T), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  const long address = sys(SYS_mmap, next_place(count * sizeof(T)), count * sizeof(T), PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   return address < 0 ? nullptr : reinterpret_cast<T*>(address);
 }
 
@@ -100,6 +110,26 @@ class Mutex {
  private:
   static constexpr int open = 0, held = 1, awaited = 2;
   std::atomic<int> state_{open};
+};
+
+/// For a lock that a call of mmap may need. A collector may stop the holder by a signal, and then map memory.
+class LockWithoutSignals {
+ public:
+  explicit LockWithoutSignals(Mutex& mutex) : mutex_(mutex) {
+    const std::uint64_t all = ~std::uint64_t{0};
+    sys(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before_, sizeof all);
+    mutex_.lock();
+  }
+  LockWithoutSignals(const LockWithoutSignals&) = delete;
+  LockWithoutSignals& operator=(const LockWithoutSignals&) = delete;
+  ~LockWithoutSignals() {
+    mutex_.unlock();
+    sys(SYS_rt_sigprocmask, SIG_SETMASK, &before_, 0, sizeof before_);
+  }
+
+ private:
+  Mutex& mutex_;
+  std::uint64_t before_ = 0;
 };
 
 /// For code that calls into libraries on the program's thread.

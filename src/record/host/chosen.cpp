@@ -8,7 +8,7 @@
 
 namespace tallymem::record::host::chosen {
 
-constinit std::atomic<std::uint8_t> counts[1 << 21]{};
+std::uint8_t counts[1 << 21];
 
 namespace {
 
@@ -48,7 +48,7 @@ Slot* find(std::uintptr_t block) {
 
 /// A count that has reached its limit stays there.
 void change_count(std::uintptr_t block, int change) {
-  std::atomic<std::uint8_t>& count = count_at(block);
+  const std::atomic_ref count = count_at(block);
   std::uint8_t was = count.load(relaxed);
   while (was != UINT8_MAX && !count.compare_exchange_weak(was, static_cast<std::uint8_t>(was + change), relaxed)) {
   }

@@ -8,10 +8,10 @@ namespace tallymem::record::host::chosen {
 
 /// How many of them start in each small stretch of addresses. Neighbours share a line of the processor's cache.
 inline constexpr int stretch_bits = 9;
-extern constinit std::atomic<std::uint8_t> counts[1 << 21];
+extern std::uint8_t counts[1 << 21];
 
-inline std::atomic<std::uint8_t>& count_at(std::uintptr_t block) {
-  return counts[(block >> stretch_bits) % std::size(counts)];
+inline std::atomic_ref<std::uint8_t> count_at(std::uintptr_t block) {
+  return std::atomic_ref(counts[(block >> stretch_bits) % std::size(counts)]);
 }
 
 /// False for nearly all other blocks.

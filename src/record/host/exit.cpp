@@ -7,7 +7,7 @@ namespace tallymem::record::host {
 namespace {
 
 /// The kernel walks every page for it. A larger process has lived long enough for `run` to have seen it.
-constexpr std::uint64_t max_resident = 256 << 20;
+constexpr std::uint64_t max_resident = 1 << 30;
 constexpr census::Effort effort{.links = 256, .pages = 1 << 17};
 
 census::Room room;

@@ -184,7 +184,9 @@ bool hook_heap(const LoadedModule& allocator, trace::HostSettings settings) {
   const char* tunables = std::getenv("GLIBC_TUNABLES");
   has_usual_heaps = tunables == nullptr || std::string_view(tunables).find("malloc.hugetlb") == std::string_view::npos;
   fill_redirections(std::make_index_sequence<std::size(rows)>());
-  return redirect_exports(allocator, redirections);
+  if (!redirect_exports(allocator, redirections)) return false;
+  redirect_loader(std::span(redirections).first(heap_table::loaders_rows));
+  return true;
 }
 
 void follow(std::uintptr_t block) {

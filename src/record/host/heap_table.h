@@ -2,6 +2,7 @@
 // malloc and free, and glibc's reallocarray calls realloc.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace tallymem::record::host {
@@ -24,6 +25,9 @@ struct HeapRow {
 
 namespace heap_table {
 using enum Form;
+
+/// The first rows are those that the loader calls, for thread-local storage above all.
+inline constexpr std::size_t loaders_rows = 4;
 
 // clang-format off
 inline constexpr HeapRow rows[] = {

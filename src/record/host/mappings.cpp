@@ -81,6 +81,7 @@ std::optional<Kind> kind_of(int protection, int flags, int descriptor) {
 template <Row Called>
 Word on_map(Word hint, std::size_t bytes, int protection, int flags, int descriptor, long offset) {
   const Word start = call_real(Called, hint, bytes, protection, flags, descriptor, offset);
+  if (!start_image()) return start;
   const std::optional<Kind> kind = kind_of(protection, flags, descriptor);
   if (start == failed) {
     // Runtimes try addresses, huge pages and vast reservations, and do without.
@@ -127,6 +128,7 @@ Word on_move_break(std::intptr_t change) {
 }
 
 int on_set_break(Word end) {
+  if (!start_image()) return static_cast<int>(call_real(set_break, end));
   const Word was = sys(SYS_brk, 0);
   const auto result = static_cast<int>(call_real(set_break, end));
   if (result == 0) record_break(set_break, was, sys(SYS_brk, 0), TALLYMEM_FRAME);

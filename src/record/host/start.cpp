@@ -4,7 +4,6 @@
 #include <cstdlib>
 #include <utility>
 
-#include "record/core/sandbox.h"
 #include "record/host/backend.h"
 #include "record/host/call.h"
 #include "record/host/sampler.h"
@@ -52,7 +51,6 @@ void start() {
   publish(settings);
   // An allocator that is not known may be a wrapper, and then glibc's is reached through it.
   const LoadedModule& allocator = settings.heap == Heap::own ? *c_library : *first;
-  watch_for_sandbox(*c_library);
   if (!hook_heap(allocator, settings) || !hook_mappings(allocator, *c_library)) {
     dictionary.note("The allocator's bindings could not all be changed, so some of its calls are not seen.");
     record_gap();

@@ -48,10 +48,7 @@ class Visit {
       if (entry != nullptr && objects::add(given(), passage_.object, true)) write(Stage::shared);
       return false;
     } else if (makes()) {
-      if (is_nested || (is_throttled() && !library_.throttle.admits())) return false;
-      passage_.is_new = entry == nullptr && (row_.act == Act::make || passage_.argument(row_.handle) != 0);
-      if (passage_.is_new) passage_.object = objects::new_key();
-      if (passage_.is_new) write(Stage::made);
+      if (is_nested || !begin_making(entry != nullptr)) return false;
     } else if (entry == nullptr || !work_with(*entry) || is_nested) {
       return false;
     }
@@ -151,6 +148,15 @@ class Visit {
       threaded_library.end = library_.end;
       threaded_library.object = passage_.object;
     }
+  }
+
+  bool begin_making(bool is_live) {
+    if (is_throttled() && !library_.throttle.admits()) return false;
+    passage_.is_new = !is_live && (row_.act == Act::make || passage_.argument(row_.handle) != 0);
+    if (!passage_.is_new) return true;
+    passage_.object = objects::new_key();
+    write(Stage::made);
+    return true;
   }
 
   bool note_unsettled() {

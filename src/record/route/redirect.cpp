@@ -78,6 +78,20 @@ bool redirect_exports(const LoadedModule& library, std::span<Redirection> redire
   return done;
 }
 
+void redirect_loader(std::span<const Redirection> redirections) {
+  const auto loader = first_to_define("__tls_get_addr");
+  if (!loader || !loader->soname().starts_with("ld-linux")) return;
+  for (const Elf64_Phdr& segment : loader->segments()) {
+    if (segment.p_type != PT_GNU_RELRO) continue;
+    const std::span words(reinterpret_cast<std::uintptr_t*>((loader->base() + segment.p_vaddr + 7) / 8 * 8),
+                          segment.p_memsz / 8 - 1);
+    for (std::uintptr_t& word : words) {
+      const auto row = std::ranges::find(redirections, word, &Redirection::real);
+      if (word != 0 && row != redirections.end()) static_cast<void>(loader->store(&word, row->hook));
+    }
+  }
+}
+
 void redirect_import(const LoadedModule& module, std::string_view symbol, std::uintptr_t hook) {
   module.for_each_binding([&](std::uintptr_t* slot, const Elf64_Sym& bound) {
     if (module.name_of(bound) == symbol) static_cast<void>(module.store(slot, hook));

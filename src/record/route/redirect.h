@@ -25,6 +25,9 @@ struct Redirection {
 /// Call when the library is relocated and the code that uses it has yet to run. False if some route stays open.
 [[nodiscard]] bool redirect_exports(const LoadedModule& library, std::span<Redirection> redirections);
 
+/// The loader keeps pointers of its own to malloc and its kin, for which no relocation stands.
+void redirect_loader(std::span<const Redirection> redirections);
+
 /// Leads one module's calls of a function from another library into a hook.
 void redirect_import(const LoadedModule& module, std::string_view symbol, std::uintptr_t hook);
 

@@ -65,7 +65,7 @@ trace::ModuleId intern_module(const dl_find_object& found) {
     trace::ModuleEntry entry{.id = id};
     entry.build_id_length = static_cast<std::uint16_t>(std::min(build_id.size(), sizeof entry.build_id));
     std::copy_n(build_id.data(), entry.build_id_length, entry.build_id);
-    const std::lock_guard lock(path_mutex);
+    const LockWithoutSignals lock(path_mutex);
     dictionary.add(entry, absolute_path(found));
   }
   return id;

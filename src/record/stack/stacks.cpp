@@ -218,7 +218,8 @@ struct StackReader::Shapes {
 };
 
 trace::StackId StackReader::read_often(const HookFrame* hook) {
-  if (shapes_ == nullptr && (shapes_ = map_array<Shapes>(1)) == nullptr) return read(hook);
+  if (shapes_ == nullptr) shapes_ = map_array<Shapes>(1);
+  if (shapes_ == nullptr) return read(hook);
   const std::uint64_t generation = code_generation.load(std::memory_order_relaxed);
   Shapes::Shape& shape =
       shapes_->shapes[mix(reinterpret_cast<std::uintptr_t>(hook), hook->return_address) % Shapes::sets];
