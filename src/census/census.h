@@ -38,8 +38,8 @@ class Census {
   /// False if the process could not be read to the end.
   bool take() {
     std::size_t kept = 0;
-    for (std::size_t offset = 0, got = 0; (got = process_.smaps(offset, std::span(room_.text).subspan(kept))) != 0;
-         offset += got) {
+    for (std::size_t offset = 0, got = 0; (got = read_more(offset, kept)) != 0; offset += got) {
+      if (listed_again_ > max_listed_again) return false;
       std::string_view rest(room_.text, kept + got);
       for (std::size_t end = 0; (end = rest.find('\n')) != std::string_view::npos; rest.remove_prefix(end + 1)) {
         read_line({rest.data(), end});
@@ -68,6 +68,10 @@ class Census {
   /// The page that a fork wipes splits that data.
   static constexpr int recorders_parts = 3;
 
+  /// A mapping that grows while it is walked is listed again, for as long as it does, and holds the program up.
+  static constexpr int max_listed_again = 1;
+  static constexpr std::size_t bytes_at_once = 1024;
+
   struct Mapping {
     std::uint64_t start, end;
     Area area;
@@ -76,6 +80,12 @@ class Census {
     int recorders_to_come;
     std::uint64_t resident, share, anonymous;
   };
+
+  /// A little at a time, so that little is asked for before a census is given up.
+  std::size_t read_more(std::size_t offset, std::size_t kept) {
+    return process_.smaps(offset,
+                          std::span(room_.text).subspan(kept, std::min(sizeof room_.text - kept, bytes_at_once)));
+  }
 
   void read_line(std::string_view line) {
     if (line.empty() || line[0] < 'A' || line[0] > 'Z') return begin(line);
@@ -134,8 +144,8 @@ class Census {
 
   void finish(bool is_unreserved) {
     const std::uint64_t size = now_.end - now_.start;
-    // One that grows between two reads is listed again.
-    if (std::exchange(listed_to_, now_.end) > now_.start || now_.resident == 0) return;
+    if (std::exchange(listed_to_, now_.end) > now_.start) return static_cast<void>(++listed_again_);
+    if (now_.resident == 0) return;
     if (now_.area == Area::recorder) return static_cast<void>(recorder_ += now_.share);
     if (now_.area == Area::files) {
       data_ += now_.anonymous;
@@ -208,6 +218,7 @@ class Census {
   Emit emit_;
   Mapping now_{};
   std::uint64_t listed_to_ = 0;
+  int listed_again_ = 0;
   std::uint64_t data_ = 0, files_ = 0, recorder_ = 0, apportioned_ = 0;
   bool has_seen_stack_ = false;
 };

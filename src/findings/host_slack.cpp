@@ -56,10 +56,19 @@ void tell_of_arenas(Finding& finding, const Residence& residence, trace::Heap he
   finding.remedy += " MALLOC_ARENA_MAX=2 makes threads share arenas.";
 }
 
+/// Destructors that run as a program ends leave free heap that nobody will miss.
+bool was_freed_on_the_way_out(const Residence& residence, const Subject& subject) {
+  constexpr trace::Nanoseconds life_to_ending = 5;
+  const ledger::State& state = subject.state;
+  return !subject.cut_off && 2 * state.host.shrunk.amount.bytes >= residence.surely_free &&
+         life_to_ending * (state.progress.time - residence.time) < state.progress.time - state.host.first_event;
+}
+
 std::optional<Finding> free_heap(const Subject& subject) {
   const ledger::HostState& host = subject.state.host;
   if (!host.at_most_free || host.at_most_free->surely_free < least_remarkable) return std::nullopt;
   const Residence& residence = *host.at_most_free;
+  if (was_freed_on_the_way_out(residence, subject)) return std::nullopt;
   const Allocator& allocator =
       allocators[std::min<std::size_t>(static_cast<std::size_t>(host.settings.heap), std::size(allocators) - 1)];
   const std::optional<Bytes> trimmable = trimmable_in(residence);

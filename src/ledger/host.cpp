@@ -150,7 +150,9 @@ void Host::follow_free_heap(const Residence& residence, bool is_at_exit) {
   const Bytes before = host_.last->surely_free;
   const bool has_risen = 2 * found >= residence.surely_free && (!is_at_exit || 8 * before >= residence.surely_free);
   const Residence& shown = has_risen || residence.surely_free <= before ? residence : *host_.last;
-  if (shown.surely_free <= (host_.at_most_free ? host_.at_most_free->surely_free : 0)) return;
+  // Of two that are much alike, the earlier shows that it was not only so at the end.
+  const Bytes most = host_.at_most_free ? host_.at_most_free->surely_free : 0;
+  if (shown.surely_free <= most + most / 16) return;
   host_.at_most_free = shown;
   host_.shrunk = {};
   for (SiteId id = 0; id < state_.sites.size(); ++id) {

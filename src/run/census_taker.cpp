@@ -68,7 +68,7 @@ std::vector<trace::Region> CensusTaker::poll(const trace::ImageHeader& header, s
   regions.push_back({.area = trace::Area::end});
   taken_ = now();
   spent_ += (std::clock() - used) * (1'000'000'000 / CLOCKS_PER_SEC);
-  resident_ = resident;
+  if (is_whole) resident_ = resident;
   for (trace::Region& region : regions) region.head.time = taken_;
   return is_whole ? regions : std::vector<trace::Region>{};
 }

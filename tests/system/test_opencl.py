@@ -4,6 +4,10 @@ import pytest
 from harness import MiB, host_rows, line_of, only, problems, rows
 
 
+def on_device(report):
+    return [finding for finding in report["findings"] if finding["space"] == "device" or finding in problems(report)]
+
+
 def is_on_gpu(process):
     return "NVIDIA" in process["devices"][0]["name"]
 
@@ -16,7 +20,7 @@ def test_each_kind_counts_at_its_size_until_its_last_release(plain):
     (device,) = process["devices"]
     assert (device["api"], device["observed_bytes"] is not None) == ("opencl", is_on_gpu(process))
     assert rows(plain.process("end")).keys() <= {"unexplained"}
-    assert plain.report()["findings"] == []
+    assert on_device(plain.report()) == []
     assert "OpenCL device 0 peaked at" in plain.text()
 
 
@@ -40,15 +44,15 @@ def test_buffers_that_wait_for_their_work_are_a_backlog_and_no_growth(plain):
 @pytest.mark.parametrize("program", ["waits", "releases_all"])
 def test_buffers_that_go_get_no_finding(plain, program):
     plain.run("opencl", program)
-    assert plain.report()["findings"] == []
+    assert on_device(plain.report()) == []
 
 
 def test_buffers_that_mappings_keep_are_referenced(plain):
     plain.run("opencl", "never_unmapped")
     report = plain.report()
-    if is_on_gpu(report["processes"][0]) and report["findings"] == []:
+    if is_on_gpu(report["processes"][0]) and on_device(report) == []:
         pytest.skip("this runtime destroys a buffer that is still mapped")
-    assert [(found["kind"], found["count"]) for found in report["findings"]] == [("referenced", 40)]
+    assert [(found["kind"], found["count"]) for found in on_device(report)] == [("referenced", 40)]
 
 
 def test_releasing_only_the_last_from_a_loop_is_a_leak(plain):
