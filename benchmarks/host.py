@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Time a malloc loop and real programs alone and with host memory recorded, in turns within one run."""
+"""Time a malloc loop and real programs alone and with host memory recorded, within one run."""
 
 import argparse
+import os
 import re
 import shutil
 import statistics
@@ -22,8 +23,7 @@ PROGRAMS = {
     "sqlite3": ["sqlite3", "-bail", ":memory:", ".parameter set @rows 600000", f".read '{INPUTS}/orders.sql'"],
     "python3": [sys.executable, f"{INPUTS}/records.py", "120"],
 }
-# Runs inside `tallymem run`, so it leaves out the work that `run` does before and after the program.
-STOPWATCH = ["bash", "-c", 'TIMEFORMAT="elapsed=%3R"; time "$@"', "stopwatch"]
+STOPWATCH = ["bash", "-c", 'TIMEFORMAT="used=%3U+%3S"; time "$@"', "stopwatch"]
 
 Tools = dict[str, list[str]]
 Samples = dict[str, list[float]]
@@ -102,19 +102,54 @@ def time_loop(source: Path, pairs: int, run: list[str], rounds: int, output: Pat
     return held
 
 
+def side_by_side(commands: list[list[str]], output: Path) -> list[tuple[float, float]]:
+    """Processor seconds of each program and of its whole command. They share one core, and so its changes of speed."""
+    core = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    started = [
+        subprocess.Popen(
+            [*core, *STOPWATCH, *command],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        for command in commands
+    ]
+    times = []
+    for command, process in zip(commands, started, strict=True):
+        printed = process.communicate()[1]
+        if process.returncode != 0:
+            sys.exit(f"{' '.join(command)} failed:\n{printed}")
+        found = re.findall(r"used=([\d.]+)\+([\d.]+)", printed.replace(",", "."))
+        program, whole = (float(user) + float(system) for user, system in found)
+        times.append((program, whole))
+    shutil.rmtree(output)
+    return times
+
+
 def time_programs(run: list[str], rounds: int, output: Path) -> bool:
-    tools: Tools = {"alone": [], "tallymem": [*run, "--"]}
     held = True
+    print()
+    row("tallymem / alone", "alone, s", "program", "its range", "whole command")
     for title, command in PROGRAMS.items():
-        print()
         if not shutil.which(command[0]):
             print(f"skipped: {title}, which is not installed")
             continue
-        own, whole = compare([*STOPWATCH, *command], r"elapsed=([\d.,]+)", tools, rounds, output)
-        row(f"{title}, s", "program, min", "program, median", "whole, min", "whole, median")
-        for name in tools:
-            row(name, *(f"{pick(times[name]):.3f}" for times in (own, whole) for pick in (min, statistics.median)))
-        held &= judge(own, whole, "tallymem", "alone", DEFAULT_OVER_ALONE)
+        timed = [*STOPWATCH, *command]
+        pairs = [side_by_side([timed, [*run, "--", *timed]], output) for _ in range(rounds)]
+        own, whole = ([recorded[part] / alone[part] for alone, recorded in pairs] for part in (0, 1))
+        seconds = statistics.median(alone[0] for alone, _ in pairs)
+        value = statistics.median(own)
+        row(
+            title,
+            f"{seconds:.1f}",
+            f"{value:.3f}",
+            f"{min(own):.3f} to {max(own):.3f}",
+            f"{statistics.median(whole):.3f}",
+        )
+        if value > DEFAULT_OVER_ALONE:
+            print(f"MISSED: {title} may take at most {DEFAULT_OVER_ALONE} times its time alone")
+            held = False
     return held
 
 

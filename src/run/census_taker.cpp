@@ -14,13 +14,13 @@ namespace {
 
 /// A census holds up the process's own calls that map memory, so all together may take only this long, and this
 /// part of its life.
-constexpr trace::Nanoseconds first_allowance = 100'000'000;
-constexpr trace::Nanoseconds time_to_cost = 100;
+constexpr trace::Nanoseconds first_allowance = 70'000'000;
+constexpr trace::Nanoseconds time_to_cost = 300;
 
 /// The heap can be freed with no change in the resident size, so one is taken now and then in any case.
 constexpr trace::Nanoseconds shortest_interval = 250'000'000;
 constexpr trace::Nanoseconds longest_interval = 60'000'000'000;
-constexpr trace::Nanoseconds age_to_interval = 16;
+constexpr trace::Nanoseconds age_to_interval = 4;
 
 constexpr std::uint64_t size_to_change = 16;
 constexpr census::Effort effort{.links = 1 << 15, .pages = 1 << 23};
@@ -56,7 +56,7 @@ std::vector<trace::Region> CensusTaker::poll(const trace::ImageHeader& header, s
   const trace::Nanoseconds interval = std::clamp(age / age_to_interval, shortest_interval, longest_interval);
   const bool has_moved = std::max(resident, resident_) - std::min(resident, resident_) > resident_ / size_to_change;
   if (header.host.mode == trace::HostMode::off || spent_ > first_allowance + age / time_to_cost ||
-      since < (has_moved ? interval / 8 : interval))
+      since < (has_moved ? interval / 4 : interval))
     return {};
 
   const std::clock_t used = std::clock();

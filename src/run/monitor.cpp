@@ -17,6 +17,8 @@ constexpr std::uint64_t least_for_census = 2 << 20;
 
 constexpr trace::Nanoseconds heartbeat = 5'000'000'000;
 constexpr trace::Nanoseconds proportional_interval = 2'000'000'000;
+/// For what seldom changes.
+constexpr trace::Nanoseconds slow_interval = 1'000'000'000;
 constexpr trace::Nanoseconds search_interval = 500'000'000;
 
 std::string proc_text(std::uint64_t pid, const char* file) {
@@ -116,7 +118,10 @@ bool Monitor::sample(Watched& watched) {
   add_resident(watched.resident, "VmRSS:", trace::Reading::resident);
   add_resident(watched.resident_peak, "VmHWM:", trace::Reading::resident_peak);
   watched.lasting = trace::status_bytes(status, "RssAnon:") + trace::status_bytes(status, "RssShmem:");
-  if (std::string membership = proc_text(image.header.pid, "cgroup"); !membership.empty())
+  const bool may_have_moved = is_slow_poll_ || now() - image.header.started < slow_interval;
+  if (std::string membership =
+          may_have_moved || watched.membership.empty() ? proc_text(image.header.pid, "cgroup") : "";
+      !membership.empty())
     watched.membership = std::move(membership);
   if (const auto use = job_use(watched)) {
     // In steps, so that a job's every change does not lengthen each of its processes' samples.
@@ -219,12 +224,18 @@ void Monitor::find_unseen_users() {
 }
 
 void Monitor::poll() {
-  for (auto& [membership, group] : groups_) group.use = group.cgroup.use();
+  is_slow_poll_ = now() - last_slow_poll_ >= slow_interval;
+  for (auto& [membership, group] : groups_) {
+    if (group.use || is_slow_poll_) group.use = group.cgroup.use();
+  }
   find_images();
   for (auto entry = watched_.begin(); entry != watched_.end();)
     entry = sample(entry->second) ? std::next(entry) : watched_.erase(entry);
-  count_kills();
   last_poll_ = now();
+  if (is_slow_poll_) {
+    count_kills();
+    last_slow_poll_ = last_poll_;
+  }
   if (now() - last_search_ < search_interval) return;
   find_unseen_users();
   last_search_ = now();

@@ -81,6 +81,8 @@ class Monitor {
   std::string own_membership_;
   std::uint64_t machine_kills_ = machine_kills();
   trace::Nanoseconds last_poll_ = now();
+  trace::Nanoseconds last_slow_poll_ = now();
+  bool is_slow_poll_ = false;
   std::uint64_t scheduler_limit_ = scheduler_limit();
   std::uint64_t proportional_ = 0;
   trace::Nanoseconds proportional_at_ = 0;

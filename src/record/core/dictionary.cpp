@@ -1,5 +1,7 @@
 #include "record/core/dictionary.h"
 
+#include <utility>
+
 #include "record/core/image.h"
 #include "record/core/intern.h"
 
@@ -9,6 +11,10 @@ constinit Dictionary dictionary;
 
 namespace {
 
+/// A dictionary that grows past this is written through a mapping, which saves several system calls for each entry.
+constexpr std::uint64_t most_unmapped = 64 << 10;
+constexpr std::size_t window_bytes = 128 << 10;
+
 constinit InternTable<1 << 15> names;
 constexpr int max_lesser_names = 1 << 13;
 std::atomic<int> names_made;
@@ -16,11 +22,25 @@ constinit InternTable<1 << 9> notes;
 
 }  // namespace
 
+int Dictionary::write_at(std::uint64_t end, std::size_t size) {
+  const auto open = [] { return File(image_path(trace::dictionary_file).c_str(), O_RDWR | O_CREAT); };
+  if (end < most_unmapped) return open().write(buffer_, size, end);
+  if (window_ == nullptr || end + size > window_start_ + window_bytes) {
+    if (window_ != nullptr) sys(SYS_munmap, std::exchange(window_, nullptr), window_bytes);
+    window_start_ = end - end % trace::page_bytes;
+    const long address = open().map_new(window_start_, window_bytes, end - window_start_);
+    if (address < 0) return static_cast<int>(-address);
+    window_ = reinterpret_cast<char*>(address);
+  }
+  std::memcpy(window_ + (end - window_start_), buffer_, size);
+  return 0;
+}
+
 void Dictionary::append(std::size_t size) {
   if (image.epoch == 0) return;
-  const File file(image_path(trace::dictionary_file).c_str(), O_WRONLY | O_CREAT);
-  if (const int error = file.write(buffer_, size, image.header->dictionary_bytes)) return stop_recording(error);
-  image.header->dictionary_bytes += size;
+  const std::atomic_ref end(image.header->dictionary_bytes);
+  if (const int error = write_at(end, size)) return stop_recording(error);
+  end.store(end + size, std::memory_order_release);
 }
 
 trace::NameId Dictionary::name(std::string_view text) {
@@ -41,6 +61,7 @@ void Dictionary::note(std::string_view sentence) {
 
 void Dictionary::forget_parent() {
   mutex_.reset();
+  window_ = nullptr;
   names.clear();
   names_made = 0;
   notes.clear();

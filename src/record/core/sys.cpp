@@ -44,8 +44,8 @@ int File::write(const void* data, std::size_t size, std::uint64_t offset) const 
   return 0;
 }
 
-long File::map_new(std::uint64_t offset, std::size_t size) const {
-  for (std::size_t done = 0; done < size; done += sizeof zeros) {
+long File::map_new(std::uint64_t offset, std::size_t size, std::size_t kept) const {
+  for (std::size_t done = kept; done < size; done += sizeof zeros) {
     if (const int error = write(zeros, std::min(sizeof zeros, size - done), offset + done)) return -error;
   }
   const long address = sys(SYS_mmap, next_place(size), size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor_, offset);

@@ -85,8 +85,8 @@ class File {
   }
 
   /// Fills the range with zeros, so that a full disk is an error here and not a SIGBUS later, and maps it shared.
-  /// A forked child does not inherit the mapping. Returns its address or a negated errno.
-  [[nodiscard]] long map_new(std::uint64_t offset, std::size_t size) const;
+  /// Its first `kept` bytes stay. A forked child does not inherit the mapping. Returns its address or a negated errno.
+  [[nodiscard]] long map_new(std::uint64_t offset, std::size_t size, std::size_t kept = 0) const;
 
  private:
   long descriptor_;

@@ -8,7 +8,7 @@
 
 namespace tallymem::record::host::chosen {
 
-std::uint8_t counts[1 << 21];
+std::uint8_t counts[1 << 20];
 
 namespace {
 

@@ -7,8 +7,8 @@
 namespace tallymem::record::host::chosen {
 
 /// How many of them start in each small stretch of addresses. Neighbours share a line of the processor's cache.
-inline constexpr int stretch_bits = 9;
-extern std::uint8_t counts[1 << 21];
+inline constexpr int stretch_bits = 11;
+extern std::uint8_t counts[1 << 20];
 
 inline std::atomic_ref<std::uint8_t> count_at(std::uintptr_t block) {
   return std::atomic_ref(counts[(block >> stretch_bits) % std::size(counts)]);
