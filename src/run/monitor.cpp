@@ -118,11 +118,7 @@ bool Monitor::sample(Watched& watched) {
   add_resident(watched.resident, "VmRSS:", trace::Reading::resident);
   add_resident(watched.resident_peak, "VmHWM:", trace::Reading::resident_peak);
   watched.lasting = trace::status_bytes(status, "RssAnon:") + trace::status_bytes(status, "RssShmem:");
-  const bool may_have_moved = is_slow_poll_ || now() - image.header.started < slow_interval;
-  if (std::string membership =
-          may_have_moved || watched.membership.empty() ? proc_text(image.header.pid, "cgroup") : "";
-      !membership.empty())
-    watched.membership = std::move(membership);
+  find_cgroup(watched);
   if (const auto use = job_use(watched)) {
     // In steps, so that a job's every change does not lengthen each of its processes' samples.
     const std::uint64_t step = std::max<std::uint64_t>(use->limit / 256, 1);
@@ -142,8 +138,16 @@ bool Monitor::sample(Watched& watched) {
     append(image.folder / trace::samples_file, std::move(samples));
     append(image.folder / trace::samples_file, std::move(census));
   }
-  if (stat.threads <= 1 && (stat.threads == 0 || stat.exiting)) note_end(watched);
-  return stat.threads > (stat.exiting ? 1 : 0);
+  const bool lives = stat.threads > (stat.exiting ? 1 : 0);
+  if (!lives) note_end(watched);
+  return lives;
+}
+
+void Monitor::find_cgroup(Watched& watched) const {
+  const trace::ImageHeader& header = watched.image.header;
+  if (!is_slow_poll_ && now() - header.started >= slow_interval && !watched.membership.empty()) return;
+  if (std::string membership = proc_text(header.pid, "cgroup"); !membership.empty())
+    watched.membership = std::move(membership);
 }
 
 Monitor::Group& Monitor::group_of(const std::string& membership) {

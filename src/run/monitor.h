@@ -66,6 +66,7 @@ class Monitor {
   void find_images();
   /// False once the process has ended.
   bool sample(Watched& watched);
+  void find_cgroup(Watched& watched) const;
   Group& group_of(const std::string& membership);
   void count_kills();
   [[nodiscard]] std::optional<Cgroup::Use> job_use(const Watched& watched);

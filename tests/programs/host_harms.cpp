@@ -121,7 +121,7 @@ template <int Depth>
 [[gnu::noinline]] void map_from(unsigned path) {
   if constexpr (Depth == 0) {
     munmap(mmap(nullptr, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
-  } else if (path % 2 != 0) {
+  } else if (path % 2 != 0) {  // NOLINT(bugprone-branch-clone)
     map_from<Depth - 1>(path / 2);
     asm volatile("#odd");
   } else {
