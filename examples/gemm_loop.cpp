@@ -147,7 +147,7 @@ int main(int argc, char** argv) try {
                                                                            {"usm", forget_to_free}};
   std::vector<std::string_view> arguments(argv + 1, argv + argc);
   const bool gives_back = std::erase(arguments, "--give-back") != 0;
-  const int calls = arguments.size() > 1 ? std::atoi(arguments[1].data()) : 30;
+  const int calls = arguments.size() > 1 ? static_cast<int>(std::strtol(arguments[1].data(), nullptr, 10)) : 30;
   if (arguments.empty() || arguments.size() > 2 || !stories.contains(arguments[0]) || calls < 1) {
     errx(2, "usage: gemm_loop no-wait|wait|kept|own-kernel|usm [CALLS] [--give-back]");
   }

@@ -47,7 +47,7 @@ void check(Matrix& product, int call) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const int calls = argc > 1 ? std::atoi(argv[1]) : 30;
+  const int calls = argc > 1 ? static_cast<int>(std::strtol(argv[1], nullptr, 10)) : 30;
   if (argc > 2 || calls < 1) errx(2, "usage: gemm_loop_cured [CALLS]");
 
   sycl::queue queue(sycl::cpu_selector_v);
