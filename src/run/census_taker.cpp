@@ -14,8 +14,11 @@ namespace {
 
 /// A census holds up the process's own calls that map memory, so all together may take only this long, and this
 /// part of its life.
-constexpr trace::Nanoseconds first_allowance = 70'000'000;
+constexpr trace::Nanoseconds first_allowance = 50'000'000;
 constexpr trace::Nanoseconds time_to_cost = 300;
+
+/// Beyond that, one that is this brief is still taken whenever the process has become half as old again.
+constexpr trace::Nanoseconds brief = 50'000'000;
 
 /// The heap can be freed with no change in the resident size, so one is taken now and then in any case.
 constexpr trace::Nanoseconds shortest_interval = 250'000'000;
@@ -55,8 +58,8 @@ std::vector<trace::Region> CensusTaker::poll(const trace::ImageHeader& header, s
   const trace::Nanoseconds age = began - header.started;
   const trace::Nanoseconds interval = std::clamp(age / age_to_interval, shortest_interval, longest_interval);
   const bool has_moved = std::max(resident, resident_) - std::min(resident, resident_) > resident_ / size_to_change;
-  if (header.host.mode == trace::HostMode::off || spent_ > first_allowance + age / time_to_cost ||
-      since < (has_moved ? interval / 4 : interval))
+  const bool is_affordable = spent_ <= first_allowance + age / time_to_cost || (cost_ <= brief && 3 * since >= age);
+  if (header.host.mode == trace::HostMode::off || !is_affordable || since < (has_moved ? interval / 4 : interval))
     return {};
 
   const std::clock_t used = std::clock();
@@ -67,7 +70,8 @@ std::vector<trace::Region> CensusTaker::poll(const trace::ImageHeader& header, s
   const bool is_whole = census::Census(process, *room, header.host.heap, effort, add).take();
   regions.push_back({.area = trace::Area::end});
   taken_ = now();
-  spent_ += (std::clock() - used) * (1'000'000'000 / CLOCKS_PER_SEC);
+  cost_ = (std::clock() - used) * (1'000'000'000 / CLOCKS_PER_SEC);
+  spent_ += cost_;
   if (is_whole) resident_ = resident;
   for (trace::Region& region : regions) region.head.time = taken_;
   return is_whole ? regions : std::vector<trace::Region>{};

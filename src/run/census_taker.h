@@ -14,6 +14,7 @@ class CensusTaker {
 
  private:
   trace::Nanoseconds taken_ = 0;
+  trace::Nanoseconds cost_ = 0;
   trace::Nanoseconds spent_ = 0;
   std::uint64_t resident_ = 0;
 };

@@ -62,7 +62,7 @@ def test_the_report_says_what_each_call_would_give_back(bench):
     assert real["mkl_mem_stat"] > 0
 
     # The program pauses for a second, makes the two calls and ends.
-    in_the_pause = host(bench, "end")["seconds"] - 0.6
+    in_the_pause = host(bench, "end")["seconds"] - 0.3
     answer = reclaimable(host(bench, f"{in_the_pause:.3f}"))
     assert answer["malloc_trim"] == pytest.approx(real["malloc_trim"], rel=0.1)
     assert answer["mkl_free_buffers"] == pytest.approx(real["mkl_free_buffers"], abs=2 * MiB)
