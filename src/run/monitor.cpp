@@ -76,14 +76,17 @@ void Monitor::find_images() {
     std::optional<trace::Image> image = trace::read_image(folder);
     if (!image) continue;
     known_.insert(folder);
-    if (trace::stat_of(image->header).threads == 0) {
-      if (image->header.chunks != 0 && !watched_.contains(image->header.pid))
-        note_end({.image = *image, .membership = own_membership_});
-      continue;
+    const auto earlier = watched_.find(image->header.pid);
+    if (earlier != watched_.end() && earlier->second.image.header.start_ticks == image->header.start_ticks) {
+      // After an exec, the later image has the process.
+      Watched& watched = earlier->second;
+      if (image->header.started > watched.image.header.started)
+        watched = {.image = std::move(*image), .membership = watched.membership};
+    } else if (trace::stat_of(image->header).threads != 0) {
+      watched_[image->header.pid] = {.image = *image, .membership = own_membership_};
+    } else if (image->header.chunks != 0) {
+      note_end({.image = *image, .membership = own_membership_});
     }
-    // After an exec, the later image has the process.
-    Watched& watched = watched_[image->header.pid];
-    if (image->header.started > watched.image.header.started) watched = {std::move(*image)};
   }
 }
 
@@ -115,10 +118,10 @@ bool Monitor::sample(Watched& watched) {
                  .device = trace::DeviceId::none,
                  .reading = reading});
   };
+  find_cgroup(watched);
   add_resident(watched.resident, "VmRSS:", trace::Reading::resident);
   add_resident(watched.resident_peak, "VmHWM:", trace::Reading::resident_peak);
   watched.lasting = trace::status_bytes(status, "RssAnon:") + trace::status_bytes(status, "RssShmem:");
-  find_cgroup(watched);
   if (const auto use = job_use(watched)) {
     // In steps, so that a job's every change does not lengthen each of its processes' samples.
     const std::uint64_t step = std::max<std::uint64_t>(use->limit / 256, 1);
@@ -132,21 +135,20 @@ bool Monitor::sample(Watched& watched) {
   if ((image.header.chunks != 0 || watched.lasting >= least_for_census) && image.header.exited == 0)
     census = watched.census.poll(image.header, resident);
 
-  // Asked last: what is read while the kernel takes a process apart would pass for memory that vanished.
   const trace::ProcessStat stat = trace::stat_of(image.header);
-  if (stat.threads != 0 && !stat.exiting) {
+  if (stat.is_whole()) {
     append(image.folder / trace::samples_file, std::move(samples));
     append(image.folder / trace::samples_file, std::move(census));
   }
-  const bool lives = stat.threads > (stat.exiting ? 1 : 0);
-  if (!lives) note_end(watched);
-  return lives;
+  if (!stat.lives()) note_end(watched);
+  return stat.lives();
 }
 
 void Monitor::find_cgroup(Watched& watched) const {
   const trace::ImageHeader& header = watched.image.header;
-  if (!is_slow_poll_ && now() - header.started >= slow_interval && !watched.membership.empty()) return;
-  if (std::string membership = proc_text(header.pid, "cgroup"); !membership.empty())
+  if (!is_slow_poll_ && now() - header.started >= slow_interval && watched.resident.written != 0) return;
+  std::string membership = proc_text(header.pid, "cgroup");
+  if (membership != watched.membership && !membership.empty() && trace::stat_of(header).is_whole())
     watched.membership = std::move(membership);
 }
 
@@ -154,7 +156,10 @@ Monitor::Group& Monitor::group_of(const std::string& membership) {
   auto found = groups_.find(membership);
   if (found == groups_.end()) {
     const Cgroup cgroup(membership, proc_text(getpid(), "mountinfo"));
-    found = groups_.emplace(membership, Group{cgroup, cgroup.use(), cgroup.kills()}).first;
+    Group group{cgroup, cgroup.use(), cgroup.kills()};
+    // Its count may already hold a kill that no poll has noticed.
+    if (group.kills > 0 && machine_kills() > machine_kills_) group.last_kill = now();
+    found = groups_.emplace(membership, std::move(group)).first;
   }
   return found->second;
 }
@@ -205,7 +210,7 @@ void Monitor::note_end(const Watched& watched) {
 void Monitor::finish() {
   find_images();
   for (const auto& [pid, watched] : watched_) {
-    if (trace::stat_of(watched.image.header).threads == 0) note_end(watched);
+    if (!trace::stat_of(watched.image.header).lives()) note_end(watched);
   }
 }
 

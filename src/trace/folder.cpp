@@ -40,10 +40,7 @@ void find_runs(const fs::path& folder, int depth, std::vector<fs::path>& runs) {
 }
 
 bool is_running(const Run& run, const Image& image) {
-  if (run.info.boot_id == this_boot_id()) {
-    const ProcessStat stat = stat_of(image.header);
-    return stat.threads > (stat.exiting ? 1 : 0);
-  }
+  if (run.info.boot_id == this_boot_id()) return stat_of(image.header).lives();
   std::error_code error;
   const auto sampled = fs::last_write_time(image.folder / samples_file, error);
   return !run.info.ended && !error && fs::file_time_type::clock::now() - sampled < longest_silence;

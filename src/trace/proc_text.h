@@ -30,6 +30,11 @@ struct ProcessStat {
   bool exiting = false;           // its first thread is
   bool stopped = false;
   std::uint64_t threads = 0;  // 0 when there is no such process
+
+  [[nodiscard]] bool lives() const { return threads > (exiting ? 1 : 0); }
+  /// Whether /proc still tells the truth about it. Once its first thread exits, that shows no memory, and the root or
+  /// a deleted cgroup. So ask this after reading there.
+  [[nodiscard]] bool is_whole() const { return threads != 0 && !exiting; }
 };
 
 inline ProcessStat parse_stat(std::string_view text) {

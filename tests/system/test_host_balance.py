@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -113,6 +114,17 @@ def test_so_is_that_of_a_child_in_a_cgroup_of_its_own(plain, limited):
     program = plain.command("on_host", "without_end")[-2:]
     plain.run("sh", "-c", '"$@"; true', "sh", *limited, *program)
     assert_killed(plain.report(), "without end", "limit of 128 MiB")
+
+
+@pytest.mark.parametrize("seconds", [0, 1.3])
+def test_and_that_of_a_child_that_is_not_waited_for(plain, limited, seconds):
+    parent = """import os, sys, time
+child = os.spawnvp(os.P_NOWAIT, sys.argv[2], sys.argv[2:])
+os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+time.sleep(float(sys.argv[1]))"""
+    program = plain.command("on_host", "without_end")[-2:]
+    plain.run(sys.executable, "-c", parent, str(seconds), *limited, *program)
+    assert_killed(plain.report(), "without end", "the kernel killed one of its job at its job's limit of 128 MiB")
 
 
 @pytest.mark.parametrize(
