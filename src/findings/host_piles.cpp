@@ -3,6 +3,7 @@
 #include "findings/host_piles.h"
 
 #include <map>
+#include <ranges>
 
 #include "findings/by_size.h"
 #include "findings/phrases.h"
@@ -62,6 +63,11 @@ constexpr std::int64_t least_steps_before_closing = 100;
 /// A process that is being killed for memory often stalls first, for up to this many times as long as it grew.
 constexpr Nanoseconds longest_stall = 3;
 
+/// Near a limit, each new page waits for another to be reclaimed. So this last part of a pile may come at a crawl, for
+/// as long as a stall or for this long.
+constexpr double crawling_part = 0.1;
+constexpr Nanoseconds crawl_allowance = 5 * second;
+
 /// The stacks of one line, taken together: samples fall on one or another by chance.
 class Pile {
  public:
@@ -103,6 +109,17 @@ class Pile {
     const auto at = [&](int quarters) { return height_at(first_ + (end - first_) / 4 * quarters + 3); };
     const Bytes second_quarter = at(2) - at(1), third = at(3) - at(2), last = at(4) - at(3);
     return second_quarter > 0 && third > 0 && 4 * last >= second_quarter + third && 2 * at(1) <= at(4);
+  }
+
+  [[nodiscard]] Nanoseconds time_of_reaching(double part) const {
+    const double wanted = part * static_cast<double>(height_at(top_));
+    return *std::ranges::partition_point(std::views::iota(first_, top_ + 1), [&](Nanoseconds time) {
+      return static_cast<double>(height_at(time)) < wanted;
+    });
+  }
+
+  [[nodiscard]] bool is_last_activity(const Subject& subject) const {
+    return subject.state.host.last_event <= top_ + length() / 8;
   }
 
  private:
@@ -151,9 +168,15 @@ bool goes_on_to_the_end(const Pile& pile, bool is_in_steps, const Subject& subje
       3 * rest <= course && (pile.steps() >= least_steps_before_closing || rest <= subject.exit_time());
   const bool has_stalled = (subject.stop == Stop::killed || subject.stop == Stop::unknown) &&
                            pile.bytes() >= least_unseen && pile.steps() > 2 * least_pauses &&
-                           rest <= longest_stall * pile.length() &&
-                           subject.state.host.last_event <= pile.top() + pile.length() / 8;
+                           rest <= longest_stall * pile.length() && pile.is_last_activity(subject);
   return pile.rises_until(has_closing || has_stalled ? pile.top() : end);
+}
+
+bool goes_on_to_the_kill(const Pile& pile, const Subject& subject) {
+  if (pile.rises_until(subject.state.host.last_event)) return true;
+  const Nanoseconds slowed = pile.time_of_reaching(1 - crawling_part);
+  return pile.is_last_activity(subject) && pile.rises_until(slowed) &&
+         pile.top() - slowed <= std::max(longest_stall * (slowed - pile.first()), crawl_allowance);
 }
 
 /// A program that only fills a table does nothing else meanwhile. One that works in steps waits, launches work, or
@@ -172,7 +195,7 @@ bool is_pile(const Pile& pile, bool is_kept, const Subject& subject) {
   if (pile.rises() < least_rises || pile.bytes() < (is_kept ? least_growth : least_leak) ||
       !is_large_enough(pile, subject))
     return false;
-  if (was_killed_for_memory(subject)) return pile.rises_until(subject.state.host.last_event);
+  if (was_killed_for_memory(subject)) return goes_on_to_the_kill(pile, subject);
   const bool is_in_steps = pile.is_in_steps(subject) && (!is_kept || pile.length() / pile.steps() >= least_kept_step);
   if ((is_kept || !is_in_steps) && !has_work_between(pile, subject)) return false;
   const Nanoseconds least = is_in_steps ? least_in_steps : is_kept ? least_filling : least_in_stream;

@@ -15,6 +15,7 @@ struct Diagnosed : testing::Test, Story {
   trace::SymbolTable symbols;
   std::uint64_t next_key = 16;
   bool cut_off = false;
+  findings::Stop stop = findings::Stop::other;
   std::int64_t waits = 0;
 
   Diagnosed() {
@@ -41,7 +42,7 @@ struct Diagnosed : testing::Test, Story {
     findings::Origins origins(dictionary, symbols);
     findings::Diagnosis diagnosis;
     for (int process = 0; process < processes; ++process)
-      diagnosis.add(findings::examine({state(), dictionary, origins, cut_off, false, -1, {}, 0, waits}));
+      diagnosis.add(findings::examine({state(), dictionary, origins, cut_off, false, -1, stop, 0, waits}));
     return diagnosis.findings();
   }
 

@@ -24,6 +24,13 @@ struct OnHost : Diagnosed {
     for (int step = 0; step < steps; ++step, time += each) take(keys.emplace_back(next_key += bytes), bytes, stack);
     return keys;
   }
+
+  bool grew_until_the_kernel_killed_it() {
+    tell(trace::Measure{.subject = 128 * MiB, .device = trace::DeviceId::none, .reading = trace::Reading::killed});
+    cut_off = true;
+    stop = findings::Stop::killed;
+    return std::ranges::count(diagnose(), "growth", &findings::Finding::kind) == 1;
+  }
 };
 
 TEST_F(OnHost, APileThatRisesToTheEndIsALeak) {
@@ -72,6 +79,30 @@ TEST_F(OnHost, AnInterpretersHeapMayRiseForAWhile) {
 TEST_F(OnHost, ButNotByGigabytesForAnHour) {
   rise(3600, 1000 * millisecond, through_python);
   EXPECT_EQ(verdict(), "leak");
+}
+
+TEST_F(OnHost, APileThatCrawlsToTheLimitIsGrowth) {
+  rise(120, 3 * millisecond);
+  rise(8, 400 * millisecond);
+  EXPECT_TRUE(grew_until_the_kernel_killed_it());
+}
+
+TEST_F(OnHost, ButNotATableThatWasLoadedLongBeforeTheKill) {
+  rise(120, 3 * millisecond);
+  rise(8, 60'000 * millisecond);
+  EXPECT_FALSE(grew_until_the_kernel_killed_it());
+}
+
+TEST_F(OnHost, NorOneThatSomethingElseFollowed) {
+  rise(100, 3 * millisecond);
+  time += 2000 * millisecond;
+  rise(1, millisecond, through_cufft, 28 * MiB);
+  EXPECT_FALSE(grew_until_the_kernel_killed_it());
+}
+
+TEST_F(OnHost, NorACacheThatWasLevellingOff) {
+  for (int room = 128; room > 0; --room) rise(1, 400 * millisecond / room);
+  EXPECT_FALSE(grew_until_the_kernel_killed_it());
 }
 
 TEST_F(OnHost, PagesAreThoseOfASimpleModelAlsoAfterReloading) {
