@@ -46,7 +46,7 @@ def test_programs_with_sanitizers_start_and_are_seen(bench, sanitizer):
 
 def test_thread_sanitizer_finds_no_race_in_the_recorder(bench):
     bench.run("setarch", "-R", PROGRAMS / "unordered_threads")
-    assert len([event for event in bench.events() if event["type"] == "mark" and event["value"]]) == 5  # threads
+    assert len({event["value"] for event in bench.events() if event["type"] == "mark"} - {0}) == 5  # threads
 
 
 def test_the_recorder_needs_nothing_that_glibc_2_17_lacks():
