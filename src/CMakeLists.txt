@@ -15,7 +15,8 @@ add_stage(trace
   USES fmt::fmt-header-only nlohmann_json::nlohmann_json)
 add_stage(symbols SOURCES elf_file.cpp resolver.cpp USES trace elfutils)
 add_stage(run
-  SOURCES census_taker.cpp child.cpp environment.cpp job_limit.cpp monitor.cpp program.cpp session.cpp signal_witness.cpp
+  SOURCES census_taker.cpp child.cpp environment.cpp job_limit.cpp job_watch.cpp monitor.cpp program.cpp session.cpp
+          signal_witness.cpp
   USES symbols)
 add_stage(ledger
   SOURCES balance.cpp books.cpp failures.cpp histories.cpp holdings.cpp holdings_on_host.cpp host.cpp ledger.cpp

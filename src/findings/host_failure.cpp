@@ -13,14 +13,21 @@ namespace {
 constexpr double near_limit = 0.95;
 
 bool was_killed_by_kernel(const Subject& subject) {
-  return subject.state.host.kernel_killed && (subject.stop == Stop::killed || subject.stop == Stop::unknown);
+  const std::optional<Bytes> least = subject.state.host.least_victim;
+  // Others vanish with the victim, as when a pipe breaks or a parent stops its workers.
+  return least && (subject.stop == Stop::killed ||
+                   (subject.stop == Stop::unknown && subject.peak(trace::Space::host) >= *least));
 }
+
+/// Below this part of the limit, a process does not explain a kill by itself.
+constexpr double most_of_limit = 0.85;
 
 }  // namespace
 
 bool was_killed_for_memory(const Subject& subject) {
   const ledger::HostState& host = subject.state.host;
   if (was_killed_by_kernel(subject)) return true;
+  if (host.least_victim || host.spared) return false;
   if (host.job_limit == 0 || subject.stop == Stop::other || (subject.stop == Stop::unknown && !subject.ended_badly))
     return false;
   // A scheduler that polls lets a job pass its limit, and asks first. So does one whose time is up.
@@ -47,13 +54,21 @@ Findings find_kills(const Subject& subject) {
   if (!was_killed_by_kernel(subject)) {
     finding.summary =
         fmt::format("the process was killed when its job was using {}, against {}", size_text(host.job_memory), bound);
-    finding.evidence = {"No kill by the kernel was counted, so it was most likely the scheduler's, for memory."};
+    finding.evidence = {
+        "No kill by the kernel was counted, so it was most likely a scheduler's, for memory, unless someone sent it by "
+        "hand."};
   } else if (subject.stop == Stop::killed) {
     finding.summary = "the kernel killed the process at " + bound;
   } else {
-    finding.summary = "the process was cut off as the kernel killed one of its job at " + bound;
+    finding.summary = fmt::format("the kernel killed a process at {}, and this one vanished then", bound);
   }
   tell_of_holders(finding, moment);
+  if (static_cast<double>(finding.amount.bytes) < most_of_limit * static_cast<double>(subject.host_limit())) {
+    finding.evidence.push_back(fmt::format(
+        "It was not seen with more than {}. Other processes count against the same limit, as do files in /dev/shm and "
+        "each inherited page that a forked worker writes to.",
+        size_text(finding.amount.bytes)));
+  }
   if (host.last && 4 * host.last->surely_free >= host.last->figure) {
     finding.evidence.push_back(fmt::format("{} of its {} was free heap, which malloc_trim(0) may give back.",
                                            size_text(host.last->bytes_of(ledger::Kind::free_heap)),

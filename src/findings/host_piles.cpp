@@ -63,9 +63,8 @@ constexpr std::int64_t least_steps_before_closing = 100;
 /// A process that is being killed for memory often stalls first, for up to this many times as long as it grew.
 constexpr Nanoseconds longest_stall = 3;
 
-/// Near a limit, each new page waits for another to be reclaimed. So this last part of a pile may come at a crawl, for
-/// as long as a stall or for this long.
-constexpr double crawling_part = 0.1;
+/// Near a limit, each new page waits for another to be reclaimed. So a pile may end in a crawl, for as long as a stall
+/// or for this long.
 constexpr Nanoseconds crawl_allowance = 5 * second;
 
 /// The stacks of one line, taken together: samples fall on one or another by chance.
@@ -172,11 +171,24 @@ bool goes_on_to_the_end(const Pile& pile, bool is_in_steps, const Subject& subje
   return pile.rises_until(has_closing || has_stalled ? pile.top() : end);
 }
 
+/// What the process took after the pile's top, at stacks that had taken nothing before.
+Bytes taken_after(const Pile& pile, const Subject& subject) {
+  Bytes sum = 0;
+  for (const ledger::Site& site : subject.state.sites) {
+    if (!site.swell.points.empty() && site.swell.points.front().when.time > pile.top()) sum += site.now.bytes;
+  }
+  return sum;
+}
+
 bool goes_on_to_the_kill(const Pile& pile, const Subject& subject) {
-  if (pile.rises_until(subject.state.host.last_event)) return true;
-  const Nanoseconds slowed = pile.time_of_reaching(1 - crawling_part);
-  return pile.is_last_activity(subject) && pile.rises_until(slowed) &&
-         pile.top() - slowed <= std::max(longest_stall * (slowed - pile.first()), crawl_allowance);
+  const ledger::HostState& host = subject.state.host;
+  const Nanoseconds slowed = pile.time_of_reaching(ledger::roomy_part);
+  const bool rises = pile.rises_until(host.last_event) || (pile.is_last_activity(subject) && pile.rises_until(slowed));
+  // A table that was finished is not what filled the job's memory, if that came later.
+  const bool stopped_with_room = host.last_room > pile.top() + pile.length() / 8;
+  return rises && !stopped_with_room &&
+         subject.state.progress.time - slowed <= std::max(longest_stall * (slowed - pile.first()), crawl_allowance) &&
+         8 * taken_after(pile, subject) < pile.bytes();
 }
 
 /// A program that only fills a table does nothing else meanwhile. One that works in steps waits, launches work, or

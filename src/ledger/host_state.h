@@ -10,6 +10,9 @@
 
 namespace tallymem::ledger {
 
+/// Below this part of its limit, a job does not wait for pages to be reclaimed.
+inline constexpr double roomy_part = 0.9;
+
 struct ArenaUse {
   trace::Arena arena{};
   Amount live;
@@ -83,7 +86,11 @@ struct HostState {
   /// What the job last used, and may use.
   Bytes job_memory = 0;
   Bytes job_limit = 0;
-  bool kernel_killed = false;
+  /// When the job was last seen well below its limit.
+  trace::Nanoseconds last_room = 0;
+  /// It vanished as the kernel killed a process of at least this size, or after it had outlived such a kill.
+  std::optional<Bytes> least_victim;
+  bool spared = false;
   friend bool operator==(const HostState&, const HostState&) = default;
 };
 

@@ -7,6 +7,19 @@ namespace {
 
 constexpr std::size_t max_ranges = 256;
 
+void read_job(const trace::Measure& event, HostState& host) {
+  host.job_limit = static_cast<Bytes>(std::min(event.subject, trace::address_space_bytes));
+  if (event.reading == trace::Reading::killed) {
+    host.least_victim = event.bytes;
+  } else if (event.reading == trace::Reading::spared) {
+    host.spared = true;
+  } else {
+    host.job_memory = event.bytes;
+    if (static_cast<double>(event.bytes) < roomy_part * static_cast<double>(host.job_limit))
+      host.last_room = event.head.time;
+  }
+}
+
 }  // namespace
 
 Ledger::Ledger(State state) : state_(std::move(state)) {}
@@ -54,13 +67,9 @@ void Ledger::apply(const trace::Measure& event, Lane& lane) {
     case trace::Reading::addresses_free:
       return Failures::read(event, lane);
     case trace::Reading::job_memory:
-      state_.host.job_memory = event.bytes;
-      state_.host.job_limit = static_cast<Bytes>(std::min(event.subject, trace::address_space_bytes));
-      return;
     case trace::Reading::killed:
-      state_.host.kernel_killed = true;
-      state_.host.job_limit = static_cast<Bytes>(std::min(event.subject, trace::address_space_bytes));
-      return;
+    case trace::Reading::spared:
+      return read_job(event, state_.host);
     case trace::Reading::resident:
     case trace::Reading::resident_peak: {
       Bytes& peak = state_.peaks[static_cast<std::size_t>(trace::Space::host)];

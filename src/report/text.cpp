@@ -59,8 +59,13 @@ class TextReport : Page {
   [[nodiscard]] std::string host_peak() const {
     const Process& process = *std::ranges::max_element(report_.processes, {}, &Process::resident_peak);
     const bool asked_for_more = process.allocated_peak > process.resident_peak + process.resident_peak / 4;
+    // Only a process that exits can tell what it reached after the last poll.
+    const bool may_be_more = std::ranges::any_of(report_.processes, [&](const Process& other) {
+      return other.image.ending != trace::Ending::exit &&
+             std::max(other.resident_peak, other.allocated_peak) >= process.resident_peak;
+    });
     return fmt::format(
-        "host memory peaked at {}{}{}", size_text(process.resident_peak),
+        "host memory peaked at {}{}{}{}", size_text(process.resident_peak), may_be_more ? " or more" : "",
         asked_for_more ? fmt::format(" resident and {} allocated", size_text(process.allocated_peak)) : "",
         in_process(process));
   }

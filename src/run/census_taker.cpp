@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <ctime>
 #include <memory>
 
 #include "census/census.h"
-#include "run/monitor.h"
+#include "run/clock.h"
 #include "trace/file.h"
 
 namespace tallymem::run {
@@ -50,19 +49,27 @@ struct OtherProcess {
   }
 };
 
+/// After an exec, the process's memory is another program's, which may have no recorder to say so.
+bool is_still_mapped(const trace::Image& image) {
+  const std::string own = "/" / image.folder.filename() / trace::header_file;
+  return trace::proc_text(image.header.pid, "maps").find(own) != std::string::npos;
+}
+
 }  // namespace
 
-std::vector<trace::Region> CensusTaker::poll(const trace::ImageHeader& header, std::uint64_t resident) {
+std::vector<trace::Region> CensusTaker::poll(const trace::Image& image, std::uint64_t resident) {
+  const trace::ImageHeader& header = image.header;
   const trace::Nanoseconds began = now();
   const trace::Nanoseconds since = began - taken_;
   const trace::Nanoseconds age = began - header.started;
   const trace::Nanoseconds interval = std::clamp(age / age_to_interval, shortest_interval, longest_interval);
   const bool has_moved = std::max(resident, resident_) - std::min(resident, resident_) > resident_ / size_to_change;
   const bool is_affordable = spent_ <= first_allowance + age / time_to_cost || (cost_ <= brief && 3 * since >= age);
-  if (header.host.mode == trace::HostMode::off || !is_affordable || since < (has_moved ? interval / 4 : interval))
+  if (header.host.mode == trace::HostMode::off || is_replaced_ || !is_affordable ||
+      since < (has_moved ? interval / 4 : interval))
     return {};
 
-  const std::clock_t used = std::clock();
+  const trace::Nanoseconds used = processor_time();
   std::vector<trace::Region> regions;
   const OtherProcess process(fmt::format("/proc/{}", header.pid));
   const auto room = std::make_unique<census::Room>();
@@ -70,11 +77,12 @@ std::vector<trace::Region> CensusTaker::poll(const trace::ImageHeader& header, s
   const bool is_whole = census::Census(process, *room, header.host.heap, effort, add).take();
   regions.push_back({.area = trace::Area::end});
   taken_ = now();
-  cost_ = (std::clock() - used) * (1'000'000'000 / CLOCKS_PER_SEC);
+  is_replaced_ = is_whole && !is_still_mapped(image);
+  cost_ = processor_time() - used;
   spent_ += cost_;
   if (is_whole) resident_ = resident;
   for (trace::Region& region : regions) region.head.time = taken_;
-  return is_whole ? regions : std::vector<trace::Region>{};
+  return is_whole && !is_replaced_ ? regions : std::vector<trace::Region>{};
 }
 
 }  // namespace tallymem::run

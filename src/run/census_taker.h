@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "trace/folder.h"
 #include "trace/host_format.h"
 
 namespace tallymem::run {
@@ -10,13 +11,14 @@ namespace tallymem::run {
 class CensusTaker {
  public:
   /// Empty if none is due, or the process cannot be read.
-  std::vector<trace::Region> poll(const trace::ImageHeader& header, std::uint64_t resident);
+  std::vector<trace::Region> poll(const trace::Image& image, std::uint64_t resident);
 
  private:
   trace::Nanoseconds taken_ = 0;
   trace::Nanoseconds cost_ = 0;
   trace::Nanoseconds spent_ = 0;
   std::uint64_t resident_ = 0;
+  bool is_replaced_ = false;
 };
 
 }  // namespace tallymem::run

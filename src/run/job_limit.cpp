@@ -71,6 +71,11 @@ std::optional<Cgroup::Use> Cgroup::use() const {
              lowest};
 }
 
+bool Cgroup::exists() const {
+  std::error_code ignored;
+  return !folders_.empty() && fs::exists(folders_.front(), ignored);
+}
+
 std::optional<std::uint64_t> Cgroup::kills() const {
   if (folders_.empty()) return std::nullopt;
   return counter(trace::InputFile(folders_.front() / (is_version_2_ ? "memory.events" : "memory.oom_control")).text(),

@@ -21,6 +21,8 @@ class Cgroup {
   /// Of the cgroup with the lowest limit, among it and those above it. Nothing if none has one.
   [[nodiscard]] std::optional<Use> use() const;
 
+  [[nodiscard]] bool exists() const;
+
   /// How many of its processes the kernel has killed for want of memory. Nothing once the cgroup is gone.
   [[nodiscard]] std::optional<std::uint64_t> kills() const;
 

@@ -9,14 +9,12 @@
 
 #include "nvml/nvml.h"
 #include "run/census_taker.h"
-#include "run/job_limit.h"
+#include "run/job_watch.h"
 #include "symbols/resolver.h"
 #include "trace/dictionary.h"
 #include "trace/folder.h"
 
 namespace tallymem::run {
-
-trace::Nanoseconds now();
 
 /// Watches a run's processes from outside, and adds to their folders the driver's figure, the resident size, censuses,
 /// and what the job's limit on memory did to them.
@@ -50,43 +48,20 @@ class Monitor {
     Series resident_peak;
     Series job_memory;
     CensusTaker census;
-    std::string membership;
-    /// Anonymous and shared memory.
-    std::uint64_t lasting = 0;
-  };
-
-  /// A cgroup as this poll found it.
-  struct Group {
-    Cgroup cgroup;
-    std::optional<Cgroup::Use> use;
-    std::optional<std::uint64_t> kills;
-    trace::Nanoseconds last_kill = 0;
   };
 
   void find_images();
   /// False once the process has ended.
   bool sample(Watched& watched);
-  void find_cgroup(Watched& watched) const;
-  Group& group_of(const std::string& membership);
-  void count_kills();
-  [[nodiscard]] std::optional<Cgroup::Use> job_use(const Watched& watched);
-  void note_end(const Watched& watched);
+  void note_end(const trace::Image& image);
   void find_unseen_users();
   const nvml::Library* library();
 
   std::filesystem::path run_;
   symbols::Resolver& resolver_;
   std::set<std::filesystem::path> known_;
-  std::map<int, Watched> watched_;       // by process id
-  std::map<std::string, Group> groups_;  // by membership
-  std::string own_membership_;
-  std::uint64_t machine_kills_ = machine_kills();
-  trace::Nanoseconds last_poll_ = now();
-  trace::Nanoseconds last_slow_poll_ = now();
-  bool is_slow_poll_ = false;
-  std::uint64_t scheduler_limit_ = scheduler_limit();
-  std::uint64_t proportional_ = 0;
-  trace::Nanoseconds proportional_at_ = 0;
+  std::map<int, Watched> watched_;  // by process id
+  JobWatch job_;
   std::optional<int> nvml_status_;
   nvml::Library library_;
   std::vector<nvml::Process> room_{nvml::max_processes};

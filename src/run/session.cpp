@@ -62,8 +62,9 @@ int watch(Child& child, Monitor& monitor) {
   for (trace::Nanoseconds due = now() + poll_interval / 4;;) {
     const trace::Nanoseconds began = now();
     if (began >= due) {
+      const trace::Nanoseconds used = processor_time();
       monitor.poll();
-      due = now() + std::clamp((now() - began) * idle_to_busy, poll_interval, 20 * poll_interval);
+      due = now() + std::clamp((processor_time() - used) * idle_to_busy, poll_interval, 20 * poll_interval);
     } else if (const auto status = child.wait_for(std::chrono::nanoseconds(due - began))) {
       return *status;
     }

@@ -57,7 +57,7 @@ bool is_known(const Release& event) {
 }
 bool is_known(const Reference& event) { return below(event.layer, layer_count); }
 bool is_known(const Measure& event) {
-  return event.reading <= Reading::killed && below(event.cause, kind_count) && event.bytes >= no_figure &&
+  return event.reading <= Reading::spared && below(event.cause, kind_count) && event.bytes >= no_figure &&
          event.bytes <= max_bytes && event.device >= DeviceId::none;
 }
 bool is_known(const Fail& event) {

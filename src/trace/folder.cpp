@@ -150,10 +150,14 @@ std::string this_boot_id() {
   return line.substr(0, line.find('\n'));
 }
 
+std::string proc_text(std::uint64_t pid, const char* file) {
+  return InputFile(fmt::format("/proc/{}/{}", pid, file)).text();
+}
+
 ProcessStat stat_of(const ImageHeader& header) {
   struct stat name_space{};
   stat("/proc/self/ns/pid", &name_space);
-  const ProcessStat found = parse_stat(InputFile(fmt::format("/proc/{}/stat", header.pid)).text());
+  const ProcessStat found = parse_stat(proc_text(header.pid, "stat"));
   return name_space.st_ino == header.pid_namespace && found.start_ticks == header.start_ticks ? found : ProcessStat{};
 }
 

@@ -44,6 +44,9 @@ std::vector<std::filesystem::path> list_folder(const std::filesystem::path& fold
 
 std::string this_boot_id();
 
+/// Of /proc/PID/FILE. Empty if it cannot be read.
+std::string proc_text(std::uint64_t pid, const char* file);
+
 /// What /proc says now of an image's process on this host; no threads if it has ended.
 ProcessStat stat_of(const ImageHeader& header);
 

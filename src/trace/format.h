@@ -166,8 +166,11 @@ enum class Reading : std::uint8_t {
   passed_over,
   /// What the process's job uses of the host's memory. The subject is the job's limit.
   job_memory,
-  /// The process vanished, and the kernel counted a kill for want of memory. The subject is its limit, or 0.
+  /// The process vanished, and the kernel counted a kill for want of memory. The subject is its limit, or 0. The
+  /// bytes are the least that a process must have had to be the one killed.
   killed,
+  /// The process vanished after it had outlived such a kill.
+  spared,
 };
 
 /// The driver gave no figure: there is no NVML, or the process has no context on the device.

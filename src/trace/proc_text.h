@@ -24,31 +24,38 @@ inline std::uint64_t status_bytes(std::string_view status, std::string_view labe
   return leading_number(status) << 10;
 }
 
+/// Anonymous and shared memory, which cannot be dropped to make room.
+inline std::uint64_t lasting_bytes(std::string_view status) {
+  return status_bytes(status, "RssAnon:") + status_bytes(status, "RssShmem:");
+}
+
 struct ProcessStat {
   std::uint64_t parent = 0;
   std::uint64_t start_ticks = 0;  // with the id, tells a process from all others since boot
   bool exiting = false;           // its first thread is
+  bool doomed = false;            // SIGKILL is pending
   bool stopped = false;
   std::uint64_t threads = 0;  // 0 when there is no such process
 
   [[nodiscard]] bool lives() const { return threads > (exiting ? 1 : 0); }
-  /// Whether /proc still tells the truth about it. Once its first thread exits, that shows no memory, and the root or
-  /// a deleted cgroup. So ask this after reading there.
-  [[nodiscard]] bool is_whole() const { return threads != 0 && !exiting; }
+  /// Ask this after reading in /proc: once the first thread exits, that shows no memory, and the root for its cgroup.
+  [[nodiscard]] bool is_unharmed() const { return threads != 0 && !exiting && !doomed; }
 };
 
 inline ProcessStat parse_stat(std::string_view text) {
   constexpr std::uint64_t exiting_flag = 4;  // PF_EXITING
+  constexpr std::uint64_t kill_bit = 1 << (9 - 1);
   ProcessStat stat;
   const std::size_t name_end = text.rfind(") ");  // the name may hold anything
   if (name_end == std::string_view::npos) return stat;
   text.remove_prefix(name_end + 2);
-  for (int field = 3; field <= 22; ++field) {  // numbered as in proc(5)
+  for (int field = 3; field <= 31; ++field) {  // numbered as in proc(5)
     if (field == 3) stat.stopped = text.starts_with('T') || text.starts_with('t');
     if (field == 4) stat.parent = leading_number(text);
     if (field == 9) stat.exiting = (leading_number(text) & exiting_flag) != 0;
     if (field == 20) stat.threads = leading_number(text);
     if (field == 22) stat.start_ticks = leading_number(text);
+    if (field == 31) stat.doomed = (leading_number(text) & kill_bit) != 0;
     text.remove_prefix(text.find(' ') + 1);
   }
   return stat;

@@ -8,6 +8,7 @@
 namespace {
 
 constexpr int steps = 40;
+constexpr useconds_t step_time = 30'000;
 
 template <class... Arguments>
 int call(const char* library, const char* function, Arguments... arguments) {
@@ -21,7 +22,7 @@ void fftw() {
   for (int step = 0; step < steps; ++step) {
     fftwf_destroy_plan(fftwf_plan_dft_1d(1024, data, data, FFTW_FORWARD, FFTW_ESTIMATE));
     fftwf_execute(fftwf_plan_dft_2d(32, 64, data, data, FFTW_FORWARD, FFTW_ESTIMATE));  // fftw
-    usleep(5000);
+    usleep(step_time);
   }
 }
 
@@ -33,7 +34,7 @@ void nvrtc() {
     EXPECT(call(library, "nvrtcCreateProgram", &program, source.c_str(), nullptr, 0, nullptr, nullptr) == 0);
     EXPECT(call(library, "nvrtcDestroyProgram", &program) == 0);
     EXPECT(call(library, "nvrtcCreateProgram", &program, source.c_str(), nullptr, 0, nullptr, nullptr) == 0);
-    usleep(5000);
+    usleep(step_time);
   }
 }
 
@@ -45,7 +46,7 @@ void jit_link() {
     EXPECT(call(library, "__nvJitLinkCreate_13_0", &linker, 1, options) == 0);
     EXPECT(call(library, "nvJitLinkDestroy", &linker) == 0);
     EXPECT(call(library, "nvJitLinkCreate", &linker, 1, options) == 0);
-    usleep(5000);
+    usleep(step_time);
   }
 }
 

@@ -24,8 +24,11 @@ constexpr int anonymous = MAP_PRIVATE | MAP_ANONYMOUS;
 char* touched(void* start, std::size_t bytes) { return static_cast<char*>(std::memset(start, 1, bytes)); }
 char* filled(std::size_t bytes) { return touched(std::malloc(bytes), bytes); }
 
-/// Long enough for `run` to take two censuses.
-void linger() { usleep(900'000); }
+/// Until the test has seen what it needs, and closes the input.
+void linger() {
+  char ignored = 0;
+  EXPECT(write(STDOUT_FILENO, "ready\n", 6) == 6 && read(STDIN_FILENO, &ignored, 1) == 0);
+}
 
 long resident() {
   char text[64] = {};
@@ -183,16 +186,32 @@ void forked() {
 
 [[noreturn]] void without_end() {
   for (int step = 0; step < 1000; ++step) {
-    filled(2 * MiB);  // without end
-    usleep(3000);
+    filled(MiB / 2);  // without end
+    usleep(6000);
   }
   std::abort();
+}
+
+void many_blocks() {
+  for (int block = 0; block < 2000; ++block) filled(100'000);
+  linger();
+}
+
+void table() {
+  for (int row = 0; row < 80; ++row) {
+    filled(MiB);
+    usleep(5000);
+  }
+  std::puts("ready");
+  std::fflush(stdout);
+  sleep(60);
 }
 
 void pool() {
   filled(48 * MiB);
   for (int worker = 0; worker < 4; ++worker) {
-    if (fork() == 0) sleep(2), _exit(0);
+    char ignored = 0;
+    if (fork() == 0) _exit(static_cast<int>(read(STDIN_FILENO, &ignored, 1)));
   }
   linger();
   std::raise(SIGTERM);
@@ -201,9 +220,6 @@ void pool() {
 void until_told() {
   filled(96 * MiB);  // until told
   linger();
-  std::puts("ready");
-  std::fflush(stdout);
-  pause();
 }
 
 }  // namespace
@@ -223,6 +239,10 @@ int main(int count, char** words) {
        {"holes", [] { make_holes(20'000), linger(); }},
        {"forked", forked},
        {"without_end", without_end},
+       {"many_blocks", many_blocks},
+       {"bystander", [] { filled(20 * MiB), sleep(60); }},
+       {"table", table},
+       {"filler", [] { filled(56 * MiB); }},
        {"pool", pool},
        {"falls_back", [] { _exit(std::malloc(MiB << 30) == nullptr && std::malloc(MiB) != nullptr ? 1 : 0); }},
        {"until_told", until_told},

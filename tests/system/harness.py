@@ -6,7 +6,7 @@ import re
 import subprocess
 import tarfile
 import time
-from collections import Counter, namedtuple
+from collections import Counter, defaultdict, namedtuple
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -81,6 +81,20 @@ class Bench:
     def process(self, at="peak"):
         (process,) = self.report(at)["processes"]
         return process
+
+    def await_censuses(self):
+        """Until each running process has had two that began after this call. Gives the time of the last."""
+        times = defaultdict(set)
+
+        def has_enough():
+            for process in self.report("end")["processes"]:
+                balance = process["host"]["balance"]
+                if balance and balance["resident_bytes"] and process["ended"] == "running":
+                    times[process["pid"]].add(balance["seconds"])
+            return times and min(map(len, times.values())) >= 4
+
+        wait_until(has_enough)
+        return max(map(max, times.values()))
 
     def events(self):
         return [json.loads(line) for line in self.call(BUILD / "tests/dump_events", self.trace).stdout.splitlines()]

@@ -25,6 +25,11 @@ struct OnHost : Diagnosed {
     return keys;
   }
 
+  void job_uses(Bytes bytes) {
+    tell(trace::Measure{
+        .bytes = bytes, .subject = 128 * MiB, .device = trace::DeviceId::none, .reading = trace::Reading::job_memory});
+  }
+
   bool grew_until_the_kernel_killed_it() {
     tell(trace::Measure{.subject = 128 * MiB, .device = trace::DeviceId::none, .reading = trace::Reading::killed});
     cut_off = true;
@@ -93,7 +98,34 @@ TEST_F(OnHost, ButNotATableThatWasLoadedLongBeforeTheKill) {
   EXPECT_FALSE(grew_until_the_kernel_killed_it());
 }
 
-TEST_F(OnHost, NorOneThatSomethingElseFollowed) {
+TEST_F(OnHost, NorOneThatLayAtTheLimitForLong) {
+  rise(124, 3 * millisecond);
+  time += 12'000 * millisecond;
+  EXPECT_FALSE(grew_until_the_kernel_killed_it());
+}
+
+TEST_F(OnHost, NorOneThatWasFinishedWhileTheJobHadRoom) {
+  rise(80, 10 * millisecond);
+  time += 500 * millisecond;
+  job_uses(80 * MiB);
+  EXPECT_FALSE(grew_until_the_kernel_killed_it());
+}
+
+TEST_F(OnHost, ThoughItIsIfItStalledAtTheLimit) {
+  rise(80, 10 * millisecond);
+  time += 500 * millisecond;
+  job_uses(127 * MiB);
+  EXPECT_TRUE(grew_until_the_kernel_killed_it());
+}
+
+TEST_F(OnHost, ATableIsNotToBlameForTheLargeBlockThatFollowsIt) {
+  rise(80, 10 * millisecond);
+  rise(1, millisecond, through_cufft, 60 * MiB);
+  EXPECT_FALSE(grew_until_the_kernel_killed_it());
+}
+
+TEST_F(OnHost, NorForOtherWorkThatGoesOnUntilTheKill) {
+  rise(1, millisecond, through_cufft);
   rise(100, 3 * millisecond);
   time += 2000 * millisecond;
   rise(1, millisecond, through_cufft, 28 * MiB);

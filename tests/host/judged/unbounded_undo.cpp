@@ -12,7 +12,7 @@ int main() {
   std::deque<std::string> undo;
   for (int edit = 0; edit < 100; ++edit) {
     for (int line = 0; line < 2000; ++line) undo.emplace_back(999, 'c');  // site CHANGE
-    usleep(8000);
+    usleep(20'000);
   }
   std::printf("%zu\n", undo.size());
 }
