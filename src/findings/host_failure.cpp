@@ -13,10 +13,10 @@ namespace {
 constexpr double near_limit = 0.95;
 
 bool was_killed_by_kernel(const Subject& subject) {
-  const std::optional<Bytes> least = subject.state.host.least_victim;
+  const ledger::KernelKill kill = subject.state.host.kill;
   // Others vanish with the victim, as when a pipe breaks or a parent stops its workers.
-  return least && (subject.stop == Stop::killed ||
-                   (subject.stop == Stop::unknown && subject.peak(trace::Space::host) >= *least));
+  if (kill == ledger::KernelKill::large_enough && subject.stop == Stop::unknown) return true;
+  return kill >= ledger::KernelKill::too_small && subject.stop == Stop::killed;
 }
 
 /// Below this part of the limit, a process does not explain a kill by itself.
@@ -27,7 +27,7 @@ constexpr double most_of_limit = 0.85;
 bool was_killed_for_memory(const Subject& subject) {
   const ledger::HostState& host = subject.state.host;
   if (was_killed_by_kernel(subject)) return true;
-  if (host.least_victim || host.spared) return false;
+  if (host.kill != ledger::KernelKill::none && subject.stop != Stop::terminated) return false;
   if (host.job_limit == 0 || subject.stop == Stop::other || (subject.stop == Stop::unknown && !subject.ended_badly))
     return false;
   // A scheduler that polls lets a job pass its limit, and asks first. So does one whose time is up.

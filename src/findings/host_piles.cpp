@@ -175,7 +175,9 @@ bool goes_on_to_the_end(const Pile& pile, bool is_in_steps, const Subject& subje
 Bytes taken_after(const Pile& pile, const Subject& subject) {
   Bytes sum = 0;
   for (const ledger::Site& site : subject.state.sites) {
-    if (!site.swell.points.empty() && site.swell.points.front().when.time > pile.top()) sum += site.now.bytes;
+    if (site.book == subject.state.host.book && !site.swell.points.empty() &&
+        site.swell.points.front().when.time > pile.top())
+      sum += site.now.bytes;
   }
   return sum;
 }

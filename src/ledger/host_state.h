@@ -57,6 +57,15 @@ struct Stretch {
   friend bool operator==(const Stretch&, const Stretch&) = default;
 };
 
+/// How a process's end relates to a kill for memory in its cgroup.
+enum class KernelKill : std::uint8_t {
+  none,
+  outlived,
+  /// It vanished then, and was too small to be the victim or large enough.
+  too_small,
+  large_enough,
+};
+
 struct HostState {
   /// They must be there from the start.
   trace::HostSettings settings{};
@@ -88,9 +97,10 @@ struct HostState {
   Bytes job_limit = 0;
   /// When the job was last seen well below its limit.
   trace::Nanoseconds last_room = 0;
-  /// It vanished as the kernel killed a process of at least this size, or after it had outlived such a kill.
-  std::optional<Bytes> least_victim;
-  bool spared = false;
+  /// The last resident size that was seen, and what was allocated then.
+  Bytes resident = 0;
+  Bytes allocated_then = 0;
+  KernelKill kill = KernelKill::none;
   friend bool operator==(const HostState&, const HostState&) = default;
 };
 

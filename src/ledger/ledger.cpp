@@ -7,12 +7,18 @@ namespace {
 
 constexpr std::size_t max_ranges = 256;
 
-void read_job(const trace::Measure& event, HostState& host) {
+Bytes allocated_on_host(const State& state) {
+  return state.host.book != no_id ? state.books[state.host.book].total : 0;
+}
+
+void read_job(const trace::Measure& event, State& state) {
+  HostState& host = state.host;
   host.job_limit = static_cast<Bytes>(std::min(event.subject, trace::address_space_bytes));
   if (event.reading == trace::Reading::killed) {
-    host.least_victim = event.bytes;
+    const Bytes size = host.resident + std::max<Bytes>(allocated_on_host(state) - host.allocated_then, 0);
+    host.kill = size >= event.bytes ? KernelKill::large_enough : KernelKill::too_small;
   } else if (event.reading == trace::Reading::spared) {
-    host.spared = true;
+    host.kill = KernelKill::outlived;
   } else {
     host.job_memory = event.bytes;
     if (static_cast<double>(event.bytes) < roomy_part * static_cast<double>(host.job_limit))
@@ -69,8 +75,11 @@ void Ledger::apply(const trace::Measure& event, Lane& lane) {
     case trace::Reading::job_memory:
     case trace::Reading::killed:
     case trace::Reading::spared:
-      return read_job(event, state_.host);
+      return read_job(event, state_);
     case trace::Reading::resident:
+      state_.host.resident = event.bytes;
+      state_.host.allocated_then = allocated_on_host(state_);
+      [[fallthrough]];
     case trace::Reading::resident_peak: {
       Bytes& peak = state_.peaks[static_cast<std::size_t>(trace::Space::host)];
       peak = std::max(peak, event.bytes);

@@ -50,9 +50,9 @@ struct OtherProcess {
 };
 
 /// After an exec, the process's memory is another program's, which may have no recorder to say so.
-bool is_still_mapped(const trace::Image& image) {
+bool is_replaced(const trace::Image& image) {
   const std::string own = "/" / image.folder.filename() / trace::header_file;
-  return trace::proc_text(image.header.pid, "maps").find(own) != std::string::npos;
+  return trace::proc_text(image.header.pid, "maps").find(own) == std::string::npos;
 }
 
 }  // namespace
@@ -65,8 +65,7 @@ std::vector<trace::Region> CensusTaker::poll(const trace::Image& image, std::uin
   const trace::Nanoseconds interval = std::clamp(age / age_to_interval, shortest_interval, longest_interval);
   const bool has_moved = std::max(resident, resident_) - std::min(resident, resident_) > resident_ / size_to_change;
   const bool is_affordable = spent_ <= first_allowance + age / time_to_cost || (cost_ <= brief && 3 * since >= age);
-  if (header.host.mode == trace::HostMode::off || is_replaced_ || !is_affordable ||
-      since < (has_moved ? interval / 4 : interval))
+  if (header.host.mode == trace::HostMode::off || !is_affordable || since < (has_moved ? interval / 4 : interval))
     return {};
 
   const trace::Nanoseconds used = processor_time();
@@ -74,15 +73,14 @@ std::vector<trace::Region> CensusTaker::poll(const trace::Image& image, std::uin
   const OtherProcess process(fmt::format("/proc/{}", header.pid));
   const auto room = std::make_unique<census::Room>();
   const auto add = [&regions](const trace::Region& region) { regions.push_back(region); };
-  const bool is_whole = census::Census(process, *room, header.host.heap, effort, add).take();
+  const bool is_whole = census::Census(process, *room, header.host.heap, effort, add).take() && !is_replaced(image);
   regions.push_back({.area = trace::Area::end});
   taken_ = now();
-  is_replaced_ = is_whole && !is_still_mapped(image);
   cost_ = processor_time() - used;
   spent_ += cost_;
   if (is_whole) resident_ = resident;
   for (trace::Region& region : regions) region.head.time = taken_;
-  return is_whole && !is_replaced_ ? regions : std::vector<trace::Region>{};
+  return is_whole ? regions : std::vector<trace::Region>{};
 }
 
 }  // namespace tallymem::run

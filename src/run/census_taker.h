@@ -18,7 +18,6 @@ class CensusTaker {
   trace::Nanoseconds cost_ = 0;
   trace::Nanoseconds spent_ = 0;
   std::uint64_t resident_ = 0;
-  bool is_replaced_ = false;
 };
 
 }  // namespace tallymem::run

@@ -78,8 +78,11 @@ bool Cgroup::exists() const {
 
 std::optional<std::uint64_t> Cgroup::kills() const {
   if (folders_.empty()) return std::nullopt;
-  return counter(trace::InputFile(folders_.front() / (is_version_2_ ? "memory.events" : "memory.oom_control")).text(),
-                 "oom_kill");
+  // From Linux 5.2 on, memory.events also counts the cgroups below.
+  for (const char* file : {"memory.oom_control", "memory.events.local", "memory.events"}) {
+    if (const auto count = counter(trace::InputFile(folders_.front() / file).text(), "oom_kill")) return count;
+  }
+  return std::nullopt;
 }
 
 std::uint64_t machine_kills() { return counter(trace::InputFile("/proc/vmstat").text(), "oom_kill").value_or(0); }

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <set>
 #include <utility>
 
 #include "trace/folder.h"
@@ -22,6 +23,11 @@ constexpr std::uint64_t smallest_victim = 8 << 20;
 
 /// For this long after a kill, the job's use may still include the victim's memory.
 constexpr trace::Nanoseconds dying = 5'000'000'000;
+/// A process with much memory, or with a driver to wait for, can take this long to vanish.
+constexpr trace::Nanoseconds longest_death = 60'000'000'000;
+
+/// A reading of a job's use serves all its processes for this long.
+constexpr trace::Nanoseconds fresh_for = 10'000'000;
 
 trace::Measure measure(trace::Reading reading, std::uint64_t bytes, std::uint64_t limit) {
   return {.head = {.time = now()},
@@ -33,19 +39,28 @@ trace::Measure measure(trace::Reading reading, std::uint64_t bytes, std::uint64_
 
 }  // namespace
 
+bool JobWatch::Kills::may_have_hit(const Member& member) const {
+  return noticed > member.seen && noticed + longest_death > now();
+}
+
+std::optional<Cgroup::Use> JobWatch::Group::current_use() {
+  if (now() - read_at < (use ? fresh_for : slow_interval)) return use;
+  // A scheduler removes a cgroup as soon as it is empty, which may be before its last process is missed.
+  if (const auto found = cgroup.use(); cgroup.exists()) use = found;
+  read_at = now();
+  return use;
+}
+
 JobWatch::JobWatch() : own_membership_(proc_text(getpid(), "cgroup")) { group_of(own_membership_); }
 
 void JobWatch::refresh() {
+  count_kills();
   is_slow_poll_ = now() - last_slow_poll_ >= slow_interval;
-  if (is_slow_poll_) {
-    count_kills();
-    last_slow_poll_ = now();
-  }
-  for (auto& [membership, group] : groups_) {
-    if (!group.use && !is_slow_poll_) continue;
-    // A scheduler removes a cgroup as soon as it is empty, which may be before its last process is missed.
-    if (const auto use = group.cgroup.use(); group.cgroup.exists()) group.use = use;
-  }
+  if (!is_slow_poll_) return;
+  last_slow_poll_ = now();
+  std::set<std::string_view> in_use{own_membership_};
+  for (const auto& [id, member] : members_) in_use.insert(member.membership);
+  std::erase_if(groups_, [&](const auto& entry) { return !in_use.contains(entry.first); });
 }
 
 JobWatch::Member& JobWatch::member(const trace::ImageHeader& process) {
@@ -58,7 +73,7 @@ JobWatch::Group& JobWatch::group_of(const std::string& membership) {
   auto found = groups_.find(membership);
   if (found == groups_.end()) {
     const Cgroup cgroup(membership, proc_text(getpid(), "mountinfo"));
-    found = groups_.emplace(membership, Group{cgroup, cgroup.use(), cgroup.kills()}).first;
+    found = groups_.emplace(membership, Group{.cgroup = cgroup, .total_kills = cgroup.kills()}).first;
   }
   return found->second;
 }
@@ -84,7 +99,7 @@ std::optional<trace::Measure> JobWatch::see(const trace::ImageHeader& process, s
 }
 
 std::optional<Cgroup::Use> JobWatch::job_use(const Member& member) {
-  const std::optional<Cgroup::Use> use = group_of(member.membership).use;
+  const std::optional<Cgroup::Use> use = group_of(member.membership).current_use();
   if (scheduler_limit_ == 0 || (use && use->limit <= scheduler_limit_)) return use;
   Cgroup::Use sum{0, scheduler_limit_};
   for (const auto& [id, other] : members_) sum.bytes += other.lasting;
@@ -107,7 +122,7 @@ JobWatch::Kills JobWatch::with_more(const Kills& earlier, std::uint64_t count, c
   for (const auto& [id, member] : members_) {
     if (member.membership != membership) continue;
     sizes.push_back(member.lasting);
-    may_be_dying |= member.seen < earlier.noticed;
+    may_be_dying |= earlier.may_have_hit(member);
   }
   if (may_be_dying) count += earlier.count;
   std::ranges::sort(sizes, std::greater{});
@@ -132,13 +147,13 @@ std::vector<trace::Measure> JobWatch::end(const trace::ImageHeader& process) {
   if (process.exited == 0) {
     const Member& ended = member(process);
     count_kills();
-    const Group& group = group_of(ended.membership);
-    const std::uint64_t limit = group.use ? group.use->limit : 0;
-    if (group.last.noticed > ended.seen) {
+    Group& group = group_of(ended.membership);
+    const std::uint64_t limit = group.current_use().value_or(Cgroup::Use{}).limit;
+    if (group.last.may_have_hit(ended)) {
       // Its series is written only when it changes, which does not show how long there was room.
       if (ended.job_memory && ended.seen > process.started) samples.push_back(*ended.job_memory);
       samples.push_back(measure(trace::Reading::killed, group.last.least_victim, limit));
-    } else if (group.last.count != 0 && group.last.noticed + dying > ended.seen) {
+    } else if (group.last.count != 0 && group.last.noticed + dying > now()) {
       samples.push_back(measure(trace::Reading::spared, 0, limit));
     }
   }

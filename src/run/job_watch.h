@@ -43,13 +43,18 @@ class JobWatch {
     std::uint64_t count = 0;
     /// No process that was smaller than this was among them.
     std::uint64_t least_victim = 0;
+
+    [[nodiscard]] bool may_have_hit(const Member& member) const;
   };
 
   struct Group {
     Cgroup cgroup;
     std::optional<Cgroup::Use> use;
     std::optional<std::uint64_t> total_kills;
+    trace::Nanoseconds read_at = 0;
     Kills last;
+
+    std::optional<Cgroup::Use> current_use();
   };
 
   Member& member(const trace::ImageHeader& process);

@@ -69,6 +69,7 @@ void Monitor::find_images() {
       Watched& watched = earlier->second;
       if (image->header.started > watched.image.header.started) watched = {std::move(*image)};
     } else if (trace::stat_of(image->header).threads != 0) {
+      if (earlier != watched_.end()) note_end(earlier->second.image);  // its id has been given out again
       watched_[image->header.pid] = {*image};
     } else if (image->header.chunks != 0) {
       note_end(*image);

@@ -52,6 +52,7 @@ class Bench:
 
     def start(self, program, *arguments, **options):
         """Returns once the program has printed "ready"."""
+        self.began = time.monotonic()
         started = subprocess.Popen(self.command(program, *arguments), stdin=subprocess.PIPE, **self.options(options))
         assert started.stdout.readline() == "ready\n"
         return started
@@ -82,8 +83,9 @@ class Bench:
         (process,) = self.report(at)["processes"]
         return process
 
-    def await_censuses(self):
-        """Until each running process has had two that began after this call. Gives the time of the last."""
+    def await_censuses(self, count=1):
+        """Until each running process of the started program has had so many more. Gives the time of the last."""
+        earliest = time.monotonic() - self.began + 0.2  # one may be under way
         times = defaultdict(set)
 
         def has_enough():
@@ -91,7 +93,7 @@ class Bench:
                 balance = process["host"]["balance"]
                 if balance and balance["resident_bytes"] and process["ended"] == "running":
                     times[process["pid"]].add(balance["seconds"])
-            return times and min(map(len, times.values())) >= 4
+            return times and all(sum(each > earliest for each in seen) >= count for seen in times.values())
 
         wait_until(has_enough)
         return max(map(max, times.values()))

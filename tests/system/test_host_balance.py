@@ -6,11 +6,11 @@ import pytest
 from harness import PROGRAMS, MiB, host_rows, only, problems, wait_until
 
 
-def observe(plain, program, **options):
+def observe(plain, program, censuses=1, **options):
     """The report on the moment at which a program lingers, and what it printed afterwards."""
     with plain.start("on_host", program, **options) as started:
-        moment = plain.await_censuses()
-        printed, errors = started.communicate()
+        moment = plain.await_censuses(censuses)
+        printed, errors = started.communicate(timeout=60)
     assert started.returncode == 0, errors
     return plain.report(f"{moment + 0.001:.3f}"), printed
 
@@ -37,7 +37,7 @@ def test_what_no_hook_saw_is_unexplained(plain):
 
 @pytest.mark.parametrize("mode", ["sampled", "exact"])
 def test_free_heap_is_told_by_arena_with_what_malloc_trim_gives_back(plain, mode):
-    report, given_back = observe(plain.recording(mode), "holes_in_two_arenas")
+    report, given_back = observe(plain.recording(mode), "holes_in_two_arenas", censuses=2)
     balance = report["processes"][0]["host"]["balance"]
     free = {arena["name"]: arena["free_bytes"] / MiB for arena in balance["arenas"]}
     assert free == pytest.approx({"the main arena": 60, "thread arena 1": 60}, abs=2)
@@ -50,14 +50,14 @@ def test_free_heap_is_told_by_arena_with_what_malloc_trim_gives_back(plain, mode
 
 
 def test_holes_that_are_smaller_than_a_page_are_not_promised_to_malloc_trim(plain):
-    report, given_back = observe(plain, "tiny_holes")
+    report, given_back = observe(plain, "tiny_holes", censuses=2)
     assert int(given_back) < MiB
     assert report["processes"][0]["host"]["balance"]["reclaimable"][0]["bytes"] < MiB
     assert "apart" in only(report, "slack")["remedy"]
 
 
 def test_another_allocators_free_heap_gets_its_own_remedy(plain):
-    observe(plain, "holes", env={"LD_PRELOAD": "libtcmalloc_minimal.so.4", "TCMALLOC_RELEASE_RATE": 0})
+    observe(plain, "holes", censuses=2, env={"LD_PRELOAD": "libtcmalloc_minimal.so.4", "TCMALLOC_RELEASE_RATE": 0})
     slack = only(plain.report(), "slack")
     assert slack["bytes"] > 55 * MiB
     assert "ReleaseFreeMemory" in slack["remedy"]
@@ -77,5 +77,5 @@ def test_the_heap_of_an_unrecorded_program_is_not_taken_for_that_of_the_one_it_r
     with plain.start("env", "-i", PROGRAMS / "on_host", "many_blocks") as started:
         wait_until(lambda: plain.process()["host"]["resident_peak_bytes"] > 100 * MiB)
         time.sleep(1)  # in which censuses fall due
-        started.communicate()
+        started.communicate(timeout=60)
     assert plain.report()["findings"] == []

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,14 @@ from harness import PROGRAMS, MiB, line_of, only, problems, wait_until
 
 SOURCE = "tests/programs/on_host.cpp"
 ENDLESS = [PROGRAMS / "on_host", "without_end"]
+
+
+def is_removed(cgroup):
+    with suppress(OSError):
+        for pid in (cgroup / "cgroup.procs").read_text().split():
+            os.kill(int(pid), signal.SIGKILL)
+        cgroup.rmdir()
+    return not cgroup.exists()
 
 
 @pytest.fixture
@@ -32,8 +41,7 @@ def limited():
         limit.write_text(str(128 * MiB))
         yield ["sh", "-c", 'echo $$ >"$0" && exec "$@"', folder / "cgroup.procs"]
     finally:
-        wait_until(lambda: not (folder / "cgroup.procs").read_text())
-        folder.rmdir()
+        wait_until(lambda: is_removed(folder))
 
 
 def assert_killed(report, mark, summary):
@@ -67,7 +75,7 @@ time.sleep(float(sys.argv[1]))"""
 
 
 def test_and_that_of_one_whose_cgroup_is_removed_at_once(plain, limited):
-    script = 'folder=$1; shift; "$@"; until rmdir "$folder"; do :; done; sleep 0.3; mkdir "$folder"'
+    script = 'folder=$1; shift; "$@"; rmdir "$folder" || rmdir "$folder"; sleep 0.3'
     plain.run("sh", "-c", script, "sh", limited[-1].parent, *limited, *ENDLESS)
     assert_killed(plain.report(), "without end", "limit of 128 MiB")
 
@@ -111,7 +119,7 @@ def test_a_schedulers_kill_is_for_memory_only_at_its_limit(plain, sent, limit, i
     with plain.start("on_host", "until_told", env={"SLURM_MEM_PER_NODE": limit}) as started:
         plain.await_censuses()
         os.kill(plain.process()["pid"], sent)
-        assert started.wait() == -sent
+        assert started.wait(60) == -sent
     report = plain.report()
     if is_for_memory:
         assert_killed(report, "until told", f"against its job's limit of {limit} MiB")
@@ -122,6 +130,6 @@ def test_pages_that_workers_share_count_once_against_a_schedulers_limit(plain):
     with plain.start("on_host", "pool", env={"SLURM_MEM_PER_NODE": 120}) as started:
         wait_until(lambda: len(plain.report()["processes"]) == 5)
         plain.await_censuses()
-        started.communicate()
+        started.communicate(timeout=60)
     assert started.returncode == -signal.SIGTERM
     assert problems(plain.report()) == []

@@ -137,6 +137,22 @@ TEST_F(OnHost, NorACacheThatWasLevellingOff) {
   EXPECT_FALSE(grew_until_the_kernel_killed_it());
 }
 
+TEST_F(OnHost, AProcessThatVanishesAtAKillIsJudgedByItsSizeThen) {
+  const auto is_victim = [this](Bytes least) {
+    tell(trace::Measure{
+        .bytes = least, .subject = 4096 * MiB, .device = trace::DeviceId::none, .reading = trace::Reading::killed});
+    return std::ranges::count(diagnose(), "out-of-memory", &findings::Finding::kind) == 1;
+  };
+  cut_off = true;
+  stop = findings::Stop::unknown;
+  rise(1, millisecond, 1, 1024 * MiB);
+  for (const Bytes resident : {1000 * MiB, 20 * MiB})
+    tell(trace::Measure{.bytes = resident, .device = trace::DeviceId::none, .reading = trace::Reading::resident});
+  rise(50, millisecond);
+  EXPECT_TRUE(is_victim(70 * MiB));
+  EXPECT_FALSE(is_victim(71 * MiB));
+}
+
 TEST_F(OnHost, PagesAreThoseOfASimpleModelAlsoAfterReloading) {
   constexpr std::uint64_t page = 4096;
   std::mt19937 random(1);

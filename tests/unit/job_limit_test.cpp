@@ -33,6 +33,8 @@ TEST_F(Cgroups, TheLowestLimitAboveAProcessCountsWithWhatIsUsedThere) {
   const auto use = cgroup.use().value_or(run::Cgroup::Use{});
   EXPECT_EQ(std::pair(use.bytes, use.limit), std::pair(650UL, 1000UL));
   EXPECT_EQ(cgroup.kills(), 2);
+  write("job/step/task/memory.events.local", "oom 0\noom_kill 1\n");
+  EXPECT_EQ(cgroup.kills(), 1);
   EXPECT_TRUE(cgroup.exists());
   std::filesystem::remove_all(root / "job/step/task");
   EXPECT_FALSE(cgroup.exists());
