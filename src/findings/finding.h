@@ -134,6 +134,11 @@ struct Subject {
     return cut_off || state.objects.empty() ? 0 : with_libraries;
   }
 
+  /// Before the census that the recorder takes at the exit, whose time is not the program's.
+  [[nodiscard]] trace::Nanoseconds own_end() const {
+    return state.host.exit_began != 0 ? std::max(state.host.exit_began, state.host.last_event) : state.progress.time;
+  }
+
   /// Before the runtimes tear their contexts down.
   [[nodiscard]] ledger::Progress end() const {
     return {state.teardown.value_or(state.progress.time), state.progress.launches};

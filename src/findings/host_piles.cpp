@@ -57,6 +57,9 @@ constexpr Nanoseconds least_time_foreign = 600 * second;
 constexpr double closing_of_stream = 0.05;
 constexpr Nanoseconds exit_allowance = 20 * millisecond;
 
+/// A pile that has more of its height than this by half-time is a cache that misses ever more seldom.
+constexpr double most_by_half_time = 0.7;
+
 /// After this many steps, a rise still counts if it took two thirds of the course.
 constexpr std::int64_t least_steps_before_closing = 100;
 
@@ -110,6 +113,12 @@ class Pile {
     return second_quarter > 0 && third > 0 && 4 * last >= second_quarter + third && 2 * at(1) <= at(4);
   }
 
+  /// Its quarters hold few heights, and may look even by chance where its halves do not.
+  [[nodiscard]] bool keeps_its_pace_until(Nanoseconds end) const {
+    return rises_until(end) && static_cast<double>(height_at(first_ + (end - first_) / 2)) <=
+                                   most_by_half_time * static_cast<double>(height_at(end));
+  }
+
   [[nodiscard]] Nanoseconds time_of_reaching(double part) const {
     const double wanted = part * static_cast<double>(height_at(top_));
     return *std::ranges::partition_point(std::views::iota(first_, top_ + 1), [&](Nanoseconds time) {
@@ -156,19 +165,19 @@ bool is_large_enough(const Pile& pile, const Subject& subject) {
 }
 
 bool goes_on_to_the_end(const Pile& pile, bool is_in_steps, const Subject& subject) {
-  const Nanoseconds end = subject.state.progress.time;
+  const Nanoseconds end = subject.own_end();
   const Nanoseconds rest = end - pile.top();
   const Nanoseconds course = end - pile.first();
   if (!is_in_steps) {
     const bool is_last = static_cast<double>(rest) <= closing_of_stream * static_cast<double>(course) + exit_allowance;
-    return is_last && pile.rises_until(pile.top());
+    return is_last && pile.keeps_its_pace_until(pile.top());
   }
   const bool has_closing =
       3 * rest <= course && (pile.steps() >= least_steps_before_closing || rest <= subject.exit_time());
   const bool has_stalled = (subject.stop == Stop::killed || subject.stop == Stop::unknown) &&
                            pile.bytes() >= least_unseen && pile.steps() > 2 * least_pauses &&
                            rest <= longest_stall * pile.length() && pile.is_last_activity(subject);
-  return pile.rises_until(has_closing || has_stalled ? pile.top() : end);
+  return pile.keeps_its_pace_until(has_closing || has_stalled ? pile.top() : end);
 }
 
 /// What the process took after the pile's top, at stacks that had taken nothing before.
@@ -213,7 +222,7 @@ bool is_pile(const Pile& pile, bool is_kept, const Subject& subject) {
   const bool is_in_steps = pile.is_in_steps(subject) && (!is_kept || pile.length() / pile.steps() >= least_kept_step);
   if ((is_kept || !is_in_steps) && !has_work_between(pile, subject)) return false;
   const Nanoseconds least = is_in_steps ? least_in_steps : is_kept ? least_filling : least_in_stream;
-  const auto life = static_cast<double>(subject.state.progress.time - subject.state.host.first_event);
+  const auto life = static_cast<double>(subject.own_end() - subject.state.host.first_event);
   return pile.length() >= least && static_cast<double>(pile.length()) >= least_part_of_life * life &&
          goes_on_to_the_end(pile, is_in_steps, subject);
 }
@@ -340,13 +349,13 @@ Findings find_host_growth(const Subject& subject) {
 bool was_still_rising(const LeftOver& left, const Subject& subject) {
   Pile pile;
   if (!left.site->swell.points.empty()) pile.add(left);
-  return pile.rises() >= least_rises && pile.rises_until(subject.state.progress.time);
+  return pile.rises() >= least_rises && pile.rises_until(subject.own_end());
 }
 
 std::string describe_remainder(const LeftOver& left, const Subject& subject) {
   const ledger::Climb& swell = left.site->swell;
   if (swell.rises < least_rises) return "No pile was seen to keep rising here as the program went on.";
-  const Nanoseconds rest = subject.state.progress.time - swell.top.when.time;
+  const Nanoseconds rest = subject.own_end() - swell.top.when.time;
   return fmt::format(
       "It rose for {}, {}, in a way that building something would explain. If a longer run holds more here, it is a "
       "leak.",

@@ -80,6 +80,7 @@ struct Course {
 Course course_of(const LeftOver& left, const Climb& climb, const Subject& subject) {
   const Progress& first = climb.points.front().when;
   Progress last = left.swept_at.value_or(subject.end());
+  last.time = std::min(last.time, subject.own_end());
   if (last.time < climb.top.when.time + exit_allowance) last.time = climb.top.when.time;
   // To take all that there is, and only then to launch work, is to set up an arena.
   const bool came_before_work = climb.top.when.launches == first.launches && last.launches > first.launches;

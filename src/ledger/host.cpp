@@ -117,6 +117,7 @@ void Host::count(const trace::Region& region) {
           {region.start, region.start + region.size, static_cast<Bytes>(region.resident), region.arena, region.area});
     return;
   }
+  if (region.area == trace::Area::end_at_exit) host_.exit_began = region.head.time;
   if (host_.counted.empty()) return;
   book();
   keep_census(reconcile(state_, pages_, large_blocks_), region.area == trace::Area::end_at_exit);

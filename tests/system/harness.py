@@ -3,9 +3,11 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import tarfile
 import time
+import warnings
 from collections import Counter, defaultdict, namedtuple
 from pathlib import Path
 
@@ -16,6 +18,7 @@ RECORDER = BUILD / "lib/tallymem/libtallymem-record.so"
 PROGRAMS = BUILD / "tests/programs"
 MiB = 1 << 20
 CONTEXT = 300 * MiB  # on the test driver
+HELD_UP = 0.05  # seconds by which a run must be slower than the next
 
 
 class Bench:
@@ -78,6 +81,28 @@ class Bench:
             for balance in filter(None, [*process["balances"], process["host"]["balance"]]):
                 assert sum(row["bytes"] for row in balance["rows"]) == balance["explained_bytes"]
         return report
+
+    def undisturbed(self, record, is_found):
+        """The report of `record()`, for findings that go by the clock.
+
+        A program that the machine held up did stop growing. So a run that misses is replaced by the next if that one
+        is quicker, and for no other reason.
+        """
+
+        def timed():
+            shutil.rmtree(self.trace, ignore_errors=True)
+            began = time.monotonic()
+            record()
+            return time.monotonic() - began, self.report()
+
+        seconds, report = timed()
+        if is_found(report):
+            return report
+        usual, again = timed()
+        if seconds < usual + HELD_UP:
+            return report
+        warnings.warn(f"judged by a second run: the first took {seconds:.2f} s, not {usual:.2f}", stacklevel=2)
+        return again
 
     def process(self, at="peak"):
         (process,) = self.report(at)["processes"]

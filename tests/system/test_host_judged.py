@@ -45,29 +45,47 @@ def compiled(tmp_path_factory):
     return compile_once
 
 
-def assert_judged_rightly(report, source):
-    is_healthy = source.stem.startswith("healthy_")
-    summaries = [f"{found['severity']} {found['kind']}: {found['summary']}" for found in report["findings"]]
-    for rule in header(source, "expect"):
-        severities = {finding["severity"] for finding in matching(report, rule, source)}
+def is_healthy(source):
+    return source.stem.startswith("healthy_")
+
+
+def summaries(report):
+    return "\n".join(f"{found['severity']} {found['kind']}: {found['summary']}" for found in report["findings"])
+
+
+def missed(report, source):
+    def is_found(rule):
         # Slack is a problem only from 1 GiB on.
-        assert ("note" if is_healthy or rule.startswith("slack") else "problem") in severities, "\n".join(
-            [rule, *summaries]
-        )
+        severity = "note" if is_healthy(source) or rule.startswith("slack") else "problem"
+        return any(finding["severity"] == severity for finding in matching(report, rule, source))
+
+    return [rule for rule in header(source, "expect") if not is_found(rule)]
+
+
+def assert_no_false_alarm(report, source):
     for rule in header(source, "reject"):
-        assert not matching(report, rule, source), "\n".join([rule, *summaries])
+        assert not matching(report, rule, source), f"{rule}\n{summaries(report)}"
     foreseen = {
         kind for rule in header(source, "expect") + header(source, "allow") for kind in rule.split()[0].split("|")
     }
-    assert [found["summary"] for found in problems(report) if is_healthy or found["kind"] not in foreseen] == []
+    assert [found["summary"] for found in problems(report) if is_healthy(source) or found["kind"] not in foreseen] == []
 
 
 @pytest.mark.parametrize("mode", ["sampled", "exact"])
 @pytest.mark.parametrize(("source", "mpi"), PROGRAMS)
 def test_it_is_judged_rightly(tmp_path, compiled, source, mpi, mode):
-    # With an empty cache PoCL runs its compiler inside the program, as it does on anyone's first run.
     bench = Bench(tmp_path, os.environ | {"POCL_CACHE_DIR": str(tmp_path / "pocl")})
     launcher = [*LAUNCHERS[mpi], "-n", *header(source, "ranks")] if mpi else []
     run = [TALLYMEM, "run", "-o", bench.trace, "--host", mode, "--", compiled(source, mpi)]
-    bench.call(*launcher, *run, status=int([*header(source, "ends"), 0][0]))
-    assert_judged_rightly(bench.report(), source)
+
+    def record():
+        # With an empty cache PoCL runs its compiler inside the program, as it does on anyone's first run.
+        shutil.rmtree(tmp_path / "pocl", ignore_errors=True)
+        bench.call(*launcher, *run, status=int([*header(source, "ends"), 0][0]))
+
+    def is_found(report):
+        assert_no_false_alarm(report, source)
+        return not missed(report, source)
+
+    report = bench.undisturbed(record, is_found)
+    assert is_found(report), "\n".join([*missed(report, source), summaries(report)])

@@ -65,6 +65,31 @@ TEST_F(OnHost, LoadingAndThenWorkingIsNoLeak) {
   EXPECT_EQ(verdict(), "unfreed");
 }
 
+TEST_F(OnHost, TheRecordersCensusAtTheExitIsNoPartOfTheRun) {
+  rise(60, 5 * millisecond);
+  tell(trace::Region{.area = trace::Area::end_at_exit});
+  time += 200 * millisecond;
+  EXPECT_EQ(verdict(), "leak");
+}
+
+TEST_F(OnHost, NorIsItForAPileOnADevice) {
+  for (int step = 0; step < 60; ++step, time += 5 * millisecond) allocate();
+  tell(trace::Region{.area = trace::Area::end_at_exit});
+  time += 200 * millisecond;
+  EXPECT_EQ(verdict(), "leak");
+}
+
+TEST_F(OnHost, ACacheThatMissesEverMoreSeldomIsNoLeakThoughItIsNotYetFull) {
+  for (const int misses : {48, 26, 15, 11}) rise(misses, 200 * millisecond / misses);
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(OnHost, ButASteadyRiseAfterSetUpAtTheSameLineIsOne) {
+  rise(30, 1000);
+  rise(80, 10 * millisecond);
+  EXPECT_EQ(verdict(), "leak");
+}
+
 TEST_F(OnHost, AClosingPhaseIsNoLeak) {
   rise(1, 5000 * millisecond, through_cufft, 64);
   rise(100, 5 * millisecond);
