@@ -177,7 +177,9 @@ bool goes_on_to_the_end(const Pile& pile, bool is_in_steps, const Subject& subje
   const bool has_stalled = (subject.stop == Stop::killed || subject.stop == Stop::unknown) &&
                            pile.bytes() >= least_unseen && pile.steps() > 2 * least_pauses &&
                            rest <= longest_stall * pile.length() && pile.is_last_activity(subject);
-  return pile.keeps_its_pace_until(has_closing || has_stalled ? pile.top() : end);
+  // A process slows down as memory runs short.
+  if (has_stalled) return pile.rises_until(pile.top());
+  return pile.keeps_its_pace_until(has_closing ? pile.top() : end);
 }
 
 /// What the process took after the pile's top, at stacks that had taken nothing before.

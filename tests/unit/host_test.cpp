@@ -90,6 +90,14 @@ TEST_F(OnHost, ButASteadyRiseAfterSetUpAtTheSameLineIsOne) {
   EXPECT_EQ(verdict(), "leak");
 }
 
+TEST_F(OnHost, AndAProcessMaySlowDownBeforeItIsKilled) {
+  rise(75, 8 * millisecond);
+  rise(30, 20 * millisecond);
+  cut_off = true;
+  stop = findings::Stop::killed;
+  EXPECT_EQ(verdict(), "growth");
+}
+
 TEST_F(OnHost, AClosingPhaseIsNoLeak) {
   rise(1, 5000 * millisecond, through_cufft, 64);
   rise(100, 5 * millisecond);
