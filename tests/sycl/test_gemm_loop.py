@@ -74,6 +74,6 @@ def test_the_cure_stays_flat_over_a_thousand_calls(bench):
         bench.trace = bench.folder / f"trace-{calls}"
         bench.run(CURED, str(calls))
         assert problems(bench.report()) == []
-        peaks[calls] = host(bench, "peak")["resident_bytes"]
+        peaks[calls] = bench.process()["host"]["resident_peak_bytes"]
     assert peaks[100] > 2 * PRODUCT
     assert peaks[1000] == pytest.approx(peaks[100], abs=4 * MiB)
