@@ -1,5 +1,6 @@
 """`tallymem run` stands in for the program, and names the cause when it cannot."""
 
+import contextlib
 import os
 import pty
 import re
@@ -92,14 +93,23 @@ def test_a_signal_to_all_with_the_programs_words_reaches_it_once(bench):
     assert started.stdout.read() == ""
 
 
+def shows(terminal, text):
+    """A terminal hands its output over in pieces. Reading fails once all of it is read and every writer has gone."""
+    shown = b""
+    with contextlib.suppress(OSError):
+        while text not in shown and (piece := os.read(terminal, 4096)):
+            shown += piece
+    return text in shown
+
+
 def test_control_c_at_a_terminal_ends_the_program_and_leaves_a_summary(bench):
     pid, terminal = pty.fork()
     if pid == 0:
         os.execve(TALLYMEM, bench.command("sh", "-c", "test -t 0 && echo ready; read line"), bench.environment)
-    assert b"ready" in os.read(terminal, 100)
+    assert shows(terminal, b"ready")
     os.write(terminal, b"\x03")
     assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -signal.SIGINT
-    assert b"was killed by SIGINT" in os.read(terminal, 4000)
+    assert shows(terminal, b"was killed by SIGINT")
 
 
 def test_the_signal_mask_ignored_signals_and_descriptors_are_inherited(bench):
