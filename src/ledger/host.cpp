@@ -19,6 +19,9 @@ constexpr Bytes with_margin(Bytes height) { return height + height / 4; }
 /// What code and stacks take in any process. A moment with less allocated is no peak unless it is this much higher.
 constexpr Bytes any_process = 16 << 20;
 
+/// If it has only a little less, as sampled blocks come and go, this many times the difference is enough.
+constexpr Bytes rise_for_shortfall = 4;
+
 /// Smaller blocks seldom have a page to themselves.
 constexpr Bytes least_range = 128 << 10;
 
@@ -31,6 +34,13 @@ bool is_range(const Holding& holding) {
 
 /// glibc's blocks are multiples of 16 bytes, and at least 32, of which 8 are its own.
 Bytes padding_of(Bytes bytes) { return std::max<Bytes>(32, (bytes + 8 + 15) / 16 * 16) - bytes; }
+
+bool outdoes(const Residence& residence, const Snapshot& peak) {
+  const Bytes rise = std::max(residence.figure, residence.allocated) - host_height(peak);
+  if (rise > any_process) return true;
+  const Bytes shortfall = std::max<Bytes>(peak.total - residence.allocated, 0);
+  return with_margin(residence.allocated) >= peak.total && (!peak.figure || rise >= rise_for_shortfall * shortfall);
+}
 
 }  // namespace
 
@@ -130,9 +140,7 @@ void Host::keep_census(Residence residence, bool is_at_exit) {
     state_.books[host_.book].moments[static_cast<std::size_t>(moment)].figure = residence.figure;
   };
   const Snapshot& peak = state_.books[host_.book].moments[static_cast<std::size_t>(Moment::peak)];
-  const Bytes height = std::max(residence.figure, residence.allocated);
-  const bool is_as_full = (peak.figure ? residence.allocated : with_margin(residence.allocated)) >= peak.total;
-  if (is_as_full ? !peak.figure || height >= host_height(peak) : height > host_height(peak) + any_process) {
+  if (outdoes(residence, peak)) {
     keep(Moment::peak);
     host_.at_peak = residence;
   }

@@ -30,6 +30,14 @@ struct OnHost : Diagnosed {
         .bytes = bytes, .subject = 128 * MiB, .device = trace::DeviceId::none, .reading = trace::Reading::job_memory});
   }
 
+  /// Gives the resident size at the peak.
+  Bytes census(Bytes resident) {
+    tell(trace::Region{.resident = static_cast<std::uint64_t>(resident), .area = trace::Area::files});
+    time -= tick;
+    tell(trace::Region{.area = trace::Area::end});
+    return state().host.at_peak.value_or(ledger::Residence{}).figure;
+  }
+
   bool grew_until_the_kernel_killed_it() {
     tell(trace::Measure{.subject = 128 * MiB, .device = trace::DeviceId::none, .reading = trace::Reading::killed});
     cut_off = true;
@@ -184,6 +192,17 @@ TEST_F(OnHost, AProcessThatVanishesAtAKillIsJudgedByItsSizeThen) {
   rise(50, millisecond);
   EXPECT_TRUE(is_victim(70 * MiB));
   EXPECT_FALSE(is_victim(71 * MiB));
+}
+
+TEST_F(OnHost, ThePeakMovesToACensusWithFarMoreResidentAndHardlyLessAllocated) {
+  const std::vector<std::uint64_t> keys = rise(44, millisecond);
+  EXPECT_EQ(census(179 * MiB), 179 * MiB);
+  release(keys[0], Layer::heap);
+  EXPECT_EQ(census(180 * MiB), 179 * MiB);
+  EXPECT_EQ(census(190 * MiB), 190 * MiB);
+  for (std::size_t index = 1; index < 12; ++index) release(keys[index], Layer::heap);
+  EXPECT_EQ(census(205 * MiB), 190 * MiB);
+  EXPECT_EQ(census(207 * MiB), 207 * MiB);
 }
 
 TEST_F(OnHost, PagesAreThoseOfASimpleModelAlsoAfterReloading) {
