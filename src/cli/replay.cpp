@@ -119,8 +119,7 @@ void Replayer::replay(const At& at, std::optional<std::uint64_t> address,
                                     ended_badly(image, run.info),
                                     image.header.rank,
                                     stop_of(image),
-                                    static_cast<ledger::Bytes>(run.info.host_memory),
-                                    image.header.waits};
+                                    static_cast<ledger::Bytes>(run.info.host_memory)};
     visit(number, {run, image, symbols_[run_number], subject, pass->balances, pass->is_damaged});
   };
 

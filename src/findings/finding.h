@@ -111,8 +111,6 @@ struct Subject {
   int rank = -1;
   Stop stop = Stop::other;
   Bytes host_memory = 0;
-  /// How often its threads blocked, if it exited.
-  std::int64_t waits = 0;
   /// By site, what the rules so far have reported.
   std::vector<bool> reported;
 

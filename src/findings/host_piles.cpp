@@ -3,9 +3,9 @@
 #include "findings/host_piles.h"
 
 #include <map>
-#include <ranges>
 
 #include "findings/by_size.h"
+#include "findings/host_rise.h"
 #include "findings/phrases.h"
 #include "findings/piles.h"
 #include "findings/piling.h"
@@ -24,13 +24,6 @@ constexpr std::int64_t least_rises = 16;
 constexpr Bytes least_leak = 256 << 10;
 constexpr Bytes least_growth = 32 << 20;
 
-/// A pile rises in steps if pauses take up this much of its time, and there are this many.
-constexpr double least_paused = 0.75;
-constexpr std::int64_t least_pauses = 15;
-
-/// Samples of a steady stream are far apart too. With this many in each step, chance does not explain the pauses.
-constexpr Bytes least_samples_per_step = 4;
-
 /// How long the rise must last, in steps and in a stream; and what part of the process's life.
 constexpr Nanoseconds least_in_steps = 100 * millisecond;
 constexpr Nanoseconds least_in_stream = 400 * millisecond;
@@ -38,9 +31,6 @@ constexpr double least_part_of_life = 0.25;
 
 /// A stream that is released at the end, or cut off, is a container being filled unless it goes on for this long.
 constexpr Nanoseconds least_filling = 30 * second;
-
-/// Steps that are shorter than this, and whose memory is released, may be the filling of each block.
-constexpr Nanoseconds least_kept_step = 4 * millisecond;
 
 /// What shows that other work goes on: this many waits, or else only time.
 constexpr std::int64_t enough_waits = 100;
@@ -57,9 +47,6 @@ constexpr Nanoseconds least_time_foreign = 600 * second;
 constexpr double closing_of_stream = 0.05;
 constexpr Nanoseconds exit_allowance = 20 * millisecond;
 
-/// A pile that has more of its height than this by half-time is a cache that misses ever more seldom.
-constexpr double most_by_half_time = 0.7;
-
 /// After this many steps, a rise still counts if it took two thirds of the course.
 constexpr std::int64_t least_steps_before_closing = 100;
 
@@ -69,80 +56,6 @@ constexpr Nanoseconds longest_stall = 3;
 /// Near a limit, each new page waits for another to be reclaimed. So a pile may end in a crawl, for as long as a stall
 /// or for this long.
 constexpr Nanoseconds crawl_allowance = 5 * second;
-
-/// The stacks of one line, taken together: samples fall on one or another by chance.
-class Pile {
- public:
-  void add(const LeftOver& left) {
-    const ledger::Climb& swell = left.site->swell;
-    members_.push_back(left);
-    first_ = std::min(first_, swell.points.front().when.time);
-    top_ = std::max(top_, swell.top.when.time);
-    rises_ += swell.rises;
-    amount_ += left.amount;
-  }
-
-  [[nodiscard]] const std::vector<LeftOver>& members() const { return members_; }
-  [[nodiscard]] const LeftOver& largest() const { return members_.front(); }
-  [[nodiscard]] Bytes bytes() const { return amount_.bytes; }
-  [[nodiscard]] std::int64_t rises() const { return rises_; }
-  [[nodiscard]] Nanoseconds first() const { return first_; }
-  [[nodiscard]] Nanoseconds top() const { return top_; }
-  [[nodiscard]] Nanoseconds length() const { return top_ - first_; }
-  [[nodiscard]] std::int64_t steps() const { return largest().site->pauses + 1; }
-
-  [[nodiscard]] bool is_sampled(const Subject& subject) const {
-    const trace::HostSettings& settings = subject.state.host.settings;
-    const ledger::Site& site = *largest().site;
-    return settings.mode == trace::HostMode::sampled && site.kind == ledger::Kind::heap_block &&
-           site.swell.top.height / site.climb.top.height < settings.large_bytes;
-  }
-
-  [[nodiscard]] bool is_in_steps(const Subject& subject) const {
-    const ledger::Site& site = *largest().site;
-    const Nanoseconds own = site.swell.top.when.time - site.swell.points.front().when.time;
-    return site.pauses >= least_pauses && static_cast<double>(site.paused) >= least_paused * static_cast<double>(own) &&
-           (!is_sampled(subject) ||
-            site.swell.top.height / steps() >= least_samples_per_step * subject.state.host.settings.sample_bytes);
-  }
-
-  /// Most of it came after the first quarter, and the last quarter kept up half the rate of the two before.
-  [[nodiscard]] bool rises_until(Nanoseconds end) const {
-    const auto at = [&](int quarters) { return height_at(first_ + (end - first_) / 4 * quarters + 3); };
-    const Bytes second_quarter = at(2) - at(1), third = at(3) - at(2), last = at(4) - at(3);
-    return second_quarter > 0 && third > 0 && 4 * last >= second_quarter + third && 2 * at(1) <= at(4);
-  }
-
-  /// Its quarters hold few heights, and may look even by chance where its halves do not.
-  [[nodiscard]] bool keeps_its_pace_until(Nanoseconds end) const {
-    return rises_until(end) && static_cast<double>(height_at(first_ + (end - first_) / 2)) <=
-                                   most_by_half_time * static_cast<double>(height_at(end));
-  }
-
-  [[nodiscard]] Nanoseconds time_of_reaching(double part) const {
-    const double wanted = part * static_cast<double>(height_at(top_));
-    return *std::ranges::partition_point(std::views::iota(first_, top_ + 1), [&](Nanoseconds time) {
-      return static_cast<double>(height_at(time)) < wanted;
-    });
-  }
-
-  [[nodiscard]] bool is_last_activity(const Subject& subject) const {
-    return subject.state.host.last_event <= top_ + length() / 8;
-  }
-
- private:
-  [[nodiscard]] Bytes height_at(Nanoseconds time) const {
-    Bytes sum = 0;
-    for (const LeftOver& left : members_) sum += left.site->swell.height_by(time);
-    return sum;
-  }
-
-  std::vector<LeftOver> members_;  // largest first
-  Nanoseconds first_ = ~Nanoseconds{0};
-  Nanoseconds top_ = 0;
-  std::int64_t rises_ = 0;
-  Amount amount_;
-};
 
 bool has_lines(const Origin& origin) { return !origin.own.empty() && origin.own.front().line != 0; }
 
@@ -154,7 +67,7 @@ bool is_foreign_program(const LeftOver& left) {
           (is_installed_program(origin.own.front().module) || left.site->kind == ledger::Kind::anonymous_map));
 }
 
-bool is_large_enough(const Pile& pile, const Subject& subject) {
+bool is_large_enough(const HostRise& pile, const Subject& subject) {
   const Origin& origin = *pile.largest().origin;
   if (has_lines(origin) && !origin.interpreted && origin.runtime.empty() && !origin.by_allocator) return true;
   const bool is_most = 2 * pile.bytes() >= subject.peak(trace::Space::host);
@@ -164,7 +77,7 @@ bool is_large_enough(const Pile& pile, const Subject& subject) {
                                              : pile.bytes() >= least_unseen && pile.length() >= least_time_unseen);
 }
 
-bool goes_on_to_the_end(const Pile& pile, bool is_in_steps, const Subject& subject) {
+bool goes_on_to_the_end(const HostRise& pile, bool is_in_steps, const Subject& subject) {
   const Nanoseconds end = subject.own_end();
   const Nanoseconds rest = end - pile.top();
   const Nanoseconds course = end - pile.first();
@@ -183,7 +96,7 @@ bool goes_on_to_the_end(const Pile& pile, bool is_in_steps, const Subject& subje
 }
 
 /// What the process took after the pile's top, at stacks that had taken nothing before.
-Bytes taken_after(const Pile& pile, const Subject& subject) {
+Bytes taken_after(const HostRise& pile, const Subject& subject) {
   Bytes sum = 0;
   for (const ledger::Site& site : subject.state.sites) {
     if (site.book == subject.state.host.book && !site.swell.points.empty() &&
@@ -193,7 +106,7 @@ Bytes taken_after(const Pile& pile, const Subject& subject) {
   return sum;
 }
 
-bool goes_on_to_the_kill(const Pile& pile, const Subject& subject) {
+bool goes_on_to_the_kill(const HostRise& pile, const Subject& subject) {
   const ledger::HostState& host = subject.state.host;
   const Nanoseconds slowed = pile.time_of_reaching(ledger::roomy_part);
   const bool rises = pile.rises_until(host.last_event) || (pile.is_last_activity(subject) && pile.rises_until(slowed));
@@ -206,22 +119,22 @@ bool goes_on_to_the_kill(const Pile& pile, const Subject& subject) {
 
 /// A program that only fills a table does nothing else meanwhile. One that works in steps waits, launches work, or
 /// allocates and releases other things.
-bool has_work_between(const Pile& pile, const Subject& subject) {
+bool has_work_between(const HostRise& pile, const Subject& subject) {
   const ledger::Site& site = *pile.largest().site;
   const Bytes own_release = pile.largest().most - site.now.bytes;
   const std::int64_t steps = std::min(pile.steps(), enough_waits) / 2;
   return subject.cut_off || pile.length() >= least_without_work ||
-         std::max(subject.waits, site.swell.steps) >= std::max(steps, least_pauses) ||
+         std::max(pile.waits(), site.swell.steps) >= std::max(steps, least_pauses) ||
          subject.state.host.released - static_cast<double>(own_release) >= static_cast<double>(pile.bytes());
 }
 
 /// `is_kept` if the program released it at the end, or had no chance to.
-bool is_pile(const Pile& pile, bool is_kept, const Subject& subject) {
+bool is_pile(const HostRise& pile, bool is_kept, const Subject& subject) {
   if (pile.rises() < least_rises || pile.bytes() < (is_kept ? least_growth : least_leak) ||
       !is_large_enough(pile, subject))
     return false;
   if (was_killed_for_memory(subject)) return goes_on_to_the_kill(pile, subject);
-  const bool is_in_steps = pile.is_in_steps(subject) && (!is_kept || pile.length() / pile.steps() >= least_kept_step);
+  const bool is_in_steps = pile.is_in_steps(subject) && (!is_kept || pile.length() / pile.steps() >= least_real_step);
   if ((is_kept || !is_in_steps) && !has_work_between(pile, subject)) return false;
   const Nanoseconds least = is_in_steps ? least_in_steps : is_kept ? least_filling : least_in_stream;
   const auto life = static_cast<double>(subject.own_end() - subject.state.host.first_event);
@@ -246,29 +159,29 @@ bool can_be_judged(const LeftOver& left, const Subject& subject) {
 bool was_never_released(const LeftOver& left) { return 2 * left.amount.bytes >= left.most; }
 
 /// What was never released, by line, less the stacks that were done with in the first quarter of the process's life.
-std::vector<Pile> unreleased_piles(std::span<const LeftOver> all, const Subject& subject) {
+std::vector<HostRise> unreleased_piles(std::span<const LeftOver> all, const Subject& subject) {
   const Nanoseconds start = subject.state.host.first_event;
   const Nanoseconds end_of_start = start + (subject.state.host.last_event - start) / 4;
-  std::map<std::tuple<ledger::Kind, Origin::Identity>, Pile> by_line;
+  std::map<std::tuple<ledger::Kind, Origin::Identity>, HostRise> by_line;
   for (const LeftOver& left : all) {
     if (was_never_released(left) && can_be_judged(left, subject) && left.site->swell.top.when.time > end_of_start)
       by_line[{left.site->kind, left.origin->identity()}].add(left);
   }
-  std::vector<Pile> piles;
+  std::vector<HostRise> piles;
   for (auto& [line, pile] : by_line) {
     if (is_pile(pile, subject.cut_off, subject)) piles.push_back(std::move(pile));
   }
   return piles;
 }
 
-bool is_untouched(const Pile& pile, const Subject& subject) {
+bool is_untouched(const HostRise& pile, const Subject& subject) {
   const auto& census = subject.state.host.at_peak;
   if (!census) return false;
   const auto part = std::ranges::find(census->untouched, pile.largest().id, &ledger::Holder::site);
   return part != census->untouched.end() && 2 * part->amount.bytes > pile.largest().most;
 }
 
-void tell_of_rate(Finding& finding, const Pile& pile, bool is_bounded, const Subject& subject) {
+void tell_of_rate(Finding& finding, const HostRise& pile, bool is_bounded, const Subject& subject) {
   const double rate = static_cast<double>(pile.bytes()) / static_cast<double>(pile.length());
   const double left = static_cast<double>(subject.host_limit() - subject.peak(trace::Space::host)) / rate;
   std::string sentence =
@@ -281,9 +194,9 @@ void tell_of_rate(Finding& finding, const Pile& pile, bool is_bounded, const Sub
   finding.evidence.insert(finding.evidence.begin(), sentence);
 }
 
-Findings describe(const std::vector<Pile>& piles, std::string_view fate, const Subject& subject) {
+Findings describe(const std::vector<HostRise>& piles, std::string_view fate, const Subject& subject) {
   Findings findings;
-  for (const Pile& pile : piles) {
+  for (const HostRise& pile : piles) {
     for (const LeftOverGroup& group : group_by_site(pile.members(), subject)) {
       Finding finding = describe_pile(group, subject, fate);
       std::erase(finding.evidence, describe_climb(group, subject));
@@ -322,14 +235,14 @@ Findings find_host_growth(const Subject& subject) {
                           ? describe(unreleased_piles(all, subject), "piling up where the trace ends", subject)
                           : Findings{};
   // Stacks that take turns would add up to a rise, so here each stands alone.
-  std::vector<Pile> released;
+  std::vector<HostRise> released;
   for (LeftOver left : all) {
     const ledger::Site& site = *left.site;
     const bool is_sweep = 4 * site.emptied > site.swell.rises && !subject.name(site.call).ends_with("realloc") &&
                           subject.name(site.call) != "mremap";
     if (was_never_released(left) || is_sweep || !can_be_judged(left, subject)) continue;
     left.amount = {left.most, site.climb.top.height};
-    Pile pile;
+    HostRise pile;
     pile.add(left);
     if (pile.is_sampled(subject)) {
       left.amount.variance = left.most * subject.state.host.settings.sample_bytes;
@@ -349,7 +262,7 @@ Findings find_host_growth(const Subject& subject) {
 }
 
 bool was_still_rising(const LeftOver& left, const Subject& subject) {
-  Pile pile;
+  HostRise pile;
   if (!left.site->swell.points.empty()) pile.add(left);
   return pile.rises() >= least_rises && pile.rises_until(subject.own_end());
 }

@@ -35,6 +35,21 @@ bool is_range(const Holding& holding) {
 /// glibc's blocks are multiples of 16 bytes, and at least 32, of which 8 are its own.
 Bytes padding_of(Bytes bytes) { return std::max<Bytes>(32, (bytes + 8 + 15) / 16 * 16) - bytes; }
 
+void time_rise(Site& site, const Climb::Point& before, trace::Nanoseconds last_wait) {
+  const Climb::Point& top = site.swell.top;
+  if (before.height == 0) {
+    site.after_waits.add({}, top.height);
+    return;
+  }
+  const trace::Nanoseconds since = top.when.time - before.when.time;
+  if (since >= least_host_pause) {
+    ++site.pauses;
+    site.paused += since;
+  }
+  if (last_wait > before.when.time)
+    site.after_waits.add({site.after_waits.top.when.time + std::max(since, trace::blocked_interval)}, top.height);
+}
+
 bool outdoes(const Residence& residence, const Snapshot& peak) {
   const Bytes rise = std::max(residence.figure, residence.allocated) - host_height(peak);
   if (rise > any_process) return true;
@@ -91,11 +106,7 @@ void Host::enter(HoldingId id) {
   const Climb::Point top = site.swell.top;
   charge(holding, amount_of(holding, state_));
   add_range(id);
-  const trace::Nanoseconds since = site.swell.top.when.time - top.when.time;
-  if (top.height != 0 && since >= least_host_pause) {
-    ++site.pauses;
-    site.paused += since;
-  }
+  if (site.swell.top.height != top.height) time_rise(site, top, host_.last_wait);
 }
 
 void Host::leave(HoldingId id) {

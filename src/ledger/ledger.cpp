@@ -129,6 +129,9 @@ void Ledger::apply(const trace::Mark& event, Lane& lane) {
       return Reserves(state_).waited();
     case trace::Milestone::drained:
       return Queues(state_).drained();
+    case trace::Milestone::blocked:
+      state_.host.last_wait = state_.progress.time;
+      return;
     case trace::Milestone::copied:
       state_.last_copy = event.head.time;
       return;

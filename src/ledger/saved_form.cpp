@@ -20,7 +20,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Site, book, kind, stack, call, context, now, 
                                    swell, rounds, last_made, emptied, reserve, queue, newest, released_newest,
                                    released_older, pauses, paused, makers, owner_site, noun, details, details_vary,
                                    last_use, thread_stack, destroyed, overwriter, vain_release,
-                                   launches_at_vain_release)
+                                   launches_at_vain_release, after_waits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Backlog, bytes, stack)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reserve, site, settled, backlog, growths_past_backlog)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Range, name, begun)
@@ -54,9 +54,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ArenaUse, arena, live, padding, resident, fre
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Residence, time, figure, allocated, rows, arenas, untouched, surely_free)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stretch, start, end, resident, arena, area)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostState, settings, book, arenas, backing, most_allocated, most_resident, released,
-                                   first_event, last_event, exit_began, last_site, counted, counted_at, last, at_peak,
-                                   at_most_free, shrunk, free_level, job_memory, job_limit, last_room, resident,
-                                   allocated_then, kill)
+                                   first_event, last_event, last_wait, exit_began, last_site, counted, counted_at, last,
+                                   at_peak, at_most_free, shrunk, free_level, job_memory, job_limit, last_room,
+                                   resident, allocated_then, kill)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(State, books, sites, holdings, free_slots, lanes, objects, retired, reserves, queues,
                                    ranges, host, failures, faults, watches, shares, last_site, last_copy, peaks,
                                    progress, teardown, serial, complete)

@@ -93,6 +93,9 @@ struct Site {
   /// The last release that left one of its holdings alive, and the launches by then.
   std::optional<Deed> vain_release;
   std::uint64_t launches_at_vain_release = 0;
+  /// On the host: its first height and the first after each wait, by a clock that runs only from one height to the next
+  /// where a wait lies between. That leaves out the time that new pages take, which can vary many times over.
+  Climb after_waits;
   friend bool operator==(const Site&, const Site&) = default;
 };
 

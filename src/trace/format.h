@@ -221,10 +221,13 @@ struct Fail {
   std::uint16_t unused;
 };
 
-enum class Milestone : std::uint64_t { thread, gap, end, launches, waited, range, copied, drained };
+enum class Milestone : std::uint64_t { thread, gap, end, launches, waited, range, copied, drained, blocked };
 
 /// A wait this long is written. Shorter ones are written only for the sake of pools.
 inline constexpr Nanoseconds long_wait = 50'000'000;
+
+/// A thread that allocates on the host looks at most this often whether it has blocked.
+inline constexpr Nanoseconds blocked_interval = 1'000'000;
 
 /// A range's mark has the range's name above this bit, and below it how often the range has begun.
 inline constexpr int range_name_shift = 48;
@@ -440,7 +443,6 @@ struct ImageHeader {
   std::int32_t rank;  // -1 for none
   std::uint32_t command_length;
   HostSettings host;
-  std::uint32_t waits;  // how often its threads blocked, by the exit
   alignas(64) std::uint64_t launches;
 };
 inline constexpr std::size_t max_command_bytes = page_bytes - sizeof(ImageHeader);

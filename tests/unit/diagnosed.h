@@ -16,7 +16,6 @@ struct Diagnosed : testing::Test, Story {
   std::uint64_t next_key = 16;
   bool cut_off = false;
   findings::Stop stop = findings::Stop::other;
-  std::int64_t waits = 0;
 
   Diagnosed() {
     const char* paths[] = {"/home/a/solver", "/opt/lib/libc10_cuda.so", "/opt/lib/libcufft.so.12",
@@ -42,7 +41,7 @@ struct Diagnosed : testing::Test, Story {
     findings::Origins origins(dictionary, symbols);
     findings::Diagnosis diagnosis;
     for (int process = 0; process < processes; ++process)
-      diagnosis.add(findings::examine({state(), dictionary, origins, cut_off, false, -1, stop, 0, waits}));
+      diagnosis.add(findings::examine({state(), dictionary, origins, cut_off, false, -1, stop}));
     return diagnosis.findings();
   }
 

@@ -25,6 +25,19 @@ struct OnHost : Diagnosed {
     return keys;
   }
 
+  /// Steps of 4 MiB in 16 blocks, each of which takes `filling` to fill, and after each step a wait.
+  void rise_and_wait(int steps, trace::Nanoseconds filling, trace::Nanoseconds wait) {
+    for (int step = 0; step < steps; ++step) {
+      rise(16, filling, 1, MiB / 4);
+      time += wait;
+      mark(trace::Milestone::blocked);
+    }
+  }
+
+  void release_all_since(std::uint64_t key) {
+    while (key < next_key) release(key += MiB / 4, Layer::heap);
+  }
+
   void job_uses(Bytes bytes) {
     tell(trace::Measure{
         .bytes = bytes, .subject = 128 * MiB, .device = trace::DeviceId::none, .reading = trace::Reading::job_memory});
@@ -52,8 +65,9 @@ TEST_F(OnHost, APileThatRisesToTheEndIsALeak) {
 }
 
 TEST_F(OnHost, TheSameIsGrowthIfItIsReleasedAtTheEnd) {
-  waits = 100;
-  for (const std::uint64_t key : rise(100, 5 * millisecond)) release(key, Layer::heap);
+  const std::uint64_t first = next_key;
+  rise_and_wait(100, 1000, 5 * millisecond);
+  release_all_since(first);
   EXPECT_EQ(verdict(), "growth");
 }
 
@@ -64,6 +78,71 @@ TEST_F(OnHost, ButNotIfTheProgramDidNothingButFillIt) {
 
 TEST_F(OnHost, NorIsATableThatIsBuiltAndLeftALeak) {
   rise(10'000, 100'000, 1, 4096);
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(OnHost, ThoughCensusesMakeItsBuilderWait) {
+  for (int census = 0; census < 8; ++census) {
+    rise(1000, 100'000, 1, 4096);
+    for (int wait = 0; wait < 10; ++wait) {
+      mark(trace::Milestone::blocked);
+      rise(1, millisecond, 1, 4096);
+    }
+  }
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(OnHost, ButAStreamWithBriefWaitsThroughoutIsOne) {
+  for (int wait = 0; wait < 1000; ++wait) {
+    mark(trace::Milestone::blocked);
+    rise(10, 100'000, 1, 4096);
+  }
+  EXPECT_EQ(verdict(), "leak");
+}
+
+TEST_F(OnHost, StepsAreToldByTheirWaitsWhereNewPagesAreSlow) {
+  rise_and_wait(100, 1'500'000, 10 * millisecond);
+  time += 2000 * millisecond;
+  cut_off = true;
+  stop = findings::Stop::killed;
+  ASSERT_EQ(verdict(), "growth");
+  EXPECT_EQ(diagnose().front().pace.value_or(findings::Pace{}).steps, 100);
+}
+
+TEST_F(OnHost, ButNotInATableThatIsLoadedAsSlowly) {
+  rise(1600, 1'500'000, 1, MiB / 4);
+  time += 2000 * millisecond;
+  cut_off = true;
+  stop = findings::Stop::killed;
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(OnHost, NorByWaitsThatTakeNoTime) {
+  for (int wait = 0; wait < 200; ++wait) {
+    rise(6, 800'000, 1, MiB / 4);
+    time += 1'600'000;
+    rise(1, 800'000, 1, MiB / 4);
+    mark(trace::Milestone::blocked);
+  }
+  cut_off = true;
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(OnHost, APileKeepsItsPaceThoughNewPagesBecomeSlow) {
+  rise_and_wait(80, 100'000, 10 * millisecond);
+  rise_and_wait(20, 1'500'000, 10 * millisecond);
+  EXPECT_EQ(verdict(), "leak");
+}
+
+TEST_F(OnHost, ButNotIfItsWaitsBecomeLong) {
+  rise_and_wait(80, 100'000, 10 * millisecond);
+  rise_and_wait(20, 100'000, 50 * millisecond);
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(OnHost, NorIfOtherWorkFollowsItsWaits) {
+  rise_and_wait(60, 100'000, 10 * millisecond);
+  time += 500 * millisecond;
   EXPECT_EQ(verdict(), "unfreed");
 }
 

@@ -1,6 +1,5 @@
 #include "record/core/image.h"
 
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -178,9 +177,6 @@ void record_gap() {
 void record_exit() {
   if (!is_own_process()) return;
   image.header->resident_peak = std::max(image.header->resident_peak, resident_peak());
-  rusage usage{};
-  sys(SYS_getrusage, RUSAGE_SELF, &usage);
-  image.header->waits = static_cast<std::uint32_t>(std::min<long>(usage.ru_nvcsw, UINT32_MAX));
   image.header->exited = now();
 }
 

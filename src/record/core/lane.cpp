@@ -50,6 +50,7 @@ Lane* find_lane() {
     return nullptr;
   }
   lane->busy = false;
+  lane->blocked = {};
   lane->retriable = {};
   lane->enclosure.call = {};
   lane->variables = {};

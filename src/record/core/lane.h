@@ -17,6 +17,11 @@ namespace tallymem::record {
 /// thread takes over the lane of one that is gone.
 struct Lane {
   Writer writer;
+  /// When the thread last looked how often it had blocked, and what it found.
+  struct {
+    trace::Nanoseconds seen;
+    long count;
+  } blocked;
   /// A failure that is cancelled if the thread calls that function again, for the same size or key, and gets further.
   struct {
     Writer::Place failure;

@@ -29,6 +29,14 @@ void write_address_limit(Writer& writer) {
 
 }  // namespace
 
+void write_if_blocked(Lane& lane, trace::Nanoseconds time) {
+  rusage usage{};
+  sys(SYS_getrusage, RUSAGE_THREAD, &usage);
+  if (lane.blocked.seen != 0 && usage.ru_nvcsw != lane.blocked.count)
+    lane.writer.write(trace::Mark{{.time = time}, trace::Milestone::blocked});
+  lane.blocked = {time, usage.ru_nvcsw};
+}
+
 void write_acquire(Lane& lane, trace::Acquire event, const HookFrame* frame) {
   event.stack = lane.stacks.read(frame);
   event.device = trace::DeviceId::none;
@@ -36,7 +44,7 @@ void write_acquire(Lane& lane, trace::Acquire event, const HookFrame* frame) {
   event.launches = launches_so_far();
   lane.enclosure.announce(lane.writer, frame);
   nvtx::write_counts(lane.writer);
-  event.head.time = now();
+  event.head.time = begin_acquire(lane);
   lane.writer.write(event);
 }
 

@@ -36,6 +36,15 @@ inline Lane* lane_to_release() {
   return lane != nullptr && !lane->writer.is_writing() ? lane : nullptr;
 }
 
+[[gnu::cold]] void write_if_blocked(Lane& lane, trace::Nanoseconds time);
+
+/// The time for an acquisition that is about to be written. A wait that came before it is written first.
+inline trace::Nanoseconds begin_acquire(Lane& lane) {
+  const trace::Nanoseconds time = now();
+  if (time - lane.blocked.seen >= trace::blocked_interval) write_if_blocked(lane, time);
+  return time;
+}
+
 /// Fills in what all acquisitions on the host have in common.
 void write_acquire(Lane& lane, trace::Acquire event, const HookFrame* frame);
 

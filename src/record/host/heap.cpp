@@ -76,11 +76,11 @@ template <bool Exact>
   }
   const trace::StackId stack = Exact ? lane->stacks.read_often(frame) : lane->stacks.read(frame);
   lane->enclosure.announce(lane->writer, frame);
+  const trace::Nanoseconds time = begin_acquire(*lane);
   if (Exact && trace::batch::fits(block) && trace::batch::fits(static_cast<Arena>(arena))) [[likely]] {
-    return lane->writer.add_to_batch(now(), block,
-                                     trace::batch::details(stack, bytes, call, static_cast<Arena>(arena)));
+    return lane->writer.add_to_batch(time, block, trace::batch::details(stack, bytes, call, static_cast<Arena>(arena)));
   }
-  lane->writer.write(trace::Block{{.time = now()},
+  lane->writer.write(trace::Block{{.time = time},
                                   std::uint64_t{arena} << trace::block_arena_shift | block,
                                   stack,
                                   call,
