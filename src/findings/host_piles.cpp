@@ -134,7 +134,7 @@ bool is_pile(const HostRise& pile, bool is_kept, const Subject& subject) {
       !is_large_enough(pile, subject))
     return false;
   if (was_killed_for_memory(subject)) return goes_on_to_the_kill(pile, subject);
-  const bool is_in_steps = pile.is_in_steps(subject) && (!is_kept || pile.length() / pile.steps() >= least_real_step);
+  const bool is_in_steps = pile.is_in_steps(is_kept, subject);
   if ((is_kept || !is_in_steps) && !has_work_between(pile, subject)) return false;
   const Nanoseconds least = is_in_steps ? least_in_steps : is_kept ? least_filling : least_in_stream;
   const auto life = static_cast<double>(subject.own_end() - subject.state.host.first_event);
@@ -205,9 +205,10 @@ Findings describe(const std::vector<HostRise>& piles, std::string_view fate, con
                            (!pile.is_sampled(subject) && finding.pace->steps == pile.largest().site->climb.made &&
                             finding.pace->steps <= 2 * pile.steps()));
       if (!is_sure) finding.pace.reset();
-      if (!is_sure && pile.is_in_steps(subject)) {
-        const auto steps = static_cast<double>(pile.steps());
-        finding.pace = {pile.steps(), pile.steps(), static_cast<double>(finding.amount.bytes) / steps,
+      if (!is_sure && pile.is_in_steps(false, subject)) {
+        const std::int64_t bursts = pile.bursts(subject);
+        const auto steps = static_cast<double>(bursts);
+        finding.pace = {bursts, bursts, static_cast<double>(finding.amount.bytes) / steps,
                         static_cast<double>(pile.length()) / second / (steps - 1), "burst of these allocations"};
       }
       const bool is_bounded = !was_killed_for_memory(subject) && !is_untouched(pile, subject);

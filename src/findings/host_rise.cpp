@@ -14,7 +14,10 @@ constexpr double least_paused = 0.75;
 /// Samples of a steady stream are far apart too. With this many in each step, chance does not explain the pauses.
 constexpr Bytes least_samples_per_step = 4;
 
-/// Waits are surer, and need take only this much. A census makes any program wait a little.
+/// A step that is shorter than this may be the filling of one block.
+constexpr Nanoseconds least_real_step = 4'000'000;
+
+/// Waits count if the gaps that hold them take this much of the time. A census makes any program wait a little.
 constexpr double least_waited = 0.25;
 
 /// A wait that takes no time falls, by chance, between two samples that are twice as far apart as most.
@@ -61,7 +64,9 @@ bool HostRise::is_parted_by_waits() const {
          static_cast<double>(each) >= least_wait_to_spacing * own_length(site) / static_cast<double>(site.swell.rises);
 }
 
-std::int64_t HostRise::steps() const { return (is_parted_by_waits() ? waits() : largest().site->pauses) + 1; }
+std::int64_t HostRise::bursts(const Subject& subject) const {
+  return is_sampled(subject) && is_parted_by_waits() ? waits() + 1 : steps();
+}
 
 bool HostRise::is_sampled(const Subject& subject) const {
   const trace::HostSettings& settings = subject.state.host.settings;
@@ -70,10 +75,13 @@ bool HostRise::is_sampled(const Subject& subject) const {
          site.swell.top.height / site.climb.top.height < settings.large_bytes;
 }
 
-bool HostRise::is_in_steps(const Subject& subject) const {
-  if (is_parted_by_waits()) return true;
+bool HostRise::is_in_steps(bool is_kept, const Subject& subject) const {
   const ledger::Site& site = *largest().site;
-  return site.pauses >= least_pauses && static_cast<double>(site.paused) >= least_paused * own_length(site) &&
+  const bool mostly_pauses =
+      site.pauses >= least_pauses && static_cast<double>(site.paused) >= least_paused * own_length(site);
+  // A program that waits for each piece of its input is only loading, unless it did not survive that.
+  if (is_parted_by_waits() && (mostly_pauses || subject.stop == Stop::killed)) return true;
+  return mostly_pauses && (!is_kept || length() / steps() >= least_real_step) &&
          (!is_sampled(subject) ||
           site.swell.top.height / steps() >= least_samples_per_step * subject.state.host.settings.sample_bytes);
 }

@@ -10,9 +10,6 @@ namespace tallymem::findings {
 /// The fewest pauses or waits that show steps.
 inline constexpr std::int64_t least_pauses = 15;
 
-/// A step that is shorter than this may be the filling of one block.
-inline constexpr trace::Nanoseconds least_real_step = 4'000'000;
-
 /// The stacks of one line, taken together: samples fall on one or another by chance.
 class HostRise {
  public:
@@ -27,11 +24,14 @@ class HostRise {
   [[nodiscard]] trace::Nanoseconds top() const { return top_; }
   [[nodiscard]] trace::Nanoseconds length() const { return top_ - first_; }
 
-  /// How often the program waited as it rose, or 0 if that took too little of the time to be the program's own doing.
+  /// How often its maker waited as it rose, or 0 if the gaps with waits are too little of its time to show anything.
   [[nodiscard]] std::int64_t waits() const;
-  [[nodiscard]] std::int64_t steps() const;
+  [[nodiscard]] std::int64_t steps() const { return largest().site->pauses + 1; }
+  /// The same, without the pauses that may lie between samples by chance.
+  [[nodiscard]] std::int64_t bursts(const Subject& subject) const;
   [[nodiscard]] bool is_sampled(const Subject& subject) const;
-  [[nodiscard]] bool is_in_steps(const Subject& subject) const;
+  /// `is_kept` if the program released it at the end, or had no chance to.
+  [[nodiscard]] bool is_in_steps(bool is_kept, const Subject& subject) const;
 
   /// Most of it came after the first quarter, and the last quarter kept up half the rate of the two before.
   [[nodiscard]] bool rises_until(trace::Nanoseconds end) const { return rises_until(end, 1); }

@@ -22,7 +22,7 @@ void Holdings::acquire_on_host(const trace::Acquire& event, Lane& lane) {
                               .handles = 1,
                               .layer = event.layer});
   if (event.layer == Layer::heap) add_key(id);
-  host_.enter(id);
+  host_.enter(id, lane);
   host_.note_made(state_.holdings[id]);
   if (lane.object != trace::ObjectKey{} && kind != Kind::backing && row_of(kind).role == Role::allocation)
       [[unlikely]] {
@@ -57,7 +57,7 @@ void Holdings::release_pages(std::uint64_t start, std::uint64_t bytes, Lane& lan
       part.key = from;
       part.bytes = static_cast<Bytes>(to - from);
       if (part.owner != no_id) objects_.keep_part(part);
-      host_.enter(store(part));
+      host_.enter(store(part), lane);
     }
     if (whole.owner != no_id) objects_.disown(whole);
     state_.holdings[id] = {};

@@ -100,13 +100,13 @@ void Host::charge(const Holding& holding, const Amount& amount) {
   if (host_.settings.heap == trace::Heap::glibc) use.padding += amount.count * padding_of(holding.bytes);
 }
 
-void Host::enter(HoldingId id) {
+void Host::enter(HoldingId id, const Lane& lane) {
   const Holding& holding = state_.holdings[id];
   Site& site = state_.sites[holding.site];
   const Climb::Point top = site.swell.top;
   charge(holding, amount_of(holding, state_));
   add_range(id);
-  if (site.swell.top.height != top.height) time_rise(site, top, host_.last_wait);
+  if (site.swell.top.height != top.height) time_rise(site, top, lane.last_wait);
 }
 
 void Host::leave(HoldingId id) {

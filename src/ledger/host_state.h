@@ -79,8 +79,6 @@ struct HostState {
   double released = 0;
   trace::Nanoseconds first_event = 0;
   trace::Nanoseconds last_event = 0;
-  /// When a thread last found that it had blocked.
-  trace::Nanoseconds last_wait = 0;
   /// When the process began a census of itself.
   trace::Nanoseconds exit_began = 0;
   SiteId last_site = no_id;

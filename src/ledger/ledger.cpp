@@ -130,7 +130,7 @@ void Ledger::apply(const trace::Mark& event, Lane& lane) {
     case trace::Milestone::drained:
       return Queues(state_).drained();
     case trace::Milestone::blocked:
-      state_.host.last_wait = state_.progress.time;
+      lane.last_wait = state_.progress.time;
       return;
     case trace::Milestone::copied:
       state_.last_copy = event.head.time;

@@ -40,7 +40,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Neighbour, pid, name, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Room, device_free, addresses_free, address_limit, neighbours)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Holder, site, amount)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Lane, thread, open_calls, released, leaving, object, library_call, refused,
-                                   unanswered, room, passed_over, moving)
+                                   unanswered, room, passed_over, moving, last_wait)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, stack, call, error, code, is_request, count, time, key, bytes, device,
                                    space, reason, layer, variable, launches, sequel, library_call, object_site,
                                    object_details, library_code, library_error, room, holders, held, unused, devices)
@@ -54,9 +54,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ArenaUse, arena, live, padding, resident, fre
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Residence, time, figure, allocated, rows, arenas, untouched, surely_free)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stretch, start, end, resident, arena, area)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostState, settings, book, arenas, backing, most_allocated, most_resident, released,
-                                   first_event, last_event, last_wait, exit_began, last_site, counted, counted_at, last,
-                                   at_peak, at_most_free, shrunk, free_level, job_memory, job_limit, last_room,
-                                   resident, allocated_then, kill)
+                                   first_event, last_event, exit_began, last_site, counted, counted_at, last, at_peak,
+                                   at_most_free, shrunk, free_level, job_memory, job_limit, last_room, resident,
+                                   allocated_then, kill)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(State, books, sites, holdings, free_slots, lanes, objects, retired, reserves, queues,
                                    ranges, host, failures, faults, watches, shares, last_site, last_copy, peaks,
                                    progress, teardown, serial, complete)

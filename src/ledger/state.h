@@ -93,8 +93,9 @@ struct Site {
   /// The last release that left one of its holdings alive, and the launches by then.
   std::optional<Deed> vain_release;
   std::uint64_t launches_at_vain_release = 0;
-  /// On the host: its first height and the first after each wait, by a clock that runs only from one height to the next
-  /// where a wait lies between. That leaves out the time that new pages take, which can vary many times over.
+  /// On the host: its first height and the first after each wait of its maker, by a clock that runs only from one
+  /// height to the next where a wait lies between. That leaves out the time that new pages take, which can vary many
+  /// times over.
   Climb after_waits;
   friend bool operator==(const Site&, const Site&) = default;
 };
@@ -215,6 +216,8 @@ struct Lane {
   Backlog passed_over;
   /// Of the pages that it last released, which may be about to appear elsewhere.
   std::optional<Kind> moving;
+  /// When it last found that it had blocked.
+  trace::Nanoseconds last_wait = 0;
   friend bool operator==(const Lane&, const Lane&) = default;
 };
 

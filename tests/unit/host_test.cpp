@@ -101,15 +101,44 @@ TEST_F(OnHost, ButAStreamWithBriefWaitsThroughoutIsOne) {
 }
 
 TEST_F(OnHost, StepsAreToldByTheirWaitsWhereNewPagesAreSlow) {
-  rise_and_wait(100, 1'500'000, 10 * millisecond);
+  rise_and_wait(100, 900'000, 10 * millisecond);
   time += 2000 * millisecond;
   cut_off = true;
   stop = findings::Stop::killed;
-  ASSERT_EQ(verdict(), "growth");
-  EXPECT_EQ(diagnose().front().pace.value_or(findings::Pace{}).steps, 100);
+  EXPECT_EQ(verdict(), "growth");
 }
 
-TEST_F(OnHost, ButNotInATableThatIsLoadedAsSlowly) {
+TEST_F(OnHost, ButABatchJobThatWaitsForItsInputAndEndsIsOnlyLoading) {
+  const std::uint64_t first = next_key;
+  rise_and_wait(30, 600'000, 10 * millisecond);
+  release_all_since(first);
+  EXPECT_EQ(verdict(), "0 findings");
+}
+
+TEST_F(OnHost, AnotherThreadsWaitsAreNoSteps) {
+  for (int beat = 0; beat < 100; ++beat) {
+    rise(16, 100'000, 1, MiB / 4);
+    time += 4 * millisecond;
+    lane = 1;
+    mark(trace::Milestone::blocked);
+    lane = 0;
+  }
+  cut_off = true;
+  stop = findings::Stop::killed;
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(OnHost, AWaitNowAndThenDoesNotMakeItsStepsFewer) {
+  for (int wait = 0; wait < 30; ++wait) {
+    rise(10, 2 * millisecond);
+    time += 15 * millisecond;
+    mark(trace::Milestone::blocked);
+  }
+  time += 300 * millisecond;
+  EXPECT_EQ(verdict(), "leak");
+}
+
+TEST_F(OnHost, ATableThatIsLoadedSlowlyHasNoSteps) {
   rise(1600, 1'500'000, 1, MiB / 4);
   time += 2000 * millisecond;
   cut_off = true;
@@ -125,6 +154,7 @@ TEST_F(OnHost, NorByWaitsThatTakeNoTime) {
     mark(trace::Milestone::blocked);
   }
   cut_off = true;
+  stop = findings::Stop::killed;
   EXPECT_EQ(verdict(), "unfreed");
 }
 

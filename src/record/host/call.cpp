@@ -32,7 +32,7 @@ void write_address_limit(Writer& writer) {
 void write_if_blocked(Lane& lane, trace::Nanoseconds time) {
   rusage usage{};
   sys(SYS_getrusage, RUSAGE_THREAD, &usage);
-  if (lane.blocked.seen != 0 && usage.ru_nvcsw != lane.blocked.count)
+  if (lane.blocked.seen == 0 || usage.ru_nvcsw != lane.blocked.count)
     lane.writer.write(trace::Mark{{.time = time}, trace::Milestone::blocked});
   lane.blocked = {time, usage.ru_nvcsw};
 }

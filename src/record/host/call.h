@@ -38,7 +38,8 @@ inline Lane* lane_to_release() {
 
 [[gnu::cold]] void write_if_blocked(Lane& lane, trace::Nanoseconds time);
 
-/// The time for an acquisition that is about to be written. A wait that came before it is written first.
+/// The time for an acquisition that is about to be written. A wait that came before it is written first, and
+/// a new thread counts as having waited.
 inline trace::Nanoseconds begin_acquire(Lane& lane) {
   const trace::Nanoseconds time = now();
   if (time - lane.blocked.seen >= trace::blocked_interval) write_if_blocked(lane, time);

@@ -1,10 +1,11 @@
-// A service waits for a batch, takes as long again to parse it, and keeps every record until it shuts down.
+// A service waits for a batch, takes as long again to parse it, and keeps every record until it is killed.
+// ends: -9
 // expect: growth space=host bytes>=130MiB site=RECORD
 // reject: leak
 #include <unistd.h>
 
 #include <chrono>
-#include <cstdio>
+#include <csignal>
 #include <deque>
 #include <string>
 
@@ -20,5 +21,5 @@ int main() {
       }
     }
   }
-  std::printf("%zu\n", records.size());
+  std::raise(SIGKILL);
 }
