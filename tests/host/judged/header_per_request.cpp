@@ -24,6 +24,6 @@ int main() {
   const std::string text(399, 'h');
   for (int batch = 0; batch < 80; ++batch) {
     for (int request = 0; request < 5000; ++request) serve(text);  // 153 MiB of headers in all
-    usleep(8000);
+    usleep(12'000);
   }
 }

@@ -15,7 +15,7 @@ int main() {
     if (longer == nullptr) err(1, "realloc");
     log = static_cast<char*>(longer);
     std::memset(log + length, 'l', entry);
-    usleep(8000);
+    usleep(12'000);
   }
   std::free(log);
 }

@@ -35,7 +35,7 @@ int main() {
     must(clEnqueueReadImage(queue, image, CL_TRUE, origin, half, 0, 0, pixels, 0, nullptr, nullptr));
     must(clEnqueueSVMUnmap(queue, pixels, 0, nullptr, nullptr));
     must(clFinish(queue));
-    usleep(15'000);
+    usleep(35'000);
   }
   must(clReleaseCommandQueue(queue));
   must(clReleaseContext(context));

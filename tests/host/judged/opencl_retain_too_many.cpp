@@ -34,7 +34,7 @@ int main() {
     const Buffer buffer(clCreateBuffer(context, CL_MEM_READ_WRITE, bytes, nullptr, nullptr));  // site BUFFER
     must(clEnqueueFillBuffer(queue, buffer.handle, &step, sizeof step, 0, bytes, 0, nullptr, nullptr));
     must(clFinish(queue));
-    usleep(12'000);
+    usleep(25'000);
   }
   must(clReleaseCommandQueue(queue));
   must(clReleaseContext(context));

@@ -13,6 +13,6 @@ int main() {
     if (values == MAP_FAILED) err(1, "mmap");
     std::memset(values, 1, bytes);
     if (munmap(values, count) != 0) err(1, "munmap");
-    usleep(15'000);
+    usleep(45'000);
   }
 }

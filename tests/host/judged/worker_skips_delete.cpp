@@ -16,7 +16,7 @@ void decode(int frame) {
 void work() {
   for (int frame = 0; frame < 60; ++frame) {
     decode(frame);
-    usleep(12'000);
+    usleep(25'000);
   }
 }
 
