@@ -19,8 +19,8 @@ add_stage(run
           signal_witness.cpp
   USES symbols)
 add_stage(ledger
-  SOURCES balance.cpp books.cpp failures.cpp histories.cpp holdings.cpp holdings_on_host.cpp host.cpp ledger.cpp
-          objects.cpp reconciler.cpp residence.cpp saved_form.cpp
+  SOURCES balance.cpp books.cpp failures.cpp histories.cpp holdings.cpp holdings_in_pools.cpp holdings_on_host.cpp
+          host.cpp ledger.cpp looks.cpp objects.cpp reconciler.cpp residence.cpp saved_form.cpp
   USES trace tsl::robin_map)
 # Each event passes through small functions in most of the ledger's files.
 target_compile_options(ledger PRIVATE -O3 -flto)
@@ -31,6 +31,7 @@ add_stage(findings
           callers.cpp diagnosis.cpp footprint.cpp forecast.cpp holders.cpp host_failure.cpp host_piles.cpp
           host_rise.cpp host_slack.cpp known_code.cpp left_over.cpp origin.cpp owner.cpp
           peers.cpp piles.cpp piling.cpp places.cpp ranks.cpp refusal.cpp steps.cpp suppressions.cpp tenancy.cpp
+          framework_slack.cpp keepers.cpp script_code.cpp script_piles.cpp session.cpp tensors.cpp
   USES ledger)
 add_stage(report
   SOURCES describe.cpp json.cpp names.cpp notes.cpp tables.cpp terminal.cpp text.cpp verdicts.cpp who.cpp

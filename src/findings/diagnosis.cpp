@@ -5,6 +5,7 @@
 
 #include "findings/peers.h"
 #include "findings/rules.h"
+#include "findings/script_piles.h"
 
 namespace tallymem::findings {
 namespace {
@@ -25,10 +26,12 @@ Examination examine(Subject subject, Whereabouts where) {
   for (const Rule& rule : rules) {
     for (Finding& finding : rule.find(subject)) {
       finding.kind = rule.kind;
-      for (const ledger::SiteId site : std::exchange(finding.sites, {})) subject.reported[site] = true;
+      for (const ledger::SiteId site : finding.sites) subject.reported[site] = true;
       examination.findings.push_back(std::move(finding));
     }
   }
+  refine_script_piles(examination.findings, subject);
+  for (Finding& finding : examination.findings) finding.sites = {};
   return examination;
 }
 

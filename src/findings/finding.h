@@ -37,6 +37,8 @@ struct Pace {
   /// Set by the rule if it has happened, and otherwise by the diagnosis, which knows all that share the space.
   std::optional<std::int64_t> runs_out_at;
   bool has_run_out = false;
+  /// The program marks its steps itself.
+  bool is_marked = false;
 };
 
 /// Who had memory when a request failed.
@@ -46,6 +48,16 @@ struct Holder {
   std::optional<trace::SourceFrame> site;
   /// Of another process on the device.
   std::optional<std::uint64_t> pid;
+};
+
+/// A path by which a Python program keeps memory.
+struct HeldBy {
+  std::string path;
+  /// The same, up to the container, cache or graph in which it piles up.
+  std::string container;
+  /// The step that says what to do about it.
+  trace::Hold hold{};
+  Amount amount;
 };
 
 struct Finding {
@@ -66,6 +78,7 @@ struct Finding {
 
   std::optional<Blame> blame;
   std::optional<Pace> pace;
+  std::optional<HeldBy> held_by;
   std::optional<Origin> last_use;
   /// Where the CPU faulted.
   std::optional<Origin> access;
@@ -132,8 +145,12 @@ struct Subject {
     return cut_off || state.objects.empty() ? 0 : with_libraries;
   }
 
-  /// Before the census that the recorder takes at the exit, whose time is not the program's.
+  /// Before the census that the recorder takes at the exit, or an interpreter's own ending, which are not the
+  /// program's.
   [[nodiscard]] trace::Nanoseconds own_end() const {
+    constexpr trace::Nanoseconds longest_ending = 10'000'000'000;
+    if (const auto& ended = state.looks.interpreter_end; ended && state.progress.time < *ended + longest_ending)
+      return *ended;
     return state.host.exit_began != 0 ? std::max(state.host.exit_began, state.host.last_event) : state.progress.time;
   }
 

@@ -2,9 +2,12 @@
 
 #include <map>
 
+#include "findings/by_size.h"
+#include "findings/keepers.h"
 #include "findings/owner.h"
 #include "findings/phrases.h"
 #include "findings/places.h"
+#include "findings/tensors.h"
 
 namespace tallymem::findings {
 namespace {
@@ -14,6 +17,9 @@ using trace::Space;
 
 constexpr std::size_t max_own_holders = 8;
 constexpr std::size_t holders_in_words = 3;
+
+/// The books are kept at the last failure only, by the time of the latest event of any thread.
+constexpr trace::Nanoseconds same_moment = 1'000'000;
 
 }  // namespace
 
@@ -39,6 +45,32 @@ std::vector<Holder> holders_of(const Failure& failure, const Subject& subject) {
         {name == trace::NameId{} ? "another process" : subject.name(name), {bytes, 1}, std::nullopt, pid});
   }
   return holders;
+}
+
+void tell_of_script(Finding& finding, const Failure& failure, const Subject& subject) {
+  const ledger::LookState& looks = subject.state.looks;
+  for (const ledger::Balance& balance : ledger::balances_at(subject.state, ledger::Moment::failure)) {
+    const ledger::Book& book = subject.state.books[balance.book];
+    if (book.most_in_blocks == 0 || book.space != failure.space || book.device != failure.device ||
+        balance.time - failure.time > same_moment)
+      continue;
+    const TensorSplit split = split_tensors(balance, subject);
+    if (split.savings.empty()) continue;
+    finding.evidence.push_back(fmt::format("Its tensors came to {}: {}.", size_text(split.live), split.parts_text()));
+    const bool is_for_lack_of_room = finding.cause == "full" || finding.cause == "limit" || finding.cause == "unknown";
+    if (finding.severity == Severity::problem && is_for_lack_of_room &&
+        2 * split.live >= failure.held - failure.unused - least_problem &&
+        !finding.remedy.starts_with("Most of it is other"))
+      finding.remedy = split.savings_text();
+  }
+  if (looks.at_failure.began < failure.time) return;
+  std::vector<std::string> words;
+  for (const HeldBy& held : largest_keepers(kept_in(looks.at_failure, failure.space, subject), subject)) {
+    if (words.size() == holders_in_words || 10 * held.amount.bytes < failure.held) break;
+    if (!finding.held_by) finding.held_by = held;
+    words.push_back(fmt::format("{} was held by {}", size_text(held.amount), held.path));
+  }
+  if (!words.empty()) finding.evidence.push_back(fmt::format("{}.", fmt::join(words, "; ")));
 }
 
 void tell_of_holders(Finding& finding, const Failure& failure) {

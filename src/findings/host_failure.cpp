@@ -62,6 +62,7 @@ Findings find_kills(const Subject& subject) {
   } else {
     finding.summary = fmt::format("the kernel killed a process at {}, and this one vanished then", bound);
   }
+  tell_of_script(finding, moment, subject);
   tell_of_holders(finding, moment);
   if (static_cast<double>(finding.amount.bytes) < most_of_limit * static_cast<double>(subject.host_limit())) {
     finding.evidence.push_back(fmt::format(

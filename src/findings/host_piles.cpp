@@ -69,6 +69,8 @@ bool is_foreign_program(const LeftOver& left) {
 
 bool is_large_enough(const HostRise& pile, const Subject& subject) {
   const Origin& origin = *pile.largest().origin;
+  if (origin.language != trace::Language::native && !origin.interpreted && origin.runtime.empty())
+    return pile.bytes() >= least_growth;
   if (has_lines(origin) && !origin.interpreted && origin.runtime.empty() && !origin.by_allocator) return true;
   const bool is_most = 2 * pile.bytes() >= subject.peak(trace::Space::host);
   if (was_killed_for_memory(subject)) return is_most;
@@ -78,7 +80,7 @@ bool is_large_enough(const HostRise& pile, const Subject& subject) {
 }
 
 bool goes_on_to_the_end(const HostRise& pile, bool is_in_steps, const Subject& subject) {
-  const Nanoseconds end = subject.own_end();
+  const Nanoseconds end = std::max(subject.own_end(), pile.top());
   const Nanoseconds rest = end - pile.top();
   const Nanoseconds course = end - pile.first();
   if (!is_in_steps) {
@@ -128,12 +130,26 @@ bool has_work_between(const HostRise& pile, const Subject& subject) {
          subject.state.host.released - static_cast<double>(own_release) >= static_cast<double>(pile.bytes());
 }
 
+/// An interpreter is slow and makes much garbage, so any loop that builds a table of small objects seems to work in
+/// steps.
+bool is_script_building(const HostRise& pile, const Subject& subject) {
+  const ledger::Site& site = *pile.largest().site;
+  const bool has_large_items = site.kind == ledger::Kind::heap_block && !is_regrown(site) &&
+                               site.swell.top.height / site.climb.top.height >= subject.state.host.settings.large_bytes;
+  const bool has_marked_steps = std::ranges::any_of(subject.state.ranges, [&](const ledger::Range& range) {
+    return range.begun.height_by(pile.top()) - range.begun.height_by(pile.first()) >= least_rises;
+  });
+  return pile.largest().origin->language != trace::Language::native && !has_large_items && !has_marked_steps &&
+         std::max(pile.waits(), site.swell.steps) < least_rises && pile.length() < least_filling;
+}
+
 /// `is_kept` if the program released it at the end, or had no chance to.
 bool is_pile(const HostRise& pile, bool is_kept, const Subject& subject) {
   if (pile.rises() < least_rises || pile.bytes() < (is_kept ? least_growth : least_leak) ||
       !is_large_enough(pile, subject))
     return false;
   if (was_killed_for_memory(subject)) return goes_on_to_the_kill(pile, subject);
+  if (is_script_building(pile, subject)) return false;
   const bool is_in_steps = pile.is_in_steps(is_kept, subject);
   if ((is_kept || !is_in_steps) && !has_work_between(pile, subject)) return false;
   const Nanoseconds least = is_in_steps ? least_in_steps : is_kept ? least_filling : least_in_stream;
@@ -153,7 +169,7 @@ bool can_be_judged(const LeftOver& left, const Subject& subject) {
   // What a driver maps is the device's or is pinned, and is judged as that.
   const bool is_drivers = !left.origin->runtime.empty() && site.kind != ledger::Kind::heap_block;
   return subject.state.complete && !left.origin_lost && left.origin->scratch == nullptr && !site.swell.points.empty() &&
-         !is_per_worker && !goes_with_its_objects && !is_drivers;
+         !is_per_worker && !goes_with_its_objects && !is_drivers && !left.origin->is_loading;
 }
 
 bool was_never_released(const LeftOver& left) { return 2 * left.amount.bytes >= left.most; }
@@ -201,7 +217,7 @@ Findings describe(const std::vector<HostRise>& piles, std::string_view fate, con
       Finding finding = describe_pile(group, subject, fate);
       std::erase(finding.evidence, describe_climb(group, subject));
       const bool is_sure =
-          finding.pace && (finding.pace->step.starts_with("NVTX") ||
+          finding.pace && (finding.pace->is_marked ||
                            (!pile.is_sampled(subject) && finding.pace->steps == pile.largest().site->climb.made &&
                             finding.pace->steps <= 2 * pile.steps()));
       if (!is_sure) finding.pace.reset();
@@ -271,7 +287,7 @@ bool was_still_rising(const LeftOver& left, const Subject& subject) {
 std::string describe_remainder(const LeftOver& left, const Subject& subject) {
   const ledger::Climb& swell = left.site->swell;
   if (swell.rises < least_rises) return "No pile was seen to keep rising here as the program went on.";
-  const Nanoseconds rest = subject.own_end() - swell.top.when.time;
+  const Nanoseconds rest = subject.own_end() - std::min(subject.own_end(), swell.top.when.time);
   return fmt::format(
       "It rose for {}, {}, in a way that building something would explain. If a longer run holds more here, it is a "
       "leak.",

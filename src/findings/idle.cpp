@@ -7,7 +7,10 @@
 #include "findings/places.h"
 #include "findings/refusal.h"
 #include "findings/rules.h"
+#include "findings/script_code.h"
+#include "findings/tensors.h"
 #include "libraries/rows.h"
+#include "trace/proc_text.h"
 
 namespace tallymem::findings {
 namespace {
@@ -45,9 +48,8 @@ trace::Nanoseconds last_graph_made(const ledger::State& state) {
 Bytes lent_bytes(const Object& object, const std::map<std::uint64_t, int>& borrowers, const Subject& subject) {
   if (object.work_area_site == ledger::no_id || borrowers.at(object.work_area) != 1) return 0;
   const ledger::Site& site = subject.state.sites[object.work_area_site];
-  return subject.origins[site.stack].by_allocator || subject.is_reported(object.work_area_site)
-             ? 0
-             : object.work_area_bytes;
+  const bool may_be_shared = subject.origins[site.stack].by_allocator && !has_tensors(object.work_area_site, subject);
+  return may_be_shared || subject.is_reported(object.work_area_site) ? 0 : object.work_area_bytes;
 }
 
 std::optional<Idle> idleness_of(const Object& object, Bytes lent, const ledger::Failure* failure,
@@ -120,6 +122,30 @@ void tell_of_pools(Finding& finding, const ledger::Failure& failure, const Subje
       size_text(used), size_text(kept)));
 }
 
+/// How to empty the cache in which a framework keeps plans that the program never sees, or nothing.
+std::string plan_cache_remedy(const Owner& owner, const Subject& subject) {
+  if (owner.library != "cuFFT") return "";
+  if (passes_through(owner.origin->stack, "/cupy/fft/")) {
+    return "CuPy's plan cache keeps them, each with its work area in the pool. Call "
+           "cupy.fft.config.get_plan_cache().clear() "
+           "and then free_all_blocks(), or bound the cache with its set_memsize().";
+  }
+  if (!passes_through(owner.origin->stack, "/CUDA/") && !passes_through(owner.origin->stack, "/CUDA.jl/")) return "";
+  std::pair<std::uint64_t, std::uint64_t> version;
+  for (const auto& [name, text] : subject.dictionary.versions) {
+    if (subject.name(name) == "CUDA.jl")
+      version = {trace::leading_number(text), trace::leading_number(text.substr(text.find('.') + 1))};
+  }
+  const char* reclaim =
+      version >= decltype(version)(5, 4) ? "Finalize the plan and call CUDA.reclaim(). If the plan survives that, call"
+      : version.first != 0 ? "Before 5.4, CUDA.reclaim() leaves it there. Upgrade, or finalize the plan, call"
+                           : "From 5.4, CUDA.reclaim() empties that. Otherwise call";
+  return fmt::format(
+      "CUDA.jl keeps a finalized plan in CUFFT.idle_handles. {} CUFFT.cufftDestroy on each handle in that cache and "
+      "empty it.",
+      reclaim);
+}
+
 std::optional<Finding> describe(const std::vector<Idle>& group, const ledger::Failure* failure, Bytes all_at_failure,
                                 const Subject& subject) {
   const Idle& largest = *std::ranges::max_element(group, {}, &Idle::bytes);
@@ -140,7 +166,13 @@ std::optional<Finding> describe(const std::vector<Idle>& group, const ledger::Fa
   const bool is_lent = largest.bytes != largest.pause.bytes[static_cast<std::size_t>(trace::Space::device)];
   finding.remedy =
       fmt::format("Destroy it with {} when it is done with, and empty any cache that keeps it.", owner.release_call);
-  if (is_lent) {
+  const std::string in_plan_cache = plan_cache_remedy(owner, subject);
+  if (!in_plan_cache.empty()) {
+    finding.remedy = in_plan_cache;
+    for (const Idle& idle : group) {
+      if (idle.object->work_area_site != ledger::no_id) finding.sites.push_back(idle.object->work_area_site);
+    }
+  } else if (is_lent) {
     const Origin& lender = subject.origins[subject.state.sites[object.work_area_site].stack];
     finding.evidence.push_back(
         fmt::format("Its work area of {} is the program's own, made {}, and may have other uses.",

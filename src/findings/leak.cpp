@@ -21,10 +21,12 @@ bool was_freed_in_their_place(const LeftOver& left, const ledger::State& state) 
 }
 
 /// What a stack did with some of its allocations, it did with all. That holds for those on other devices too.
+/// Python keeps an address as a number, in a form that the search for copies does not find.
 std::set<trace::StackId> stacks_that_lose(std::span<const LeftOver> all, const Subject& subject) {
   std::set<trace::StackId> stacks;
   for (const LeftOver& left : all) {
-    if (left.overwritten.count == 0 || !subject.state.complete || left.origin_lost || left.origin->by_allocator)
+    if (left.overwritten.count == 0 || !subject.state.complete || left.origin_lost || left.origin->by_allocator ||
+        left.origin->language == trace::Language::python)
       continue;
     if (left.any_lost || was_freed_in_their_place(left, subject.state)) stacks.insert(left.site->stack);
   }

@@ -23,7 +23,7 @@ constexpr std::int64_t least_outlasting = 6;
 
 bool is_judged(Kind kind) {
   return kind != Kind::mapping && kind != Kind::graph_pool && kind != Kind::hold && kind != Kind::backing &&
-         row_of(kind).role != Role::range;
+         kind != Kind::cached && kind != Kind::fragmented && row_of(kind).role != Role::range;
 }
 
 bool is_behind_work(const ledger::Holding& holding, const ledger::State& state) {

@@ -3,10 +3,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "findings/script_code.h"
+
 namespace tallymem::findings {
 namespace {
 
+using trace::Language;
 using trace::SourceFrame;
+
+constexpr std::string_view julia_top_level = "top-level scope";
 
 /// Between a stub and the launch stands a function with the kernel's name and line, unless it ended in a jump.
 bool is_kernel_of(const SourceFrame& stub, const SourceFrame& caller) {
@@ -17,13 +22,23 @@ bool is_kernel_of(const SourceFrame& stub, const SourceFrame& caller) {
                                   stub.function.find("__device_stub_" + name) != std::string::npos);
 }
 
-std::vector<bool> find_own_frames(const std::vector<SourceFrame>& stack) {
+bool has_author(const SourceFrame& frame, Author author) {
+  return frame.language != Language::native && frame.line != 0 && author_of(frame) == author;
+}
+
+/// `nearest` is whose scripts count as the user's.
+std::vector<bool> find_own_frames(const std::vector<SourceFrame>& stack, Author nearest) {
   std::vector<bool> own(stack.size());
   // From the outside in.
   bool has_met_lines = false;
   const SourceFrame* static_entry = nullptr;
   for (std::size_t index = stack.size(); index-- > 0;) {
     const SourceFrame& frame = stack[index];
+    if (frame.language != Language::native) {
+      own[index] = has_author(frame, nearest);
+      has_met_lines = true;
+      continue;
+    }
     const auto is_named_in_module = [&](const SourceFrame& other) {
       return other.module == frame.module && !other.function.empty();
     };
@@ -56,7 +71,11 @@ void name_libraries(Origin& origin, std::span<const SourceFrame> inner) {
     const std::optional<Library> library = library_of(frame);
     note_runtime(origin, frame, library);
     if (!frame.function.empty() && !origin.interpreted && is_entry(frame)) origin.entry = frame.function;
-    if (!library) {
+    origin.is_loading |= is_loader(frame);
+    origin.is_backward |= frame.function.ends_with("autograd::Engine::evaluate_function");
+    if (frame.language != Language::native) {
+      origin.interpreted = true;
+    } else if (!library) {
       if (!unlisted && !origin.interpreted && is_shared_library(frame.module))
         unlisted = {unlisted_library_name(frame.module), frame.module};
     } else if (library->is == Library::Is::interpreter) {
@@ -84,11 +103,20 @@ Origin::Identity Origin::identity() const {
 
 Origin origin_of(std::vector<SourceFrame> stack) {
   Origin origin{.stack = std::move(stack)};
-  const std::vector<bool> own = find_own_frames(origin.stack);
+  for (SourceFrame& frame : origin.stack) frame.language = language_of(frame);
+  // Julia's last frame is the statement that it was at, which the code compiled for that statement tells better.
+  if (std::ranges::count(origin.stack, julia_top_level, &SourceFrame::function) > 1 &&
+      origin.stack.back().function == julia_top_level)
+    origin.stack.pop_back();
+  const bool has_own_script =
+      std::ranges::any_of(origin.stack, [](const SourceFrame& frame) { return has_author(frame, Author::user); });
+  const std::vector<bool> own = find_own_frames(origin.stack, has_own_script ? Author::user : Author::application);
   for (std::size_t index = 0; index < own.size(); ++index) {
     if (own[index]) origin.own.push_back(origin.stack[index]);
   }
   name_libraries(origin, std::span(origin.stack).first(std::find(own.begin(), own.end(), true) - own.begin()));
+  if (!origin.own.empty()) origin.language = origin.own.front().language;
+  if (origin.language != Language::native) origin.interpreted = !has_own_script;
   return origin;
 }
 

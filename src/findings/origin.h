@@ -26,7 +26,13 @@ struct Origin {
   std::string_view runtime;
   const Scratch* scratch = nullptr;
   bool by_allocator = false;
+  /// An interpreter or an installed application is at work, with no line of the user's own.
   bool interpreted = false;
+  /// Of the site.
+  trace::Language language = trace::Language::native;
+  /// Between the site and the call, code was being imported or compiled; or autograd ran the site's backward pass.
+  bool is_loading = false;
+  bool is_backward = false;
   /// Every library between the site and the driver, innermost first.
   struct Passed {
     std::string name;
@@ -35,6 +41,8 @@ struct Origin {
   std::vector<Passed> libraries;
   /// The outermost function of theirs or the driver's that has a name, or empty.
   std::string entry;
+
+  [[nodiscard]] bool is_scripted() const { return interpreted || language != trace::Language::native; }
 
   /// Equal for two stacks that have the same library and site, even in different processes.
   using Identity = std::pair<std::string, FrameIdentity>;

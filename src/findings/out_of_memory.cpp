@@ -61,16 +61,23 @@ Cause cause_on_device(const Failure& failure, Bytes free, const Subject& subject
   if (asked != 0 && free >= asked + driver_margin) {
     if (failure.room.addresses_free.value_or(trace::address_space_bytes) < addresses_to_request * asked + least_problem)
       return out_of_addresses(failure);
+    if (failure.layer == trace::Layer::pooled) {
+      return {"limit", fmt::format("{} was not full: {}. PyTorch's own limit for the process applied.", device, state),
+              "Raise what is given to torch.cuda.set_per_process_memory_fraction, or release what is not needed."};
+    }
     return {"limit",
             fmt::format("{} was not full: {}. Some limit applied, or memory was freed just afterwards.", device, state),
             "Look at the pool's maxSize, CUDA_MPS_PINNED_DEVICE_MEM_LIMIT, and the library's own limit on its heap."};
   }
   if (asked != 0 && failure.unused >= least_remarkable && free + failure.unused >= asked + driver_margin) {
-    return {"fragmentation",
-            fmt::format("{} was fragmented: only {}, while the process held {} unused between its live blocks.", device,
-                        state, size_text(failure.unused)),
-            "Free the blocks that pin those pages, and trim any pool with cudaMemPoolTrimTo. Or keep short-lived and "
-            "long-lived blocks apart, in pools of their own (cudaMemPoolCreate)."};
+    return {
+        "fragmentation",
+        fmt::format("{} was fragmented: only {}, while the process held {} unused between its live blocks.", device,
+                    state, size_text(failure.unused)),
+        failure.layer == trace::Layer::pooled
+            ? "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, which lets the allocator join its free pieces."
+            : "Free the blocks that pin those pages, and trim any pool with cudaMemPoolTrimTo. Or keep short-lived and "
+              "long-lived blocks apart, in pools of their own (cudaMemPoolCreate)."};
   }
   if (asked == 0 && 2 * free > capacity) {
     return {"unknown", fmt::format("The call does not say how much it needed; on {}, {}.", device, state),
@@ -131,8 +138,9 @@ std::string summary_of(const Failure& failure, const Subject& subject) {
       details.empty() ? "" : " (" + details + ")",
       failure.bytes != 0 ? "asked for " + size_text(static_cast<double>(failure.bytes)) : "needed memory",
       failure.library_code ? "returned " + result(failure.library_error, *failure.library_code)
-      : in_library         ? "was refused"
-                           : "returned " + result(failure.error, failure.code),
+      : in_library
+          ? "was refused"
+          : (failure.layer == trace::Layer::pooled ? "raised " : "returned ") + result(failure.error, failure.code),
       failure.count > 1 ? fmt::format(", the last of {} such calls", failure.count) : "");
 }
 
@@ -158,11 +166,14 @@ Finding describe(const Failure& failure, const std::optional<std::string>& harml
       finding.remedy = owner.row->when_cycled;
   }
   if (harmless) finding.evidence.insert(finding.evidence.begin(), *harmless);
+  tell_of_script(finding, failure, subject);
   tell_of_holders(finding, failure);
+  if (failure.reached_prompt) finding.evidence.emplace_back("The error reached the prompt, and the session went on.");
   if (failure.library_code && failure.call != failure.library_call) {
     finding.evidence.push_back(
         fmt::format("Within it, {} returned {}.", subject.name(failure.call), subject.name(failure.error)));
-  } else if (!finding.origin.library.empty() && failure.library_call == trace::NameId{}) {
+  } else if (!finding.origin.library.empty() && failure.library_call == trace::NameId{} &&
+             failure.layer != trace::Layer::pooled) {
     finding.evidence.push_back(
         fmt::format("{} made the request, and may report it as an error of its own.", finding.origin.library));
   }

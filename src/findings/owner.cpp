@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "findings/phrases.h"
+#include "findings/tensors.h"
 #include "libraries/rows.h"
 
 namespace tallymem::findings {
@@ -78,6 +79,8 @@ bool is_fortran(std::string_view file) {
 
 void name_on_host(Owner& owner, Kind kind) {
   const Origin& origin = *owner.origin;
+  if (kind == Kind::anonymous_map && !origin.stack.empty() && origin.stack.front().language == trace::Language::python)
+    owner.noun = "small-object arena";
   if (!origin.runtime.empty()) owner.library = origin.runtime;
   const auto site = origin.own.empty() ? origin.stack.end()
                                        : std::ranges::find(origin.stack, identity_of(origin.own.front()), identity_of);
@@ -109,6 +112,18 @@ Owner owner_of(ledger::SiteId id, const Subject& subject) {
     owner.release_call = found->release_call;
   }
   owner.library = owner.origin->library;
+  if (site.kind == Kind::cached || site.kind == Kind::fragmented) {
+    owner.name = owner.call.substr(0, owner.call.find(' ')) + (site.kind == Kind::cached ? "'s cache" : "'s fragments");
+    return owner;
+  }
+  if (has_tensors(id, subject)) {
+    const bool is_array =
+        site.kind == Kind::tensor ? owner.call.starts_with("CuPy") : owner.library.starts_with("CuPy");
+    owner.name = owner.noun = is_array ? "CuPy array" : "PyTorch tensor";
+    owner.library.clear();
+    owner.release_call = "del, on every reference to it";
+    return owner;
+  }
   if (site.book == subject.state.host.book) name_on_host(owner, site.kind);
   if (site.kind == Kind::usm && owner.origin->runtime == sycl_runtime) owner.release_call = "sycl::free";
   const ledger::SiteId object_id = site.kind == Kind::library_object ? id : site.owner_site;

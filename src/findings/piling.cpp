@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "findings/phrases.h"
+#include "findings/tensors.h"
 
 namespace tallymem::findings {
 namespace {
@@ -143,7 +144,7 @@ bool is_doubtful(const LeftOver& left, const Course& course, const Subject& subj
   const double length = course.until(course.last);
   const bool is_short =
       length < (course.by_launches() ? closing_part * static_cast<double>(course.last.launches) : brief);
-  return (each_has_a_variable(left) && !is_large_orphan) || may_be_a_library_cache || left.origin->interpreted ||
+  return (each_has_a_variable(left) && !is_large_orphan) || may_be_a_library_cache || left.origin->is_scripted() ||
          is_short || was_over_early(left.site->climb, course, subject) || has_few_for_each_thread(left);
 }
 
@@ -160,12 +161,13 @@ bool can_be_judged(const LeftOver& left, const Subject& subject) {
   const bool per_worker = has_few_for_each_thread(left) &&
                           std::ssize(site.makers.threads) <= most_workers_per_lane * std::ssize(state.lanes);
   // Runtimes and compilers load code as it is first needed, and keep it.
-  const bool is_lazy_code = site.kind == Kind::module && (!left.origin->library.empty() || left.origin->interpreted ||
+  const bool is_lazy_code = site.kind == Kind::module && (!left.origin->library.empty() || left.origin->is_scripted() ||
                                                           is_through_runtime(*left.origin));
   const bool goes_with_its_objects =
       site.owner_site != ledger::no_id && !left.is_orphaned() &&
       site.climb.top.height < least_for_each_object * state.sites[site.owner_site].climb.top.height;
-  return state.complete && !left.origin_lost && !left.origin->by_allocator && !per_worker && !is_lazy_code &&
+  const bool may_be_cached = left.origin->by_allocator && !has_tensors(left.id, subject);
+  return state.complete && !left.origin_lost && !may_be_cached && !per_worker && !is_lazy_code &&
          !goes_with_its_objects;
 }
 

@@ -17,7 +17,9 @@ std::string frame_text(const trace::SourceFrame& frame) {
   constexpr std::string_view unnamed = "(anonymous namespace)::";
   std::string function = frame.function;
   for (std::size_t at = 0; (at = function.find(unnamed, at)) != std::string::npos;) function.erase(at, unnamed.size());
-  return function.empty() ? place : fmt::format("{} in {}()", place, shortened(function, function_width));
+  const bool is_top_level = function == "<module>" || function == "top-level scope" || function == "macro expansion";
+  return function.empty() || is_top_level ? place
+                                          : fmt::format("{} in {}()", place, shortened(function, function_width));
 }
 
 std::string frames_text(std::span<const trace::SourceFrame> frames, std::size_t depth) {
@@ -29,7 +31,9 @@ std::string frames_text(std::span<const trace::SourceFrame> frames, std::size_t 
 }
 
 std::string origin_text(const Origin& origin, std::size_t depth) {
-  std::string text = origin.own.empty() ? "" : "at " + frames_text(origin.own, depth);
+  std::string text = origin.own.empty()
+                         ? ""
+                         : (origin.is_backward ? "in the backward pass for " : "at ") + frames_text(origin.own, depth);
   if (!origin.library.empty())
     return text.empty() ? "in " + origin.library : fmt::format("{}, through {}", text, origin.library);
   if (!text.empty()) return text;

@@ -27,7 +27,8 @@ std::optional<std::string> why_harmless_on_host(const ledger::Failure& failure, 
   if (failure.sequel == Sequel::same_stack) return "A later attempt succeeded.";
   if (failure.sequel != Sequel::nothing && !subject.cut_off) return "The program went on with less.";
   const Origin& origin = subject.origins[failure.stack];
-  const bool is_users = !origin.own.empty() && origin.own.front().line != 0 && origin.library.empty();
+  const bool is_users =
+      !origin.own.empty() && origin.own.front().line != 0 && origin.library.empty() && !origin.is_scripted();
   const bool went_without = is_users && failure.sequel == Sequel::nothing &&
                             failure.bytes >= subject.state.host.settings.large_bytes && !was_a_search(failure, subject);
   if (subject.ended_badly || went_without) return std::nullopt;
@@ -45,6 +46,7 @@ Refusals::Refusals(const Subject& subject) : subject_(subject) {
 
 std::optional<std::string> Refusals::why_harmless(const ledger::Failure& failure) const {
   const Subject& subject = subject_;
+  if (failure.reached_prompt) return std::nullopt;
   if (failure.library_call != trace::NameId{} && !failure.library_code) {
     // It may have died in that call, or be in it still.
     const bool is_unfinished =

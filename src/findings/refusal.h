@@ -18,7 +18,7 @@ class Refusals {
 };
 
 inline bool is_out_of_memory(const ledger::Failure& failure) {
-  return failure.is_request && failure.reason == trace::Reason::exhausted;
+  return failure.is_request && failure.reason == trace::Reason::exhausted && !failure.is_superseded;
 }
 
 }  // namespace tallymem::findings

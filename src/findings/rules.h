@@ -37,6 +37,9 @@ Findings find_host_growth(const Subject& subject);
 /// Objects that held memory and went unused for much of their lives, or stood unused when a request failed.
 Findings find_idle_objects(const Subject& subject);
 
+/// Kept by nothing but the last traceback or the output history of an interactive session.
+Findings find_kept_by_session(const Subject& subject);
+
 /// Released, and still behind queued work while more had to be taken.
 Findings find_backlog(const Subject& subject);
 
@@ -45,6 +48,9 @@ Findings find_slack(const Subject& subject);
 
 /// The same, for the free heap and for libraries' scratch memory.
 Findings find_host_slack(const Subject& subject);
+
+/// The same, for a framework's cache and for JAX's preallocation.
+Findings find_framework_slack(const Subject& subject);
 
 /// Taken by the driver with no allocation call.
 Findings find_overhead(const Subject& subject);
@@ -70,9 +76,11 @@ inline constexpr Rule rules[] = {{"bad-access", find_bad_accesses, true},
                                  {"leak", find_host_leaks},
                                  {"growth", find_host_growth},
                                  {"idle", find_idle_objects},
+                                 {"idle", find_kept_by_session},
                                  {"backlog", find_backlog},
                                  {"slack", find_slack},
                                  {"slack", find_host_slack},
+                                 {"slack", find_framework_slack},
                                  {"overhead", find_overhead},
                                  {"unfreed", find_unfreed}};
 

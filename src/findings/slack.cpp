@@ -61,6 +61,7 @@ Findings find_slack(const Subject& subject) {
   Findings findings;
   for (const ledger::Reserve& reserve : subject.state.reserves) {
     const ledger::Site& site = subject.state.sites[reserve.site];
+    if (site.kind == Kind::cached || site.kind == Kind::fragmented) continue;
     const ledger::Balance& balance = at_end[site.book];
     const auto line = std::ranges::find(balance.lines, reserve.site, &ledger::Balance::Line::site);
     const Bytes left = line != balance.lines.end() ? line->amount.bytes : 0;

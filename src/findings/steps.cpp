@@ -83,7 +83,10 @@ Pace by_ranges(Pace pace, const Span& span, const Subject& subject) {
                           -std::abs(std::log(static_cast<double>(steps) / repeated)));
     if (best && merit <= *best) continue;
     best = merit;
-    pace = {.steps = steps, .last_step = last, .step = fmt::format("NVTX range \"{}\"", subject.name(name))};
+    const std::string text = subject.name(name);
+    const std::string step =
+        text.starts_with("tallymem.step(") ? "call of " + text : fmt::format("NVTX range \"{}\"", text);
+    pace = {.steps = steps, .last_step = last, .step = step, .is_marked = true};
   }
   return pace;
 }

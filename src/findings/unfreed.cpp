@@ -4,6 +4,7 @@
 #include "findings/phrases.h"
 #include "findings/piles.h"
 #include "findings/rules.h"
+#include "findings/tensors.h"
 
 namespace tallymem::findings {
 namespace {
@@ -14,6 +15,7 @@ constexpr Bytes least_on_host_if_exact = 256 << 10;
 
 bool is_worth_a_note(const LeftOver& left) {
   if (left.space == trace::Space::host && !left.is_object() && !left.origin->runtime.empty()) return false;
+  if (left.origin->is_loading) return false;
   const bool is_memory = row_of(left.site->kind).role == ledger::Role::allocation &&
                          row_of(left.site->kind).standing != ledger::Standing::borrowed;
   return left.amount.count != 0 && left.amount.bytes != 0 && !left.swept_at && (is_memory || left.is_object());
@@ -23,7 +25,8 @@ std::string why_no_leak(const LeftOver& left, const Subject& subject) {
   if (!subject.state.complete)
     return "The trace lacks events, so these may have been released, and no leak can be shown.";
   if (left.origin_lost) return "The trace does not say for certain who made them, so no leak can be shown.";
-  if (left.origin->by_allocator && !left.is_object()) {
+  if (left.origin->by_allocator && !left.is_object() && !has_tensors(left.id, subject) &&
+      left.space != trace::Space::host) {
     return fmt::format("{} keeps memory to hand out again; how much of it was in use is not recorded.",
                        left.origin->library);
   }
@@ -68,7 +71,7 @@ Findings find_unfreed(const Subject& subject) {
     finding.evidence = {why_no_leak(left, subject)};
     finding.remedy = fmt::format("The {} takes it back when the process ends{}.", is_on_host ? "system" : "driver",
                                  request_failed ? ", but a request failed before then" : "");
-    if (left.origin->library.empty())
+    if (left.origin->library.empty() && !(is_on_host && left.origin->is_scripted()))
       finding.remedy += fmt::format(" To have it back sooner, call {}.", owner.release_call);
     findings.push_back(std::move(finding));
   }

@@ -82,6 +82,8 @@ void Books::charge(SiteId id, Bytes bytes, std::int64_t count) {
   site.emptied += static_cast<int>(count < 0 && site.now.count == 0);
   book.total += bytes;
   if (row_of(site.kind).role == Role::allocation) book.asked += bytes;
+  if (site.kind == Kind::tensor || site.kind == Kind::pool_block || site.kind == Kind::graph_block)
+    book.in_blocks += bytes;
   if (site.reserve != no_id) {
     Reserves(state_).follow(site);
   } else if (bytes > 0) {
@@ -130,6 +132,19 @@ void Books::keep_if_highest(BookId id) {
     book.observed = book.figure;
     book.unexplained_at_observed = *book.figure - book.total;
   }
+}
+
+void Books::keep_unless_lower(BookId id) {
+  const Book& book = state_.books[id];
+  if (height(book, book.device) >= height(book.moments[static_cast<std::size_t>(Moment::peak)], book.device))
+    keep(id, Moment::peak);
+}
+
+void Books::keep_if_fullest(BookId id) {
+  Book& book = state_.books[id];
+  if (book.in_blocks <= book.most_in_blocks) return;
+  book.most_in_blocks = book.in_blocks;
+  keep(id, Moment::fullest);
 }
 
 void Books::watch_peak(BookId id) {

@@ -36,7 +36,13 @@ class Books {
   /// Keeps the book if it stands higher than ever. At the same height, the better explained and fuller state wins.
   void keep_if_highest(BookId id);
 
-  /// The same, and raises the process's peak in the book's space.
+  /// The same, at the same height whatever the state.
+  void keep_unless_lower(BookId id);
+
+  /// Keeps the book if its pools have handed out more than ever.
+  void keep_if_fullest(BookId id);
+
+  /// As `keep_if_highest`, and raises the process's peak in the book's space.
   void watch_peak(BookId id);
 
  private:

@@ -98,7 +98,8 @@ void Failures::fail(const trace::Fail& event, Lane& lane) {
              .library_code = event.by_library != 0 ? std::optional(event.code) : std::nullopt,
              .library_error = event.by_library != 0 ? event.error : trace::NameId{},
              .room = std::exchange(lane.room, {}),
-             .devices = failure.devices | (ordinal >= 0 && ordinal < 64 ? std::uint64_t{1} << ordinal : 0)};
+             .devices = failure.devices | (ordinal >= 0 && ordinal < 64 ? std::uint64_t{1} << ordinal : 0),
+             .reached_prompt = failure.reached_prompt};
   const ObjectId object = objects_.find(lane.object);
   if (object != no_id) {
     failure.object_site = state_.objects[object].site;
@@ -111,6 +112,11 @@ void Failures::fail(const trace::Fail& event, Lane& lane) {
   }
   if (event.reason != Reason::exhausted) return;
 
+  for (const std::uint32_t earlier : lane.unanswered) {
+    Failure& attempt = state_.failures[earlier];
+    attempt.is_superseded |= event.layer == trace::Layer::pooled && attempt.layer != event.layer &&
+                             attempt.space == event.space && attempt.launches == failure.launches;
+  }
   list_holders(failure, state_);
   if (!is_on_host) objects_.note_failure(object);
   if (lane.library_call != trace::NameId{} && event.by_library == 0) lane.refused = id;

@@ -82,6 +82,8 @@ void Holdings::acquire(const trace::Acquire& event, Lane& lane) {
     end_sweeps(*state_.teardown);
     cancel_teardown();
   }
+  if (event.layer == Layer::pooled || event.kind >= Kind::tensor)
+    return event.layer == Layer::pooled && event.kind == Kind::tensor ? acquire_block(event, lane) : void();
   if (const HoldingId id = keys_.find(event.layer, event.key); id != no_id) {
     Holding& earlier = state_.holdings[id];
     // Two threads may each find that they made the primary context, and a process may import the same memory twice.
@@ -113,6 +115,8 @@ void Holdings::acquire(const trace::Acquire& event, Lane& lane) {
   add_key(id);
   book_bytes(state_.holdings[id], 1, {lane});
   if (event.kind == Kind::hold) return;
+  if (state_.pools.is_in_use) add_segment(id);
+  books_.keep_if_fullest(book);
   books_.note_made(site, lane.thread, event.variable);
   state_.sites[site].newest = id;
   state_.sites[site].released_newest = false;
@@ -147,6 +151,10 @@ void Holdings::release(const trace::Release& event, Lane& lane) {
   // What ended was a helper's context, since the program still works in another.
   if (state_.teardown && state_.holdings[id].context != trace::ContextId{}) [[unlikely]] {
     cancel_teardown();
+  }
+  if (event.layer == Layer::pooled) {
+    state_.sites[state_.holdings[id].site].released_in_backward += static_cast<int>(event.in_backward != 0);
+    return drop_block(id);
   }
   if (cause.before_reading) lane.released = state_.holdings[id].site;
   Holding& holding = state_.holdings[id];
@@ -245,10 +253,12 @@ void Holdings::drop_handles(HoldingId id, const Cause& cause) {
 void Holdings::settle(HoldingId id, const Cause& cause) {
   Holding& holding = state_.holdings[id];
   if (state_.sites[holding.site].book == state_.host.book) return drop_from_host(id);
+  if (holding.layer == Layer::pooled) return drop_block(id);
   if (holding.is_held || holding.is_waiting || holding.is_viewed) [[unlikely]] {
     Queues(state_).follow(holding);
   }
   if (holding.handles != 0 || holding.children != 0) return;
+  if (state_.pools.is_in_use) drop_segment(id);
   drop_key(holding);
   book_bytes(holding, -1, cause);
   if (holding.descriptors != 0) {
@@ -303,18 +313,25 @@ void Holdings::end_sweeps(trace::Nanoseconds teardown) {
   }
 }
 
+void Holdings::sweep(HoldingId id, const Cause& cause) {
+  const Holding& holding = state_.holdings[id];
+  const BookId book = state_.sites[holding.site].book;
+  begin_teardown(book);
+  if (kind_of(holding) != Kind::context) {
+    state_.books[book].swept.push_back(holding);
+    objects_.sweep(state_.books[book].swept.back());
+  }
+  drop_handles(id, cause);
+}
+
 void Holdings::end_context(trace::ContextId context, const Cause& cause) {
   if (context == trace::ContextId{}) return;
+  // Blocks first, since a segment takes its own along.
+  for (auto next = state_.pools.blocks.begin(); next != state_.pools.blocks.end();) {
+    if (const HoldingId id = (next++)->second; state_.holdings[id].context == context) sweep(id, cause);
+  }
   for (HoldingId id = 0; id < state_.holdings.size(); ++id) {
-    const Holding& holding = state_.holdings[id];
-    if (holding.site == no_id || holding.context != context) continue;
-    const BookId book = state_.sites[holding.site].book;
-    begin_teardown(book);
-    if (kind_of(holding) != Kind::context) {
-      state_.books[book].swept.push_back(holding);
-      objects_.sweep(state_.books[book].swept.back());
-    }
-    drop_handles(id, cause);
+    if (state_.holdings[id].site != no_id && state_.holdings[id].context == context) sweep(id, cause);
   }
   for (BookId book = 0; book < state_.books.size(); ++book) {
     for (const SiteId site : books_.overheads(book)) {

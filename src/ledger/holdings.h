@@ -37,6 +37,12 @@ class Holdings {
     return id == no_id ? nullptr : &state_.holdings[id];
   }
 
+  /// The framework's block, or else the allocation, that starts at an address; or null.
+  Holding* find_memory(std::uint64_t address);
+
+  /// What a look has found an object to hold, or to lie in; or null.
+  Holding* find_sighted(std::uint64_t address);
+
   // Hints for an event that is coming: first this, and a little later the other.
   void prefetch_key(std::uint64_t key) const { keys_.prefetch(key); }
   void prefetch_holding(trace::Layer layer, std::uint64_t key) const {
@@ -72,6 +78,14 @@ class Holdings {
   void acquire_on_host(const trace::Acquire& event, Lane& lane);
   void drop_from_host(HoldingId id);
   void release_pages(std::uint64_t start, std::uint64_t bytes, Lane& lane);
+  void acquire_block(const trace::Acquire& event, const Lane& lane);
+  void drop_block(HoldingId id);
+  void drop_blocks(std::uint64_t start, Bytes bytes);
+  /// Gives the range to a block, or with a `sign` of -1 takes it back. Tells whether a segment became the pool's.
+  bool use_segments(std::uint64_t start, Bytes bytes, int sign, trace::NameId framework);
+  void add_segment(HoldingId id);
+  void drop_segment(HoldingId id);
+  void sweep(HoldingId id, const Cause& cause);
   void end_context(trace::ContextId context, const Cause& cause);
   void begin_teardown(BookId id);
   void cancel_teardown();

@@ -60,6 +60,10 @@ struct Failure {
   Bytes unused = 0;
   /// One bit for each device at which any of the calls was directed.
   std::uint64_t devices = 0;
+  /// It was one of a framework's attempts, and the framework's own error stands for it.
+  bool is_superseded = false;
+  /// Any of them came to the prompt of an interactive session as an error.
+  bool reached_prompt = false;
   friend bool operator==(const Failure&, const Failure&) = default;
 };
 

@@ -87,6 +87,9 @@ inline constexpr std::array<KindRow, trace::kind_count> kind_rows{{
     {"inherited", "inherited by a fork", Role::census},
     {"apportioned", "other processes' share", Role::census},
     {"recorder", "tallymem's recorder", Role::census},
+    {"tensor", "live tensors", Role::allocation},
+    {"cached", "cached by the framework", Role::pool},
+    {"fragmented", "fragmented between tensors", Role::pool},
 }};
 
 constexpr const KindRow& row_of(Kind kind) { return kind_rows[static_cast<std::size_t>(kind)]; }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ledger/looks.h"
+
 namespace tallymem::ledger {
 namespace {
 
@@ -107,9 +109,13 @@ void Ledger::apply(const trace::Enter& event, Lane& lane) {
 
 void Ledger::apply(const trace::Link& event, Lane& /*lane*/) {
   if (event.relation == trace::Relation::lent) {
-    return objects_.lend(trace::ObjectKey{event.other}, holdings_.find(trace::Layer::address, event.key));
+    return objects_.lend(trace::ObjectKey{event.other}, holdings_.find_memory(event.key));
   }
   holdings_.link(event);
+}
+
+void Ledger::apply(const trace::Sighting& event, Lane& /*lane*/) {
+  if (Holding* holding = holdings_.find_sighted(event.address)) Looks(state_).see(*holding, event);
 }
 
 void Ledger::apply(const trace::Mark& event, Lane& lane) {
@@ -137,6 +143,12 @@ void Ledger::apply(const trace::Mark& event, Lane& lane) {
       return;
     case trace::Milestone::range:
       return count_range(event.value);
+    case trace::Milestone::look:
+      return Looks(state_).begin(static_cast<trace::Occasion>(event.value));
+    case trace::Milestone::looked:
+      return Looks(state_).end(event.value != 0);
+    case trace::Milestone::interpreter_ends:
+      return Looks(state_).end_interpreter();
   }
 }
 

@@ -40,6 +40,7 @@ class Ledger {
   void apply(const trace::Link& event, Lane& lane);
   void apply(const trace::Fault& event, Lane& /*lane*/) { failures_.fault(event); }
   void apply(const trace::Region& event, Lane& /*lane*/) { host_.count(event); }
+  void apply(const trace::Sighting& event, Lane& lane);
   void note_launches(std::uint64_t launches) {
     state_.progress.launches = std::max(state_.progress.launches, launches);
   }

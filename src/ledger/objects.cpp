@@ -105,6 +105,7 @@ void Objects::lend(trace::ObjectKey key, const Holding* work_area) {
   if (id == no_id) return;
   Object& object = state_.objects[id];
   object.work_area_site = work_area != nullptr ? work_area->site : no_id;
+  if (work_area != nullptr) state_.sites[work_area->site].is_lent = true;
   object.work_area = work_area != nullptr ? work_area->key : 0;
   object.work_area_bytes = work_area != nullptr ? work_area->bytes : 0;
 }

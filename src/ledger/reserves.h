@@ -13,12 +13,16 @@ class Reserves {
   /// Call when a site that has a reserve has changed.
   void follow(const Site& site) {
     Reserve& reserve = state_.reserves[site.reserve];
-    const bool is_settled = site.kind == Kind::rounding;
+    // What a program drops as it exits was never slack.
+    if (site.kind == Kind::cached && state_.looks.interpreter_end) return;
+    const bool is_settled = site.kind == Kind::rounding || site.kind == Kind::cached;
     if (is_settled || site.now.bytes < reserve.settled.level) set(reserve, site);
   }
 
   void waited() {
-    for (Reserve& reserve : state_.reserves) set(reserve, state_.sites[reserve.site]);
+    for (Reserve& reserve : state_.reserves) {
+      if (state_.sites[reserve.site].kind != Kind::cached) set(reserve, state_.sites[reserve.site]);
+    }
   }
 
   /// A request for `bytes` from the site's pool has entered the kernel, after a free on another stream.

@@ -12,13 +12,14 @@
 #include "ledger/kinds.h"
 #include "ledger/object_state.h"
 #include "ledger/plateau.h"
+#include "ledger/pool_state.h"
 #include "trace/format.h"
 
 namespace tallymem::ledger {
 
-/// The moments at which a book is kept as it stood.
-enum class Moment : std::uint8_t { peak, failure, teardown };
-inline constexpr std::size_t moment_count = 3;
+/// The moments at which a book is kept as it stood. At the last, the most of its pools was in use.
+enum class Moment : std::uint8_t { peak, failure, teardown, fullest };
+inline constexpr std::size_t moment_count = 4;
 
 /// Who raised a site's count to its heights, and into which variables.
 struct Makers {
@@ -97,6 +98,10 @@ struct Site {
   /// height to the next where a wait lies between. That leaves out the time that new pages take, which can vary many
   /// times over.
   Climb after_waits;
+  /// Of tensors: how many went within a backward pass; whether one was a model's parameter, or an object's work area.
+  std::int64_t released_in_backward = 0;
+  bool has_parameters = false;
+  bool is_lent = false;
   friend bool operator==(const Site&, const Site&) = default;
 };
 
@@ -168,6 +173,7 @@ struct Holding {
   bool is_held = false;
   bool is_waiting = false;
   bool is_viewed = false;
+  std::uint16_t last_look = 0;
   friend bool operator==(const Holding&, const Holding&) = default;
 };
 
@@ -178,6 +184,9 @@ struct Book {
   Standing standing{};
   Bytes total = 0;
   Bytes asked = 0;  // the part of the total that is in allocations
+  /// The part of that which pools have handed out, now and at most.
+  Bytes in_blocks = 0;
+  Bytes most_in_blocks = 0;
   std::optional<Bytes> figure;
   trace::Nanoseconds read_at = 0;  // by the process itself
   std::optional<Bytes> observed;   // the highest figure
@@ -234,6 +243,8 @@ struct State {
   std::vector<Queue> queues;
   std::vector<Range> ranges;
   HostState host;
+  PoolState pools;
+  LookState looks;
   std::vector<Failure> failures;
   std::vector<Fault> faults;
   /// By address. They must be there from the start.

@@ -3,15 +3,19 @@ add_library(recorder SHARED
   core/copy.cpp core/dictionary.cpp core/enclosure.cpp core/image.cpp core/lane.cpp core/sandbox.cpp core/sys.cpp
   core/writer.cpp
   route/loaded_module.cpp route/redirect.cpp
-  stack/code_cache.cpp stack/frame_rule.cpp stack/stacks.cpp
+  stack/code_cache.cpp stack/frame_rule.cpp stack/runtimes.cpp stack/stacks.cpp
   cuda/array_size.cpp cuda/call.cpp cuda/exports.cpp cuda/graphs.cpp cuda/hooks.cpp cuda/internals.cpp
   cuda/look_up.cpp cuda/meter.cpp cuda/places.cpp cuda/pools.cpp cuda/room.cpp
   fault/handler.cpp fault/witness.cpp
   host/backing.cpp host/call.cpp host/chosen.cpp host/exit.cpp host/heap.cpp host/mappings.cpp host/sampler.cpp
   host/start.cpp
+  julia/frames.cpp
   library/calls.cpp library/describe.cpp library/hooks.cpp library/objects.cpp library/trampoline.cpp
   nvtx/ranges.cpp
   opencl/call.cpp opencl/devices.cpp opencl/hooks.cpp
+  pools/autograd.cpp pools/blocks.cpp pools/cupy.cpp pools/torch.cpp
+  python/api.cpp python/frames.cpp python/graph.cpp python/look.cpp python/moments.cpp python/steps.cpp
+  python/tensors.cpp
   sycl/buffers.cpp
   overwrite/driver_heap.cpp overwrite/search.cpp overwrite/variables.cpp)
 target_include_directories(recorder PRIVATE ..)

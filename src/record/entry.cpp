@@ -11,9 +11,12 @@
 #include "record/cuda/backend.h"
 #include "record/fault/backend.h"
 #include "record/host/backend.h"
+#include "record/julia/backend.h"
 #include "record/library/backend.h"
 #include "record/nvtx/backend.h"
 #include "record/opencl/backend.h"
+#include "record/pools/backend.h"
+#include "record/python/backend.h"
 #include "record/route/redirect.h"
 #include "record/stack/code_cache.h"
 #include "record/sycl/backend.h"
@@ -68,6 +71,9 @@ void watch_modules() {
   opencl::watch_loader();
   sycl::watch_runtime();
   library::watch_libraries();
+  python::watch_interpreter();
+  julia::watch_runtime();
+  pools::watch_frameworks();
 }
 
 void look_at_start_up() {
@@ -135,6 +141,7 @@ void restart_in_child() {
   take_load_signal();
   if (start_up_modules == 0) look_at_start_up();
   host::start();
+  python::note_unknown_version();
 }
 
 [[gnu::destructor]] void on_end() {
@@ -144,7 +151,8 @@ void restart_in_child() {
   record_exit();
 }
 
-[[noreturn]] void exit_at_once(int status) {
+[[noreturn]] void exit_at_once(int status, const void* caller) {
+  python::on_sudden_exit(reinterpret_cast<std::uintptr_t>(caller));
   on_end();
   if (next_exit != nullptr) next_exit(status);
   for (;;) sys(SYS_exit_group, status);
@@ -161,6 +169,9 @@ void forget_parent() {
   library::forget_parent();
   fault::forget_parent();
   nvtx::forget_parent();
+  python::forget_parent();
+  julia::forget_parent();
+  pools::forget_parent();
   Variables::forget_parent();
 }
 
@@ -185,8 +196,8 @@ int close(int descriptor) {
   return result < 0 ? -1 : 0;
 }
 
-void _exit(int status) { exit_at_once(status); }
-void _Exit(int status) noexcept { exit_at_once(status); }
+void _exit(int status) { exit_at_once(status, __builtin_return_address(0)); }
+void _Exit(int status) noexcept { exit_at_once(status, __builtin_return_address(0)); }
 
 int sigaction(int signal, const struct sigaction* action, struct sigaction* old) noexcept {
   return next_sigaction(signal, action, old);
@@ -201,6 +212,10 @@ sighandler_t sysv_signal(int signal, sighandler_t handler) noexcept { return nex
 sighandler_t __sysv_signal(int signal, sighandler_t handler) noexcept { return next_sysv_signal(signal, handler); }
 
 int tallymem_attach_nvtx(const void* (*table_of)(unsigned)) { return nvtx::attach(table_of); }
+
+// For the Python module.
+void tallymem_step(const char* name) { nvtx::begin_range(name); }
+std::uint64_t tallymem_snapshot() { return python::take_snapshot(); }
 
 #pragma GCC visibility pop
 }

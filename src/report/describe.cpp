@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "findings/keepers.h"
 #include "findings/owner.h"
 #include "ledger/histories.h"
 
@@ -24,6 +25,7 @@ struct Merged {
   const ledger::Site* largest = nullptr;
   Amount amount;
   std::vector<findings::Share> stacks;
+  std::vector<ledger::SiteId> ids;
 };
 
 std::size_t named_lines(const ledger::Balance& balance, const findings::Subject& subject) {
@@ -41,6 +43,7 @@ std::vector<Merged> merge_sites(const ledger::Balance& balance, const findings::
                               is_by_owner ? 0 : site.owner_site}];
     if (merged.largest == nullptr) merged.largest = &site;
     merged.amount += amount;
+    merged.ids.push_back(id);
     if (amount.bytes > 0) merged.stacks.push_back({&subject.origins[site.stack], amount});
   }
   std::vector<Merged> sites;
@@ -94,13 +97,14 @@ Balance describe_balance(const ledger::Balance& from, const findings::Subject& s
   Balance balance{book.space,  book.device, book.standing, seconds_since(run_started, from.time),
                   from.figure, from.total};
   std::map<ledger::Kind, Row> rows;
-  for (const auto& [site, amount, stacks] : merge_sites(from, subject)) {
+  for (const auto& [site, amount, stacks, ids] : merge_sites(from, subject)) {
     Row& row = rows[site->kind];
     row.amount += amount;
     const auto id = static_cast<ledger::SiteId>(site - subject.state.sites.data());
     if (site->owner_site != ledger::no_id && amount.bytes > 0)
       add_owner(row, findings::owner_of(id, subject).name, amount.bytes);
-    if (site->call == trace::NameId{}) continue;  // rounding and the like belong to no one call
+    if (site->call == trace::NameId{} || site->kind > ledger::Kind::tensor)
+      continue;  // rounding and the like belong to no one call
     ++row.sites;
     if (amount.bytes <= 0 || site->kind == ledger::Kind::backing) continue;
     if (balance.sites.size() == max_sites) {
@@ -108,8 +112,14 @@ Balance describe_balance(const ledger::Balance& from, const findings::Subject& s
     } else {
       balance.sites.push_back({site->kind, amount, findings::owner_of(id, subject).call, subject.origins[site->stack],
                                findings::split_by_caller(stacks)});
+      balance.sites.back().held_by = findings::keeper_of(ids, 4 * amount.bytes, subject);
       if (site->owner_site != ledger::no_id) name_owner(balance.sites.back(), id, subject, run_started);
     }
+  }
+  for (const auto& [id, amount] :
+       book.most_in_blocks != 0 ? std::span(from.lines) : std::span<const ledger::Balance::Line>()) {
+    if (findings::has_tensors(id, subject) && findings::purpose_of(id, subject) == findings::Purpose::workspaces)
+      add_owner(rows[subject.state.sites[id].kind], "library workspace", amount.bytes);
   }
   add_census(balance, rows, from, subject);
   for (auto& [kind, row] : rows) {
@@ -190,6 +200,7 @@ Process describe_process(const trace::Image& image, const findings::Subject& sub
   }
   std::ranges::sort(process.balances, {},
                     [](const Balance& balance) { return std::tuple(balance.space, balance.standing, balance.device); });
+  process.tensors = findings::tensors_at_peak(subject);
   process.failures = describe_failures(subject, run_started);
   for (const ledger::Fault& fault : state.faults) {
     const trace::NameId call = fault.deed.call != trace::NameId{} ? fault.deed.call : fault.library_call;

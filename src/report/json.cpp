@@ -20,6 +20,9 @@ constexpr const char* standings[] = {"counted", "uncounted", "borrowed", "layere
 constexpr const char* heaps[] = {"unknown", "glibc", "jemalloc", "tcmalloc"};
 constexpr const char* severities[] = {"problem", "note"};
 constexpr const char* blames[] = {"program", "library", "unknown"};
+constexpr const char* holds[] = {"variable",       "variable",       "attribute", "container", "bounded-container",
+                                 "closure",        "cache",          "traceback", "gradient",  "autograd-graph",
+                                 "last-traceback", "output-history", "native",    "cycle"};
 constexpr const char* moments[] = {"peak", "end", "failure"};
 
 template <class Enum, std::size_t Count>
@@ -39,11 +42,9 @@ Json ordinal(trace::DeviceId device) {
 }
 
 Json frame_json(const trace::SourceFrame& frame) {
-  return {{"file", frame.file},
-          {"line", frame.line},
-          {"function", frame.function},
-          {"module", frame.module},
-          {"offset", frame.offset}};
+  return {{"file", frame.file},         {"line", frame.line},
+          {"function", frame.function}, {"module", frame.module},
+          {"offset", frame.offset},     {"language", name_of(frame.language, trace::language_names)}};
 }
 
 Json with_origin(Json json, const findings::Origin& origin) {
@@ -70,6 +71,20 @@ Json caller_json(const findings::Caller& caller) {
           {"error_bytes", caller.amount.error()},
           {"count", caller.amount.count},
           {"frames", list(caller.frames, frame_json)}};
+}
+
+Json held_json(const findings::HeldBy& held) {
+  return {{"path", held.path}, {"kind", name_of(held.hold, holds)}, {"bytes", held.amount.bytes}};
+}
+
+Json tensors_json(const findings::TensorSplit& split) {
+  return {{"space", name_of(split.space, spaces)},
+          {"device", ordinal(split.device)},
+          {"peak_live_bytes", split.live},
+          {"parts",
+           list(split.parts, [](const auto& part) { return Json{{"purpose", part.name}, {"bytes", part.bytes}}; })},
+          {"savings",
+           list(split.savings, [](const auto& one) { return Json{{"change", one.change}, {"bytes", one.bytes}}; })}};
 }
 
 Json row_json(const Row& row) {
@@ -101,6 +116,7 @@ Json site_json(const Site& site) {
                       {"count", site.amount.count},
                       {"call", site.call},
                       {"object", object_json(site)},
+                      {"held_by", or_null(site.held_by, held_json)},
                       {"callers", list(site.callers, caller_json)}},
                      site.origin);
 }
@@ -197,6 +213,7 @@ Json process_json(const Process& process) {
           {"peak_bytes", peaks},
           {"devices", list(process.devices, device_json)},
           {"balances", list(process.balances, balance_json)},
+          {"tensors", list(process.tensors, tensors_json)},
           {"host", host_json(process)},
           {"failures", list(process.failures, failure_json)},
           {"faults", list(process.faults, fault_json)}};
@@ -255,6 +272,7 @@ Json finding_json(const findings::Finding& finding, const Report& report) {
        {"pace", or_null(finding.pace, pace_json)},
        {"cause", text_or_null(finding.cause)},
        {"holders", list(finding.holders, holder_json)},
+       {"held_by", or_null(finding.held_by, held_json)},
        {"last_use", or_null(finding.last_use, origin_json)},
        {"access", or_null(finding.access, origin_json)}},
       finding.origin);

@@ -11,6 +11,7 @@
 #include "findings/host_slack.h"
 #include "findings/ranks.h"
 #include "findings/suppressions.h"
+#include "findings/tensors.h"
 #include "ledger/state.h"
 #include "trace/folder.h"
 
@@ -54,6 +55,7 @@ struct Site {
   std::string details;
   findings::Origin made;
   std::optional<Deed> last_use;
+  std::optional<findings::HeldBy> held_by;
 };
 
 struct Arena {
@@ -113,6 +115,7 @@ struct Process {
   std::vector<Device> devices;
   std::vector<Balance> balances;
   std::optional<Balance> host;
+  std::vector<findings::TensorSplit> tensors;
   /// What its job may use of the host's memory, or 0 if it has no limit.
   Bytes host_limit = 0;
   /// The most that it had allocated on the host at once, and resident.

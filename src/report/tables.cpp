@@ -90,7 +90,17 @@ class Tables : Page {
     }
     if (const auto unexplained = balance.unexplained()) table_line("  unexplained", size_text(*unexplained), "");
     reclaimable(balance);
+    tensors(process, balance);
     sites("Largest sites", balance);
+  }
+
+  void tensors(const Process& process, const Balance& balance) {
+    for (const findings::TensorSplit& split : process.tensors) {
+      if (split.space != balance.space || split.device != balance.device || split.savings.empty()) continue;
+      blank();
+      line(2, "Tensors peaked at {}: {}.", size_text(split.live), split.parts_text());
+      if (std::ranges::none_of(report_.findings, is_problem)) line(2, "{}", split.savings_text());
+    }
   }
 
   /// An estimate has a tilde.
@@ -127,7 +137,8 @@ class Tables : Page {
       const std::string what = is_plain ? fmt::format("{} x {}", findings::count_text(site.amount), site.call)
                                         : fmt::format("{} ({})", row_of(site.kind).label, site.call);
       if (site.owner.empty()) {
-        line(14, "{:>10}  {} {}", short_size(site.amount), what, origin_text(site.origin));
+        line(14, "{:>10}  {} {}{}", short_size(site.amount), what, origin_text(site.origin),
+             site.held_by ? ", held by " + site.held_by->path : "");
       } else {
         line(14, "{:>10}  {}{} made {}{}", short_size(site.amount), site.owner,
              site.details.empty() ? "" : " (" + site.details + ")", origin_text(site.made),

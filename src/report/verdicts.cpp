@@ -17,6 +17,11 @@ std::string title_of(const Finding& finding) {
   return title;
 }
 
+/// The host's free heap and a framework's cache are no one line's.
+bool has_place(const Finding& finding) {
+  return !finding.origin.stack.empty() || (finding.space != trace::Space::host && !finding.owner.ends_with("'s cache"));
+}
+
 class Verdicts : Page {
  public:
   Verdicts(const Report& report, const Limits& limits) : Page(report, limits) {}
@@ -45,7 +50,7 @@ class Verdicts : Page {
            : needs_name(report_.processes[*finding.processes.begin()])
                ? ", in " + process_name(report_, report_.processes[*finding.processes.begin()])
                : "");
-      if (finding.space != trace::Space::host || !finding.origin.stack.empty())
+      if (has_place(finding))
         line(6, "   {}", origin_text(finding.origin, finding.callers.empty() ? limits_.frames : 1));
       callers(finding.callers, 5);
       each(finding.evidence, limits_.evidence, [this](const std::string& sentence) { line(3, "   {}", sentence); });
@@ -68,11 +73,10 @@ class Verdicts : Page {
     for (const Finding& note : report_.findings) {
       if (!kinds.insert(note.kind).second) continue;
       if (kinds.size() == 2) blank();
-      const bool has_place = note.space != trace::Space::host || !note.origin.stack.empty();
       line(2, "{}: {}{}.", note.kind == "unfreed" ? "The largest remainder" : title_of(note) + ", as a note",
-           note.summary, has_place ? ", " + origin_text(note.origin) : "");
+           note.summary, has_place(note) ? ", " + origin_text(note.origin) : "");
       const Bytes peak = report_.processes[*note.processes.begin()].peaks[static_cast<std::size_t>(note.space)];
-      if ((note.kind == "slack" || note.kind == "backlog") && 4 * note.amount.bytes >= peak)
+      if ((note.kind == "slack" || note.kind == "backlog" || note.kind == "idle") && 4 * note.amount.bytes >= peak)
         line(2, "  {}", note.remedy);
     }
   }

@@ -38,6 +38,17 @@ void append(const std::filesystem::path& path, std::vector<Sample> samples) {
   close(descriptor);
 }
 
+/// The process can then tell for itself, between polls, when its job comes to 90% of its limit.
+void set_alarm(const trace::Image& image, const trace::Measure& job, std::uint64_t resident) {
+  const std::int64_t room = static_cast<std::int64_t>(job.subject / 10 * 9) - job.bytes;
+  const auto alarm = static_cast<std::uint64_t>(std::max<std::int64_t>(static_cast<std::int64_t>(resident) + room, 1));
+  const int descriptor = open((image.folder / trace::header_file).c_str(), O_WRONLY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  [[maybe_unused]] const ssize_t written =
+      pwrite(descriptor, &alarm, sizeof alarm, offsetof(trace::ImageHeader, resident_alarm));
+  close(descriptor);
+}
+
 }  // namespace
 
 Monitor::Monitor(std::filesystem::path run, symbols::Resolver& resolver) : run_(std::move(run)), resolver_(resolver) {}
@@ -116,8 +127,11 @@ bool Monitor::sample(Watched& watched) {
     const std::filesystem::path file = image.folder / trace::samples_file;
     append(file, std::move(samples));
     append(file, std::move(census));
-    if (const auto use = job_.see(image.header, status); use && watched.job_memory.is_due(*use))
+    const auto use = job_.see(image.header, status);
+    if (use && watched.job_memory.is_due(*use)) {
       append(file, std::vector{*use});
+      set_alarm(image, *use, trace::status_bytes(status, "VmRSS:"));
+    }
   }
   if (!stat.lives()) note_end(image);
   return stat.lives();

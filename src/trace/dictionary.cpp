@@ -15,6 +15,10 @@ std::pair<Entry, std::string_view> split(std::string_view record) {
   return {entry, record.substr(std::min(sizeof entry, record.size()), entry.length)};
 }
 
+std::pair<std::string, std::string> cut(std::string_view text, std::size_t at) {
+  return {std::string(text.substr(0, at)), std::string(text.substr(std::min(at, text.size())))};
+}
+
 void add(Dictionary& dictionary, std::string_view record) {
   switch (decode<Head>(record).type) {
     case Type::name: {
@@ -49,6 +53,21 @@ void add(Dictionary& dictionary, std::string_view record) {
       dictionary.versions[entry.of] = version;
       break;
     }
+    case Type::source: {
+      const auto [entry, text] = split<SourceEntry>(record);
+      if (entry.language > Language::julia) break;
+      auto [function, file] = cut(text, entry.function_length);
+      dictionary.sources[entry.frame].language = entry.language;
+      dictionary.sources[entry.frame].symbols.push_back({std::move(function), std::move(file), entry.line});
+      break;
+    }
+    case Type::keeper: {
+      const auto [entry, text] = split<KeeperEntry>(record);
+      auto [name, of] = cut(text, entry.name_length);
+      if (entry.hold <= Hold::cycle)
+        dictionary.keepers[entry.id] = {entry.parent, entry.hold, std::move(name), std::move(of)};
+      break;
+    }
     default:
       break;
   }
@@ -78,6 +97,16 @@ std::string Dictionary::name(NameId id) const {
 std::span<const Frame> Dictionary::stack(StackId id) const {
   const auto found = stacks.find(id);
   return found == stacks.end() ? std::span<const Frame>{} : found->second;
+}
+
+std::vector<Keeper> Dictionary::path(KeeperId id) const {
+  std::vector<Keeper> steps;
+  for (; id != KeeperId{}; id = steps.front().parent) {
+    const auto found = keepers.find(id);
+    if (found == keepers.end() || steps.size() == max_frames) return {};
+    steps.insert(steps.begin(), found->second);
+  }
+  return steps;
 }
 
 }  // namespace tallymem::trace

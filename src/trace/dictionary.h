@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "trace/format.h"
+#include "trace/interpreter_format.h"
 
 namespace tallymem::trace {
 
@@ -25,11 +25,34 @@ struct Device {
   std::string name;
 };
 
+/// A place in source code. What is not known is empty or 0.
+struct Symbol {
+  std::string function;
+  std::string file;
+  int line = 0;
+};
+
+/// A frame that was named within the process: the inlined calls at it, and then the real function.
+struct Source {
+  Language language{};
+  std::vector<Symbol> symbols;
+};
+
+/// The last step of a path by which objects keep memory.
+struct Keeper {
+  KeeperId parent{};
+  Hold hold{};
+  std::string name;
+  std::string of;
+};
+
 /// What an image's events refer to by id.
 struct Dictionary {
   std::unordered_map<NameId, std::string> names;
   std::unordered_map<ModuleId, Module> modules;
   std::unordered_map<StackId, std::vector<Frame>> stacks;
+  std::unordered_map<Frame, Source> sources;
+  std::unordered_map<KeeperId, Keeper> keepers;
   std::map<DeviceId, Device> devices;
   std::vector<std::string> notes;
   std::map<NameId, std::string> versions;
@@ -41,6 +64,8 @@ struct Dictionary {
 
   [[nodiscard]] std::string name(NameId id) const;
   [[nodiscard]] std::span<const Frame> stack(StackId id) const;
+  /// From its beginning. Empty if a step is missing.
+  [[nodiscard]] std::vector<Keeper> path(KeeperId id) const;
 };
 
 }  // namespace tallymem::trace

@@ -4,13 +4,15 @@
 #include <variant>
 
 #include "trace/host_format.h"
+#include "trace/interpreter_format.h"
 
 namespace tallymem::trace {
 
 struct Event {
   /// Numbers the image's lanes from 0. A lane belongs to one thread at a time.
   std::uint32_t lane = 0;
-  std::variant<Acquire, Release, Reference, Measure, Fail, Mark, Object, Enter, Use, Link, Fault, Region> record;
+  std::variant<Acquire, Release, Reference, Measure, Fail, Mark, Object, Enter, Use, Link, Fault, Region, Sighting>
+      record;
 
   [[nodiscard]] Nanoseconds time() const {
     return std::visit([](const auto& any) { return any.head.time; }, record);

@@ -55,9 +55,9 @@ inline constexpr std::size_t space_count = 4;
 /// A set of keys. The same value in two layers is two different things.
 // clang-format off
 enum class Layer : std::uint8_t {
-  address, registration, reservation, mapping, handle, descriptor, object, context, heap, pages, hold
+  address, registration, reservation, mapping, handle, descriptor, object, context, heap, pages, hold, pooled
 };
-inline constexpr std::size_t layer_count = 11;
+inline constexpr std::size_t layer_count = 12;
 
 /// What a holding is, or what memory measured around a call was taken for.
 enum class Kind : std::uint8_t {
@@ -69,8 +69,10 @@ enum class Kind : std::uint8_t {
   // On the host.
   heap_block, anonymous_map, shared_map, reserved_map, heap_segment, backing, moved_map,
   free_heap, heap_padding, untouched, stacks, static_data, files, shared_memory, inherited, apportioned, recorder,
+  // In a framework's pool.
+  tensor, cached, fragmented,
 };
-inline constexpr std::size_t kind_count = 52;
+inline constexpr std::size_t kind_count = 55;
 // clang-format on
 
 enum class Type : std::uint8_t {
@@ -89,12 +91,15 @@ enum class Type : std::uint8_t {
   free,
   region,
   batch,
+  sighting,
   name = 64,
   module,
   stack,
   device,
   note,
   version,
+  source,
+  keeper,
 };
 
 namespace flag {
@@ -117,7 +122,7 @@ struct Acquire {
   Head head;
   std::uint64_t key;
   std::uint64_t bytes;
-  std::uint64_t parent;    // the key of a block's pool, or of the handle behind a mapping or descriptor
+  std::uint64_t parent;    // the key of a block's pool or of the handle behind a link; a tensor's address
   std::uint64_t launches;  // by the whole process so far
   StackId stack;
   std::uint32_t variable;  // low half of the address at which the caller received the key; on the heap, its `Arena`
@@ -137,7 +142,7 @@ struct Release {
   StackId stack;
   NameId call;
   Layer layer;
-  std::uint8_t unused;
+  std::uint8_t in_backward;  // a tensor's, within a backward pass
 };
 
 /// One more release is needed before the holding goes.
@@ -221,7 +226,11 @@ struct Fail {
   std::uint16_t unused;
 };
 
-enum class Milestone : std::uint64_t { thread, gap, end, launches, waited, range, copied, drained, blocked };
+// clang-format off
+enum class Milestone : std::uint64_t {
+  thread, gap, end, launches, waited, range, copied, drained, blocked, look, looked, interpreter_ends
+};
+// clang-format on
 
 /// A wait this long is written. Shorter ones are written only for the sake of pools.
 inline constexpr Nanoseconds long_wait = 50'000'000;
@@ -443,6 +452,8 @@ struct ImageHeader {
   std::int32_t rank;  // -1 for none
   std::uint32_t command_length;
   HostSettings host;
+  /// Set by `run`: the resident size at which the process would bring its job near its limit, or 0.
+  std::uint64_t resident_alarm;
   alignas(64) std::uint64_t launches;
 };
 inline constexpr std::size_t max_command_bytes = page_bytes - sizeof(ImageHeader);

@@ -19,6 +19,16 @@ const std::vector<Symbol>* find_symbols(const SymbolTable& table, const Module& 
   return found == symbols->second.frames.end() || found->second.empty() ? nullptr : &found->second;
 }
 
+std::vector<Frame> whole_stack(StackId stack, const Dictionary& dictionary) {
+  const std::span own = dictionary.stack(stack);
+  std::vector<Frame> frames(own.begin(), own.end());
+  if (frames.empty() || module_of(frames.back()) != borrowed_stack_module) return frames;
+  const std::span borrowed = dictionary.stack(static_cast<StackId>(offset_of(frames.back())));
+  frames.pop_back();
+  frames.insert(frames.end(), borrowed.begin(), borrowed.end());
+  return frames;
+}
+
 }  // namespace
 
 SymbolTable read_symbol_table(const std::filesystem::path& run) {
@@ -36,7 +46,11 @@ void write_symbol_table(const std::filesystem::path& run, const SymbolTable& tab
 std::vector<SourceFrame> source_frames(StackId stack, const Dictionary& dictionary, const SymbolTable& table) {
   static const std::vector<Symbol> unknown(1);
   std::vector<SourceFrame> frames;
-  for (const Frame frame : dictionary.stack(stack)) {
+  for (const Frame frame : whole_stack(stack, dictionary)) {
+    if (const auto source = dictionary.sources.find(frame); source != dictionary.sources.end()) {
+      for (const Symbol& symbol : source->second.symbols) frames.push_back({symbol, "", 0, source->second.language});
+      continue;
+    }
     const auto found = dictionary.modules.find(module_of(frame));
     const Module module = found == dictionary.modules.end() ? Module{} : found->second;
     const std::vector<Symbol>* symbols = find_symbols(table, module, offset_of(frame));

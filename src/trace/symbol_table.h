@@ -9,13 +9,6 @@
 
 namespace tallymem::trace {
 
-/// A place in source code. What is not known is empty or 0.
-struct Symbol {
-  std::string function;
-  std::string file;
-  int line = 0;
-};
-
 struct ModuleSymbols {
   /// Why the module's file could not be read, if it could not.
   std::string problem;
@@ -37,6 +30,7 @@ void write_symbol_table(const std::filesystem::path& run, const SymbolTable& tab
 struct SourceFrame : Symbol {
   std::string module;
   std::uint64_t offset = 0;
+  Language language = Language::native;
 };
 
 /// Innermost first, with inlined calls as frames of their own.

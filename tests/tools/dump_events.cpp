@@ -29,6 +29,7 @@ json fields(const trace::Enter& event) { return {{"type", "enter"}, {"key", even
 json fields(const trace::Use& event) { return {{"type", "use"}, {"key", event.object}}; }
 json fields(const trace::Link& event) { return {{"type", "link"}, {"key", event.key}, {"relation", event.relation}}; }
 json fields(const trace::Fault& event) { return {{"type", "fault"}, {"address", event.address}}; }
+json fields(const trace::Sighting& event) { return {{"type", "sighting"}, {"address", event.address}}; }
 json fields(const trace::Region& event) { return {{"type", "region"}, {"bytes", event.resident}}; }
 
 template <class Record>

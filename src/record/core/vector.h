@@ -25,7 +25,13 @@ class Vector {
   [[nodiscard]] bool push_back(const T& item) { return insert(end(), item); }
   void erase(T* first, T* last) { size_ = std::copy(last, end(), first) - items_; }
   void clear() { size_ = 0; }
+  void give_back() {
+    if (items_ != nullptr) sys(SYS_munmap, items_, capacity_ * sizeof(T));
+    *this = {};
+  }
 
+  [[nodiscard]] std::size_t size() const { return size_; }
+  T& operator[](std::size_t index) const { return items_[index]; }
   [[nodiscard]] T* begin() const { return items_; }
   [[nodiscard]] T* end() const { return items_ + size_; }
 

@@ -13,6 +13,7 @@ void on_close(int descriptor, const HookFrame* frame);
 
 /// For a library that says that it is out of memory: writes what is left on the thread's device, and returns that.
 trace::DeviceId write_room(Lane& lane);
+void write_room(Lane& lane, trace::DeviceId device);
 
 /// The hooked call that this thread is in, if any.
 trace::NameId call_in_flight();

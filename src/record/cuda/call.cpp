@@ -7,6 +7,7 @@
 #include "record/cuda/room.h"
 #include "record/library/backend.h"
 #include "record/nvtx/backend.h"
+#include "record/python/backend.h"
 
 namespace tallymem::record::cuda {
 
@@ -78,10 +79,12 @@ void Call::acquire(trace::Acquire event) {
   event.launches = launches_so_far();
   event.head.time = now();
   lane_.writer.write(event);
+  if (event.layer == Layer::address) python::follow(event.key);
 }
 
 Writer::Place Call::release(Layer layer, std::uint64_t key, std::uint64_t extent) {
   trace::Release event{.key = key, .extent = extent, .stack = stack(), .call = name(), .layer = layer};
+  if (layer == Layer::address) python::forget(key);
   event.head.time = now();
   return lane_.writer.write(event);
 }
@@ -110,6 +113,7 @@ void Call::fail(trace::Fail event) {
     mark(trace::Milestone::launches, launches_so_far());
     library::write_last_uses(lane_);
     write_room(lane_.writer, event.device);
+    python::on_refusal();
   }
   event.head.time = now();
   const Writer::Place place = lane_.writer.write(event);

@@ -51,6 +51,10 @@ void write_room(Writer& writer, trace::DeviceId device) {
                               .reading = trace::Reading::addresses_free});
 }
 
+void write_room(Lane& lane, trace::DeviceId device) {
+  if (device > trace::DeviceId::none && static_cast<int>(device) < meter::max_devices) write_room(lane.writer, device);
+}
+
 trace::DeviceId write_room(Lane& lane) {
   CUdevice ordinal = -1;
   const bool is_known =

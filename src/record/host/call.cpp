@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "record/nvtx/backend.h"
+#include "record/python/backend.h"
 #include "trace/proc_text.h"
 
 namespace tallymem::record::host {
@@ -66,6 +67,7 @@ void write_refusal(std::size_t bytes, CallName& name, const char* text, const Ho
   write_address_limit(lane->writer);
   event.head.time = now();
   lane->writer.write(event);
+  python::on_refusal();
 }
 
 }  // namespace tallymem::record::host

@@ -9,6 +9,7 @@
 #include "record/host/chosen.h"
 #include "record/host/heap_table.h"
 #include "record/host/sampler.h"
+#include "record/python/backend.h"
 #include "trace/host_format.h"
 
 namespace tallymem::record::host {
@@ -65,6 +66,7 @@ template <bool Exact>
   const trace::NameId call = names[row].id(name_of(row));
   const bool is_backing = backing::is_for_buffer(bytes, frame->return_address);
   if (bytes > UINT16_MAX || is_backing) [[unlikely]] {
+    if (Exact && python::is_present) static_cast<void>(chosen::add(block, {}));
     return write_acquire(*lane,
                          {.key = block,
                           .bytes = bytes,
@@ -91,6 +93,12 @@ template <bool Exact>
 Writer::Place record_free(Word block) {
   Lane* lane = lane_to_release();
   return lane != nullptr ? lane->writer.write(trace::Free{{.time = now()}, block}) : 0;
+}
+
+/// Where every block is recorded, the large ones are kept among the chosen for the sake of Python's holders.
+template <bool Exact>
+void forget_if_kept(Word block) {
+  if (Exact && python::is_present && chosen::may_have(block)) chosen::remove(block);
 }
 
 [[gnu::noinline, gnu::cold]] void refuse(std::size_t row, Word result, std::size_t bytes, const HookFrame* frame) {
@@ -123,6 +131,7 @@ template <bool Exact>
   // A buffer that grows by a few bytes at a time, and stays where it is, would cost two events each time.
   const bool is_slight = !Exact && bytes >= large_bytes && chosen::has(block, chosen::scale_of(bytes));
   const bool was_recorded = block != 0 && !is_slight && (Exact || chosen::remove(block));
+  forget_if_kept<Exact>(block);
   const Writer::Place release = was_recorded ? record_free(block) : 0;
   const Word result = call_real(row, block, bytes, flags);
   if (result == 0 && bytes != 0) {
@@ -140,6 +149,7 @@ template <bool Exact>
 
 template <bool Exact>
 [[gnu::noinline]] Word release(Word block, Word b, Word c, std::size_t row) {
+  forget_if_kept<Exact>(block);
   if (Exact && trace::batch::fits(block)) {
     if (Lane* lane = lane_to_release()) lane->writer.add_to_batch(now(), block);
   } else if (Exact || chosen::remove(block)) {

@@ -18,6 +18,8 @@ inline void write_counts(Writer& writer) {
   }
 }
 
+void begin_range(const char* name);
+
 /// What NVTX asks of a tool, given its own function that hands out tables. Returns whether the tool is attached.
 int attach(const void* (*table_of)(unsigned));
 

@@ -121,6 +121,8 @@ void fill(const Callbacks& callbacks, int module, unsigned index, Function* func
 
 }  // namespace
 
+void begin_range(const char* name) { begin(find_range(name)); }
+
 int attach(const void* (*table_of)(unsigned)) {
   const auto* callbacks = static_cast<const Callbacks*>(table_of(callbacks_table));
   if (callbacks == nullptr || callbacks->size < sizeof *callbacks) return 0;

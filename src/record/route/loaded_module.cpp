@@ -108,14 +108,26 @@ bool LoadedModule::is_exported_function(std::size_t index) const {
   return versions == nullptr || (versions[index] & old_version) == 0;
 }
 
-std::uintptr_t LoadedModule::function(std::string_view name) const {
+template <class Accept>
+std::uintptr_t LoadedModule::find(std::string_view name, Accept accept) const {
   const auto* all = table<const Elf64_Sym>(DT_SYMTAB);
   const auto* gnu_hash = table<const std::uint32_t>(DT_GNU_HASH);
   const auto [first, end] = gnu_hash != nullptr ? chain_of(name, gnu_hash) : Indexes{0, symbols().size()};
   for (std::size_t index = first; index < end; ++index) {
-    if (name_of(all[index]) == name && is_exported_function(index)) return base() + all[index].st_value;
+    if (name_of(all[index]) == name && accept(index)) return base() + all[index].st_value;
   }
   return 0;
+}
+
+std::uintptr_t LoadedModule::function(std::string_view name) const {
+  return find(name, [this](std::size_t index) { return is_exported_function(index); });
+}
+
+std::uintptr_t LoadedModule::variable(std::string_view name) const {
+  return find(name, [this](std::size_t index) {
+    const Elf64_Sym& symbol = table<const Elf64_Sym>(DT_SYMTAB)[index];
+    return symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT;
+  });
 }
 
 std::span<const Elf64_Rela> LoadedModule::relocation_table(Elf64_Sxword start, Elf64_Sxword size) const {

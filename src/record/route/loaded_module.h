@@ -28,6 +28,8 @@ class LoadedModule {
   [[nodiscard]] bool is_exported_function(std::size_t index) const;
   /// The address of the function that it exports by this name, or 0.
   [[nodiscard]] std::uintptr_t function(std::string_view name) const;
+  /// Likewise for a variable.
+  [[nodiscard]] std::uintptr_t variable(std::string_view name) const;
   [[nodiscard]] Elf64_Dyn* dynamic_entry(Elf64_Sxword tag) const;
 
   /// The table that an entry of the dynamic section points to, or null.
@@ -59,6 +61,8 @@ class LoadedModule {
   [[nodiscard]] bool store(std::uintptr_t* slot, std::uintptr_t value) const;
 
  private:
+  template <class Accept>
+  [[nodiscard]] std::uintptr_t find(std::string_view name, Accept accept) const;
   [[nodiscard]] std::span<const Elf64_Rela> relocation_table(Elf64_Sxword start, Elf64_Sxword size) const;
 
   const link_map* map_;

@@ -10,6 +10,7 @@
 #include "record/core/intern.h"
 #include "record/core/text.h"
 #include "record/route/loaded_module.h"
+#include "record/stack/runtimes.h"
 
 namespace tallymem::record {
 
@@ -76,7 +77,9 @@ Code read_code(std::uintptr_t return_address) {
   const std::uintptr_t instruction = return_address - 1;
   dl_find_object found;
   if (_dl_find_object(reinterpret_cast<void*>(instruction), &found) != 0) {
-    return {{}, trace::make_frame({}, trace::offset_of(trace::Frame{return_address}))};
+    constexpr FrameRule by_frame_pointer{16, -16, FrameRule::Cfa::from_bp, FrameRule::Bp::stored_at_cfa};
+    return {compiler.load() != nullptr ? by_frame_pointer : FrameRule{},
+            trace::make_frame({}, trace::offset_of(trace::Frame{return_address}))};
   }
   return {find_frame_rule(static_cast<const std::uint8_t*>(found.dlfo_eh_frame), instruction),
           trace::make_frame(intern_module(found), return_address - found.dlfo_link_map->l_addr)};

@@ -1,7 +1,6 @@
 #include "record/stack/stacks.h"
 
 #include <sys/auxv.h>
-#include <ucontext.h>
 
 #include <array>
 #include <utility>
@@ -9,7 +8,8 @@
 #include "record/core/dictionary.h"
 #include "record/core/intern.h"
 #include "record/core/text.h"
-#include "record/stack/code_cache.h"
+#include "record/stack/runtimes.h"
+#include "record/stack/walk.h"
 
 namespace tallymem::record {
 namespace {
@@ -17,8 +17,8 @@ namespace {
 constinit InternTable<1 << 20> stacks;
 constinit thread_local char own_storage;
 
-/// The pages between two frames further apart than this are not checked one by one: it is another stack.
-constexpr std::uintptr_t max_frame_bytes = 8 << 20;
+/// An interpreter's own frames are passed over, and take no room.
+constexpr std::size_t max_mixed_depth = 4 * trace::max_frames;
 
 /// The kernel copies the signal set in before it rejects the first argument.
 bool page_is_readable(std::uintptr_t page) { return page != 0 && sys(SYS_rt_sigprocmask, -1, page, 0, 8) == -EINVAL; }
@@ -35,106 +35,6 @@ trace::StackId intern_stack(std::span<const trace::Frame> frames) {
 }
 
 }  // namespace
-
-void StackReader::Memo::remember(std::uintptr_t address, std::uintptr_t word) {
-  const std::uintptr_t offset = address - reinterpret_cast<std::uintptr_t>(hook);
-  if (count >= capacity || offset > UINT32_MAX) {
-    count = capacity + 1;
-    return;
-  }
-  offsets[count] = static_cast<std::uint32_t>(offset);
-  words[count++] = word;
-}
-
-bool StackReader::Memo::matches() const {
-  // In the walk's order: each word is then one that a walk would read too.
-  for (std::uint32_t index = 0; index < count; ++index) {
-    if (*reinterpret_cast<const std::uintptr_t*>(reinterpret_cast<const char*>(hook) + offsets[index]) !=
-        words[index]) {
-      return false;
-    }
-  }
-  return true;
-}
-
-class StackReader::Walk {
- public:
-  Walk(StackReader& reader, Memo& memo)
-      : reader_(reader),
-        memo_(memo),
-        sp_(reinterpret_cast<std::uintptr_t>(memo.hook + 1)),
-        bp_address_(reinterpret_cast<std::uintptr_t>(&memo.hook->caller_bp)),
-        return_address_(load(sp_ - 8)) {}
-
-  /// 0 past the outermost frame.
-  [[nodiscard]] std::uintptr_t return_address() const { return return_address_; }
-
-  /// Whether the last words were read from a page in which no frame is known to lie.
-  [[nodiscard]] bool has_strayed() const { return last_page_ > frame_page_; }
-
-  /// Call when the return address has been found in a module.
-  void confirm() { frame_page_ = last_page_; }
-
-  void step(const FrameRule& rule) {
-    if (rule.cfa == FrameRule::Cfa::signal_return) return leave_signal_handler();
-    const std::uintptr_t cfa = find_cfa(rule);
-    if (cfa <= sp_ || cfa - sp_ > max_frame_bytes) {
-      return_address_ = 0;
-      return;
-    }
-    if (rule.bp != FrameRule::Bp::kept) {
-      bp_address_ = (rule.bp == FrameRule::Bp::stored_at_cfa ? cfa : bp()) + rule.bp_offset;
-    }
-    sp_ = cfa;
-    return_address_ = load(cfa - 8);
-  }
-
- private:
-  std::uintptr_t find_cfa(const FrameRule& rule) {
-    switch (rule.cfa) {
-      case FrameRule::Cfa::from_sp:
-        return sp_ + rule.cfa_offset;
-      case FrameRule::Cfa::from_bp:
-        return bp() + rule.cfa_offset;
-      case FrameRule::Cfa::stored_at_bp:
-        return load(bp() + rule.cfa_offset);
-      default:
-        return 0;
-    }
-  }
-
-  void leave_signal_handler() {
-    const std::uintptr_t registers = sp_ + offsetof(ucontext_t, uc_mcontext.gregs);
-    bp_address_ = registers + REG_RBP * sizeof(greg_t);
-    sp_ = load(registers + REG_RSP * sizeof(greg_t));
-    // The interrupted instruction is the one before this "return address".
-    return_address_ = load(registers + REG_RIP * sizeof(greg_t)) + 1;
-  }
-
-  /// Read only when a frame depends on it: elsewhere it is an ordinary register, whose changes would spoil the memo.
-  std::uintptr_t bp() {
-    if (bp_address_ != 0) bp_ = load(bp_address_);
-    bp_address_ = 0;
-    return bp_;
-  }
-
-  std::uintptr_t load(std::uintptr_t address) {
-    if (!reader_.is_readable(address)) return 0;
-    const std::uintptr_t word = *reinterpret_cast<const std::uintptr_t*>(address);
-    memo_.remember(address, word);
-    last_page_ = std::max(last_page_, address / trace::page_bytes);
-    return word;
-  }
-
-  StackReader& reader_;
-  Memo& memo_;
-  std::uintptr_t sp_;
-  std::uintptr_t bp_ = 0;
-  std::uintptr_t bp_address_;
-  std::uintptr_t frame_page_ = sp_ / trace::page_bytes;
-  std::uintptr_t last_page_ = 0;
-  std::uintptr_t return_address_;
-};
 
 bool StackReader::is_readable(std::uintptr_t address) {
   if (address % sizeof address != 0) return false;
@@ -153,24 +53,22 @@ bool StackReader::is_readable(std::uintptr_t address) {
 }
 
 trace::StackId StackReader::walk(const HookFrame* hook, Memo& memo) {
-  memo.hook = hook;
-  memo.generation = code_generation.load(std::memory_order_relaxed);
-  memo.count = 0;
   std::size_t depth = 0;
-  Walk walk(*this, memo);
+  Walk walk(*this, hook, memo);
   while (walk.return_address() > 1 && depth < trace::max_frames) {
     const Code code = look_up_code(walk.return_address());
     frames_[depth++] = code.frame;
     if (trace::module_of(code.frame) != trace::ModuleId{}) walk.confirm();
     walk.step(code.rule);
   }
-  // What lies beyond the end of a fiber's stack may be unmapped before the next walk.
-  if (walk.has_strayed()) forget_readable();
-  if (walk.has_strayed() || memo.count > Memo::capacity) memo.hook = nullptr;
+  walk.finish();
   return memo.stack = intern_stack({frames_, depth});
 }
 
 trace::StackId StackReader::read(const HookFrame* hook) {
+  if (has_mixed_stacks.load(std::memory_order_relaxed)) [[unlikely]] {
+    return read_mixed(hook);
+  }
   const std::uint64_t generation = code_generation.load(std::memory_order_relaxed);
   const std::size_t set = mix(reinterpret_cast<std::uintptr_t>(hook), hook->return_address) % sets;
   for (const Memo& memo : memos_[set]) {
@@ -184,9 +82,10 @@ trace::StackId StackReader::read(const HookFrame* hook) {
 
 /// Many stacks of one depth have their return addresses in the same places. Those can be read all at once, where a
 /// walk must wait for each, and a stack that has been walked is then known by their hash.
+template <class Kept, std::size_t Sets, std::size_t Ways>
 struct StackReader::Shapes {
   static constexpr auto factors = [] {
-    std::array<std::uint64_t, Memo::capacity + 1> odd{};
+    std::array<std::uint64_t, Kept::capacity + 1> odd{};
     for (std::size_t index = 0; index < odd.size(); ++index) odd[index] = mix(mix(mix(0, index + 1), 1), 2) | 1;
     return odd;
   }();
@@ -195,10 +94,10 @@ struct StackReader::Shapes {
     const HookFrame* hook;
     std::uint64_t identity;
     std::uint32_t count;
-    std::uint32_t offsets[Memo::capacity];
+    std::uint32_t offsets[Kept::capacity];
 
-    [[nodiscard]] std::uint64_t hash(std::uint64_t generation) const {
-      std::uint64_t sum = identity + generation * factors.back();
+    [[nodiscard]] std::uint64_t hash(std::uint64_t all_else) const {
+      std::uint64_t sum = identity + all_else * factors.back();
 #pragma GCC unroll 4
       for (std::uint32_t index = 0; index < count; ++index)
         sum += *reinterpret_cast<const std::uint64_t*>(reinterpret_cast<const char*>(hook) + offsets[index]) *
@@ -211,39 +110,106 @@ struct StackReader::Shapes {
     trace::StackId stack;
   };
 
-  static constexpr std::size_t sets = 64, known_sets = 2048;
-  Shape shapes[sets];
-  Known known[known_sets][2];
-  Memo last;
+  [[nodiscard]] const Known* find(std::uint64_t hash) const {
+    const auto& set = known[(hash >> 40) % std::size(known)];
+    const Known& likely = set[static_cast<int>(set[1].hash == hash)];
+    return likely.hash == hash ? &likely : nullptr;
+  }
+
+  void add(std::uint64_t hash, trace::StackId stack) {
+    auto& set = known[(hash >> 40) % std::size(known)];
+    if (set[0].hash != hash) set[1] = std::exchange(set[0], {hash, stack});
+  }
+
+  void forget_shapes() {
+    for (auto& set : shapes) {
+      for (Shape& shape : set) {
+        if (shape.hook != nullptr) shape.hook = nullptr;  // pages that were never written stay so
+      }
+    }
+  }
+
+  Shape shapes[Sets][Ways];
+  Known known[2048 * Ways][2];
+  Kept last;
+  std::size_t turn;
 };
 
-trace::StackId StackReader::read_often(const HookFrame* hook) {
-  if (shapes_ == nullptr) shapes_ = map_array<Shapes>(1);
-  if (shapes_ == nullptr) return read(hook);
-  const std::uint64_t generation = code_generation.load(std::memory_order_relaxed);
-  Shapes::Shape& shape =
-      shapes_->shapes[mix(reinterpret_cast<std::uintptr_t>(hook), hook->return_address) % Shapes::sets];
-  if (shape.hook == hook) {
-    const std::uint64_t hash = shape.hash(generation);
-    const auto& set = shapes_->known[(hash >> 40) % Shapes::known_sets];
-    const Shapes::Known& known = set[static_cast<int>(set[1].hash == hash)];
-    if (known.hash == hash) return known.stack;
+/// For a thread that may run an interpreter or a framework, whose stacks are deep.
+struct StackReader::Mixed : Shapes<Words<400>, 256, 4> {
+  PlacedFrame interpreted[max_interpreted_frames];
+};
+
+template <class Table, class Otherwise>
+trace::StackId StackReader::read_by_shape(Table& table, const HookFrame* hook, std::uint64_t fingerprint,
+                                          Otherwise walk) {
+  auto& set = table.shapes[mix(reinterpret_cast<std::uintptr_t>(hook), hook->return_address) % std::size(table.shapes)];
+  for (const auto& shape : set) {
+    if (shape.hook != hook) continue;
+    if (const auto* known = table.find(shape.hash(code_generation.load(std::memory_order_relaxed) + fingerprint)))
+      return known->stack;
   }
-  const Memo& memo = shapes_->last;
-  const trace::StackId stack = walk(hook, shapes_->last);
+  const trace::StackId stack = walk();
+  const auto& memo = table.last;
   if (memo.hook == nullptr || memo.count == 0 || !is_on_own_stack(hook, memo)) return stack;
-  shape = {hook, reinterpret_cast<std::uintptr_t>(hook), memo.count};
-  for (std::uint32_t index = 0; index < memo.count; ++index)
-    shape.identity = mix(shape.identity, shape.offsets[index] = memo.offsets[index]);
-  const std::uint64_t hash = shape.hash(memo.generation);
-  auto& set = shapes_->known[(hash >> 40) % Shapes::known_sets];
-  if (set[0].hash != hash) set[1] = std::exchange(set[0], {hash, stack});
+  auto identity = reinterpret_cast<std::uint64_t>(hook);
+  for (const std::uint32_t offset : std::span(memo.offsets, memo.count)) identity = mix(identity, offset);
+  auto* shape = std::ranges::find_if(set, [&](auto& any) { return any.hook == nullptr || any.identity == identity; });
+  if (shape == std::end(set)) shape = &set[table.turn++ % std::size(set)];
+  shape->hook = hook;
+  shape->identity = identity;
+  shape->count = memo.count;
+  std::copy_n(memo.offsets, memo.count, shape->offsets);
+  table.add(shape->hash(memo.generation + fingerprint), stack);
+  return stack;
+}
+
+trace::StackId StackReader::read_often(const HookFrame* hook) {
+  if (has_mixed_stacks.load(std::memory_order_relaxed)) [[unlikely]] {
+    return read_mixed(hook);
+  }
+  if (shapes_ == nullptr) shapes_ = map_array<NativeShapes>(1);
+  if (shapes_ == nullptr) return read(hook);
+  return read_by_shape(*shapes_, hook, 0, [&] { return walk(hook, shapes_->last); });
+}
+
+trace::StackId StackReader::walk_mixed(const HookFrame* hook) {
+  Interleaving stack(frames_, mixed_->interpreted);
+  Walk walk(*this, hook, mixed_->last);
+  for (std::size_t depth = 0; walk.return_address() > 1 && depth < max_mixed_depth; ++depth) {
+    const std::uintptr_t address = walk.return_address();
+    const Code code = look_up_code(address);
+    if (trace::module_of(code.frame) != trace::ModuleId{}) walk.confirm();
+    walk.step(code.rule);
+    stack.add(code, address, walk.stack_pointer());
+  }
+  walk.finish();
+  return intern_stack(stack.finish());
+}
+
+trace::StackId StackReader::read_mixed(const HookFrame* hook) {
+  if (mixed_ == nullptr) mixed_ = map_array<Mixed>(1);
+  if (mixed_ == nullptr) return walk(hook, memos_[0][0]);
+  return read_by_shape(*mixed_, hook, fingerprint_of_runtimes(), [&] { return walk_mixed(hook); });
+}
+
+trace::StackId StackReader::read_interpreted() {
+  if (mixed_ == nullptr) mixed_ = map_array<Mixed>(1);
+  const Interpreter* running = interpreter;
+  const std::uint64_t fingerprint = running != nullptr && mixed_ != nullptr ? running->fingerprint() : 0;
+  if (fingerprint == 0) return {};
+  if (const auto* known = mixed_->find(fingerprint)) return known->stack;
+  const std::span<PlacedFrame> frames = running->frames(std::span(mixed_->interpreted));
+  std::ranges::transform(frames, frames_, &PlacedFrame::frame);
+  const trace::StackId stack = intern_stack({frames_, frames.size()});
+  mixed_->add(fingerprint, stack);
   return stack;
 }
 
 /// A shape reads words that a walk might not, so they must stay mapped. A fiber's stack may not. A thread's own ends
 /// just below its thread-local storage, and the first thread's just below its auxiliary vector.
-bool StackReader::is_on_own_stack(const HookFrame* hook, const Memo& memo) const {
+template <class Kept>
+bool StackReader::is_on_own_stack(const HookFrame* hook, const Kept& memo) const {
   constexpr std::uintptr_t near = 64 << 10;
   const auto start = reinterpret_cast<std::uintptr_t>(hook);
   const std::uintptr_t end = start + *std::max_element(memo.offsets, memo.offsets + memo.count);
@@ -257,8 +223,8 @@ void StackReader::forget_readable() { readable_start_ = readable_end_ = 0; }
 void StackReader::begin_thread(bool is_first) {
   is_first_thread_ = is_first;
   forget_readable();
-  if (shapes_ == nullptr) return;
-  for (Shapes::Shape& shape : shapes_->shapes) shape.hook = nullptr;
+  if (shapes_ != nullptr) shapes_->forget_shapes();
+  if (mixed_ != nullptr) mixed_->forget_shapes();
 }
 
 trace::StackId stack_of_one(std::uintptr_t return_address) {
@@ -268,6 +234,8 @@ trace::StackId stack_of_one(std::uintptr_t return_address) {
 
 void forget_parent_stacks() {
   stacks.clear();
+  borrowed_stack = {};
+  forget_parent_lines();
   forget_parent_modules();
 }
 

@@ -21,6 +21,9 @@ class StackReader {
   /// The same, for a thread that comes by very many different stacks.
   trace::StackId read_often(const HookFrame* hook);
 
+  /// The interpreted frames alone, or none.
+  trace::StackId read_interpreted();
+
   /// Whether a word can be read without a fault. Wrong unwind tables must cost frames and not the program.
   bool is_readable(std::uintptr_t address);
 
@@ -30,8 +33,9 @@ class StackReader {
  private:
   /// A walk is decided by where it starts and by the words it reads. If those words are unchanged, so is the stack,
   /// and comparing them costs a fraction of walking again.
-  struct Memo {
-    static constexpr std::size_t capacity = 72;
+  template <std::size_t Capacity>
+  struct Words {
+    static constexpr std::size_t capacity = Capacity;
     const HookFrame* hook;
     std::uint64_t generation;
     trace::StackId stack;
@@ -42,11 +46,21 @@ class StackReader {
     void remember(std::uintptr_t address, std::uintptr_t word);
     [[nodiscard]] bool matches() const;
   };
+  using Memo = Words<72>;
+  template <class Kept>
   class Walk;
+  template <class Kept, std::size_t Sets, std::size_t Ways>
   struct Shapes;
+  using NativeShapes = Shapes<Memo, 64, 1>;
+  struct Mixed;
 
   trace::StackId walk(const HookFrame* hook, Memo& memo);
-  [[nodiscard]] bool is_on_own_stack(const HookFrame* hook, const Memo& memo) const;
+  trace::StackId read_mixed(const HookFrame* hook);
+  trace::StackId walk_mixed(const HookFrame* hook);
+  template <class Table, class Otherwise>
+  trace::StackId read_by_shape(Table& table, const HookFrame* hook, std::uint64_t fingerprint, Otherwise walk);
+  template <class Kept>
+  [[nodiscard]] bool is_on_own_stack(const HookFrame* hook, const Kept& memo) const;
 
   /// For when the memory that it has read may be gone.
   void forget_readable();
@@ -54,7 +68,8 @@ class StackReader {
   static constexpr std::size_t sets = 8;
   static constexpr std::size_t ways = 6;
 
-  Shapes* shapes_;
+  NativeShapes* shapes_;
+  Mixed* mixed_;
   bool is_first_thread_;
   std::uintptr_t readable_start_;
   std::uintptr_t readable_end_;

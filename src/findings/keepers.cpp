@@ -1,0 +1,207 @@
+#include "findings/keepers.h"
+
+#include <map>
+
+#include "findings/phrases.h"
+
+namespace tallymem::findings {
+namespace {
+
+using trace::Hold;
+using trace::Keeper;
+using trace::KeeperId;
+
+/// A path goes on to a next step that keeps this part of what the last does.
+constexpr double most = 0.6;
+
+/// A look may have come well before a pile's top. One that saw less than this part saw only its latest items.
+constexpr Bytes pile_to_seen = 8;
+
+/// Of the steps in a path, the earliest here says what to do about it.
+constexpr Hold by_importance[] = {Hold::cycle, Hold::last_error,   Hold::history, Hold::graph,   Hold::traceback,
+                                  Hold::cache, Hold::bounded_item, Hold::item,    Hold::closure, Hold::unnamed};
+
+bool is_collection(const Keeper& step) {
+  return step.hold == Hold::graph || step.hold == Hold::cache || step.hold == Hold::bounded_item ||
+         (step.hold == Hold::item && step.name.empty());
+}
+
+/// Writes a path as expressions, with words where Python has none for a step.
+class Wording {
+ public:
+  void add(const Keeper& step) {
+    const std::string& name = step.name;
+    switch (step.hold) {
+      case Hold::global:
+        return begin(step.of == "__main__" || step.of == "__mp_main__" ? name : step.of + "." + name);
+      case Hold::history:
+        return begin(name, " in the session's output history");
+      case Hold::local:
+        return begin(name, step.of == "<module>" ? "" : fmt::format(" in {}()", step.of));
+      case Hold::closure:
+        return begin(name, fmt::format(" in the closure of {}()", step.of));
+      case Hold::attribute:
+        return extend("." + name);
+      case Hold::traceback:
+        return extend(".__traceback__");
+      case Hold::gradient:
+        return extend(".grad");
+      case Hold::item:
+      case Hold::bounded_item:
+      case Hold::cache:
+        if (step.of == "lru_cache") return say("its lru_cache");
+        return extend(name.empty() ? "[...]" : fmt::format("['{}']", name));
+      case Hold::graph:
+        return say("its autograd graph");
+      case Hold::last_error:
+        return say(fmt::format("the last traceback, of {}", with_article(step.of)));
+      case Hold::unnamed:
+        return say(fmt::format("{} that only native code or a running line refers to", with_article(step.of)));
+      case Hold::cycle:
+        say(fmt::format(
+            "a reference cycle that awaits the collector ({})",
+            name.empty() ? "with " + with_article(step.of) : fmt::format("`{0}{1}` is that {0}", step.of, name)));
+    }
+  }
+
+  [[nodiscard]] std::string text() const {
+    std::vector<std::string> parts = parts_;
+    if (!expression_.empty()) parts.push_back(fmt::format("`{}`{}", expression_, place_));
+    return fmt::format("{}", fmt::join(parts, ", through "));
+  }
+
+ private:
+  void say(std::string words) {
+    begin("");
+    parts_.push_back(std::move(words));
+  }
+  void begin(std::string expression, std::string place = "") {
+    if (!expression_.empty()) parts_.push_back(fmt::format("`{}`{}", expression_, place_));
+    expression_ = std::move(expression);
+    place_ = std::move(place);
+  }
+  void extend(const std::string& more) {
+    if (!expression_.empty() || more != ".__traceback__") expression_ += more;
+  }
+
+  std::vector<std::string> parts_;
+  std::string expression_;
+  std::string place_;
+};
+
+std::string text_of(std::span<const Keeper> steps) {
+  Wording wording;
+  for (const Keeper& step : steps) wording.add(step);
+  return wording.text();
+}
+
+/// A script that dies leaves its variables to the traceback, which is no cause of anything.
+std::span<const Keeper> without_dying_error(std::span<const Keeper> steps, const Subject& subject) {
+  if (steps.front().hold != Hold::last_error || subject.state.looks.is_interactive) return steps;
+  return {std::ranges::find(steps, Hold::local, &Keeper::hold), steps.end()};
+}
+
+HeldBy describe(std::span<const Keeper> steps, const Amount& amount) {
+  const auto* decisive = std::ranges::find_if(by_importance, [&](Hold hold) {
+    return std::ranges::any_of(
+        steps, [hold](const Keeper& step) { return step.hold == hold && (hold != Hold::item || step.name.empty()); });
+  });
+  const auto collection = std::ranges::find_if(steps, is_collection);
+  return {text_of(steps), text_of({steps.begin(), collection}),
+          decisive != std::end(by_importance) ? *decisive : steps.back().hold, amount};
+}
+
+void add(ledger::Kept& sum, const ledger::Kept& more) {
+  for (const auto& [keeper, amount] : more) sum[keeper] += amount;
+}
+
+}  // namespace
+
+std::vector<HeldBy> largest_keepers(const ledger::Kept& kept, const Subject& subject) {
+  struct Branch {
+    Keeper step;
+    Amount amount;
+    std::map<std::tuple<Hold, std::string, std::string>, Branch> next;
+  } root;
+  for (const auto& [keeper, amount] : kept) {
+    const std::vector<Keeper> path = subject.dictionary.path(keeper);
+    if (path.empty()) continue;
+    Branch* branch = &root;
+    for (const Keeper& step : without_dying_error(path, subject)) {
+      branch = &branch->next.try_emplace({step.hold, step.name, step.of}, Branch{step}).first->second;
+      branch->amount += amount;
+    }
+  }
+  std::vector<HeldBy> all;
+  for (const auto& [key, first] : root.next) {
+    std::vector<Keeper> steps;
+    Amount amount;
+    for (const Branch* branch = &first; branch != nullptr;) {
+      steps.push_back(branch->step);
+      amount = branch->amount;
+      const auto next = std::ranges::find_if(branch->next, [&](const auto& entry) {
+        return static_cast<double>(entry.second.amount.bytes) >= most * static_cast<double>(amount.bytes);
+      });
+      branch = next != branch->next.end() ? &next->second : nullptr;
+    }
+    all.push_back(describe(steps, amount));
+  }
+  std::ranges::stable_sort(all, std::greater{}, [](const HeldBy& held) { return held.amount.bytes; });
+  return all;
+}
+
+std::optional<HeldBy> keeper_of(std::span<const ledger::SiteId> sites, Bytes bytes, const Subject& subject) {
+  ledger::Kept kept;
+  for (const ledger::SiteId site : sites) {
+    if (const auto best = subject.state.looks.best.find(site); best != subject.state.looks.best.end())
+      add(kept, best->second);
+  }
+  const std::vector<HeldBy> all = largest_keepers(kept, subject);
+  return !all.empty() && pile_to_seen * all.front().amount.bytes >= bytes ? std::optional(all.front()) : std::nullopt;
+}
+
+ledger::Kept kept_in(const ledger::Look& look, trace::Space space, const Subject& subject) {
+  ledger::Kept kept;
+  for (const auto& [site, its] : look.sites) {
+    if (subject.book_of(site).space == space) add(kept, its);
+  }
+  return kept;
+}
+
+std::string remedy_for(const HeldBy& held, bool has_tensors) {
+  const std::string& variable = held.container;
+  switch (held.hold) {
+    case Hold::graph:
+      return fmt::format(
+          "Call .detach() or .item() on what goes into {}, or work under torch.no_grad() if no gradients are needed.",
+          variable);
+    case Hold::traceback:
+      return fmt::format(
+          "A traceback keeps the variables of all its frames. Put str(error) into {} in place of the exception, or "
+          "call "
+          "traceback.clear_frames(error.__traceback__).",
+          variable);
+    case Hold::cache:
+      return fmt::format("Give the cache of {} a small maxsize, or call its cache_clear().", variable);
+    case Hold::bounded_item:
+      return fmt::format("{} has a limit that is too high for items of this size. Lower it.", variable);
+    case Hold::cycle:
+      return "Break the cycle with a weakref, or by clearing one of its references when it is done with, or call "
+             "gc.collect() now and then. The collector counts objects and not bytes, so it may come too late.";
+    case Hold::last_error:
+      return "Raise another error, as with 1/0, and then call gc.collect(): the session keeps only the last traceback, "
+             "with the variables of all its frames.";
+    case Hold::history:
+      return "Clear it with %reset -f out in IPython, or del builtins._ at Python's own prompt. Assign a result, or "
+             "end its "
+             "line with a semicolon in IPython, to keep it out of the history.";
+    case Hold::unnamed:
+      return "Find what passes it to a library or builds it in one expression, and bound it there.";
+    default:
+      return fmt::format("Bound {}: keep only the last few, as collections.deque(maxlen=...) does, or clear it{}.",
+                         variable,
+                         has_tensors ? ", or keep numbers or host copies in place of what is on the GPU" : "");
+  }
+}
+
+}  // namespace tallymem::findings

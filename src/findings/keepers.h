@@ -1,0 +1,22 @@
+// The variables and other paths by which a Python program keeps memory, as people read them.
+#pragma once
+
+#include <span>
+
+#include "findings/finding.h"
+
+namespace tallymem::findings {
+
+/// The paths that keep the most, largest first. Each goes as far as most of what its variable keeps.
+std::vector<HeldBy> largest_keepers(const ledger::Kept& kept, const Subject& subject);
+
+/// The one path that kept most of these sites when the most of each was seen, if it had a fair part of `bytes`.
+std::optional<HeldBy> keeper_of(std::span<const ledger::SiteId> sites, Bytes bytes, const Subject& subject);
+
+/// What a look saw of one space.
+ledger::Kept kept_in(const ledger::Look& look, trace::Space space, const Subject& subject);
+
+/// What to change so that it lets go.
+std::string remedy_for(const HeldBy& held, bool has_tensors);
+
+}  // namespace tallymem::findings

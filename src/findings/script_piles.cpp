@@ -1,0 +1,167 @@
+#include "findings/script_piles.h"
+
+#include <map>
+
+#include "findings/by_size.h"
+#include "findings/keepers.h"
+#include "findings/phrases.h"
+#include "findings/piling.h"
+#include "findings/places.h"
+#include "findings/script_code.h"
+#include "findings/tensors.h"
+
+namespace tallymem::findings {
+namespace {
+
+using ledger::Site;
+using ledger::SiteId;
+using trace::Hold;
+using trace::Space;
+
+bool is_pile(const Finding& finding) { return finding.kind == "leak" || finding.kind == "growth"; }
+
+bool is_ours(const Finding& finding, const Subject& subject) {
+  return is_pile(finding) && !finding.sites.empty() &&
+         (finding.origin.language != trace::Language::native || has_tensors(finding.sites.front(), subject));
+}
+
+bool lasted_to_the_end(SiteId site, const Subject& subject) {
+  const ledger::LookState& looks = subject.state.looks;
+  return !looks.interpreter_end || subject.ended_badly || std::ranges::binary_search(looks.full_at_end, site);
+}
+
+/// A deep model's layers, as it is loaded or first run, come one after another as a loop's steps do. But nothing
+/// outside the model comes with them.
+bool is_one_pass(SiteId id, const Subject& subject) {
+  const Site& pile = subject.state.sites[id];
+  const bool is_weights = purpose_of(id, subject) == Purpose::weights;
+  const Origin& origin = subject.origins[pile.stack];
+  if (!is_weights && !is_in_model(origin) && !origin.is_backward && !passes_through(origin.stack, "/torch/optim/"))
+    return false;
+  std::int64_t weights = 0;
+  for (SiteId other = 0; other < subject.state.sites.size(); ++other) {
+    const Site& site = subject.state.sites[other];
+    if (!has_tensors(other, subject)) continue;
+    const Purpose purpose = purpose_of(other, subject);
+    if (purpose == Purpose::weights) weights += site.climb.top.height;
+    const bool comes_with_it = site.climb.made > 2 && site.climb.made >= pile.climb.rises / 16 &&
+                               site.last_made.time > pile.climb.points.front().when.time;
+    if (comes_with_it && (purpose == Purpose::other || (is_weights && purpose != Purpose::weights))) return false;
+  }
+  return pile.climb.top.height <= weights;
+}
+
+/// Inputs that come in order of their size make each result larger than the last, though nothing is carried over.
+bool is_made_by_joining(const Origin& origin) {
+  return passes_through(origin.stack, "", "::cat::") || passes_through(origin.stack, "", "oncatenate") ||
+         passes_through(origin.stack, "/numpy/", "append") || passes_through(origin.stack, "/numpy/", "stack");
+}
+
+bool is_ordinary(const Finding& finding, bool has_run_out, const Subject& subject) {
+  const SiteId id = finding.sites.front();
+  const Site& site = subject.state.sites[id];
+  const bool is_tensors = has_tensors(id, subject);
+  if (finding.held_by && finding.held_by->hold == Hold::bounded_item && !has_run_out) return true;
+  if (is_tensors && is_one_pass(id, subject)) return true;
+  // A cache of keys and values grows by joining too, and is dropped when its text is complete.
+  if (is_regrown(site) && (is_tensors || !finding.origin.library.empty()) &&
+      !subject.name(site.call).ends_with("realloc"))
+    return !is_made_by_joining(finding.origin) || !lasted_to_the_end(id, subject);
+  // So are the results that a closing evaluation collects.
+  const bool is_closing = 2 * site.climb.points.front().when.launches > subject.state.progress.launches;
+  return is_tensors && is_closing && !lasted_to_the_end(id, subject);
+}
+
+void absorb(Finding& kept, Finding& other) {
+  const double scale =
+      1 + static_cast<double>(other.amount.bytes) / static_cast<double>(std::max<Bytes>(kept.amount.bytes, 1));
+  if (kept.pace) kept.pace->bytes_per_step *= scale;
+  kept.amount += other.amount;
+  kept.sites.insert(kept.sites.end(), other.sites.begin(), other.sites.end());
+  kept.piled.insert(kept.piled.end(), other.piled.begin(), other.piled.end());
+  kept.add_origin(std::move(other.origin));
+  for (Origin& origin : other.other_origins) kept.add_origin(std::move(origin));
+  kept.has_more_origins |= other.has_more_origins;
+}
+
+/// The largest stands for all.
+Finding merged(Findings group, const Subject& subject) {
+  std::ranges::stable_sort(group, std::greater{}, [](const Finding& finding) { return finding.amount.bytes; });
+  Finding whole = std::move(group.front());
+  if (group.size() == 1) return whole;
+  const Bytes own = whole.amount.bytes;
+  for (Finding& other : std::span(group).subspan(1)) absorb(whole, other);
+  whole.amount.bytes = std::min(whole.amount.bytes, subject.peak(whole.space));
+  whole.summary =
+      fmt::format("{} from {}, piling up with every step", size_text(whole.amount), counted(group.size(), "line"));
+  std::erase_if(whole.evidence, [](const std::string& sentence) { return sentence.starts_with("It rose by"); });
+  whole.evidence.insert(whole.evidence.begin(), fmt::format("This line made the most, {}.", size_text(own)));
+  whole.callers.clear();
+  if (auto held = keeper_of(whole.sites, 0, subject)) whole.held_by = std::move(held);
+  return whole;
+}
+
+void reword(Finding& finding, const Subject& subject) {
+  const bool is_tensors = has_tensors(finding.sites.front(), subject);
+  // Native code that a script calls can leak as any other.
+  if (!finding.held_by && !is_tensors && (finding.kind == "leak" || finding.space != Space::host)) return;
+  std::erase_if(finding.evidence, [&](const std::string& sentence) {
+    return sentence.ends_with("the fault may be either's.") || (is_tensors && sentence.starts_with("Each came from"));
+  });
+  finding.blame = Blame::program;
+  finding.kind = "growth";
+  if (finding.held_by) {
+    finding.evidence.insert(finding.evidence.begin(), fmt::format("It is held by {}.", finding.held_by->path));
+    finding.remedy = remedy_for(*finding.held_by, is_tensors && finding.space == Space::device);
+    return;
+  }
+  if (finding.origin.language == trace::Language::python)
+    finding.evidence.emplace_back("No variable was seen to hold it, in the time that a look may take.");
+  finding.remedy = "Find what keeps this line's results, such as a list or a cache, and keep only the last few.";
+}
+
+void point_to_pile(Finding& failure, const Findings& findings, const Subject& subject) {
+  for (const Finding& pile : findings) {
+    if (!is_pile(pile) || !pile.held_by || pile.space != failure.space ||
+        whole_to_problem * pile.amount.bytes < subject.peak(pile.space))
+      continue;
+    failure.remedy =
+        fmt::format("{} had piled up in {}. {}", size_text(pile.amount), pile.held_by->container, pile.remedy);
+    return;
+  }
+}
+
+}  // namespace
+
+void refine_script_piles(Findings& findings, const Subject& subject) {
+  std::set<Space> exhausted;
+  for (const Finding& finding : findings) {
+    if (finding.kind == "out-of-memory" && finding.severity == Severity::problem) exhausted.insert(finding.space);
+  }
+  Findings others;
+  std::map<std::tuple<Space, std::string, std::size_t>, Findings> by_keeper;
+  for (Finding& finding : findings) {
+    if (!is_ours(finding, subject)) {
+      others.push_back(std::move(finding));
+      continue;
+    }
+    finding.held_by = keeper_of(finding.sites, finding.amount.bytes, subject);
+    if (is_ordinary(finding, exhausted.contains(finding.space), subject)) continue;
+    const std::size_t apart = finding.held_by ? 0 : by_keeper.size() + 1;
+    by_keeper[{finding.space, finding.held_by ? finding.held_by->container : "", apart}].push_back(std::move(finding));
+  }
+  findings = std::move(others);
+  for (auto& [key, group] : by_keeper) {
+    Finding pile = merged(std::move(group), subject);
+    // To keep each step's loss is bookkeeping.
+    if (has_tensors(pile.sites.front(), subject) && pile.amount.bytes < least_remarkable) continue;
+    reword(pile, subject);
+    findings.push_back(std::move(pile));
+  }
+  for (Finding& finding : findings) {
+    if (finding.kind == "out-of-memory" && finding.severity == Severity::problem)
+      point_to_pile(finding, findings, subject);
+  }
+}
+
+}  // namespace tallymem::findings

@@ -1,0 +1,55 @@
+#include "ledger/looks.h"
+
+#include <utility>
+
+#include "ledger/weight.h"
+
+namespace tallymem::ledger {
+
+using trace::Occasion;
+
+Bytes bytes_of(const Kept& kept) {
+  Bytes sum = 0;
+  for (const auto& [keeper, amount] : kept) sum += amount.bytes;
+  return sum;
+}
+
+void Looks::begin(Occasion occasion) {
+  looks_.serial = static_cast<std::uint16_t>(looks_.serial % UINT16_MAX + 1);
+  looks_.current = {occasion, state_.progress.time};
+  if (occasion != Occasion::uncaught) return;
+  Failure* last = nullptr;
+  for (Failure& failure : state_.failures) {
+    if (failure.reason == trace::Reason::exhausted && (last == nullptr || failure.time > last->time)) last = &failure;
+  }
+  if (last != nullptr) last->reached_prompt = true;
+}
+
+/// The first path to a holding is the one that counts.
+void Looks::see(Holding& holding, const trace::Sighting& sighting) {
+  state_.sites[holding.site].has_parameters |= sighting.is_parameter != 0;
+  if (std::exchange(holding.last_look, looks_.serial) != looks_.serial)
+    looks_.current.sites[holding.site][sighting.keeper] += amount_of(holding, state_);
+}
+
+void Looks::end(bool is_interactive) {
+  looks_.is_interactive |= is_interactive;
+  for (const auto& [site, kept] : looks_.current.sites) {
+    if (Kept& best = looks_.best[site]; bytes_of(kept) > bytes_of(best)) best = kept;
+  }
+  looks_.last = std::exchange(looks_.current, {});
+  if (looks_.last.occasion == Occasion::failure || looks_.last.occasion == Occasion::limit)
+    looks_.at_failure = looks_.last;
+  if (looks_.last.occasion == Occasion::uncaught) looks_.after_failure = looks_.last;
+}
+
+void Looks::end_interpreter() {
+  looks_.interpreter_end = state_.progress.time;
+  looks_.full_at_end.clear();
+  for (SiteId id = 0; id < state_.sites.size(); ++id) {
+    const Site& site = state_.sites[id];
+    if (site.now.bytes > 0 && 2 * site.now.bytes >= site.swell.top.height) looks_.full_at_end.push_back(id);
+  }
+}
+
+}  // namespace tallymem::ledger

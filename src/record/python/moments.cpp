@@ -1,0 +1,249 @@
+#include "record/python/moments.h"
+
+#include <utility>
+
+#include "record/host/call.h"
+#include "record/host/chosen.h"
+#include "record/python/backend.h"
+#include "record/python/frames.h"
+#include "record/python/graph.h"
+#include "record/python/look.h"
+#include "record/stack/runtimes.h"
+#include "trace/proc_text.h"
+
+namespace tallymem::record::python {
+namespace {
+
+using trace::Nanoseconds;
+using trace::Occasion;
+
+constexpr auto relaxed = std::memory_order_relaxed;
+constexpr Nanoseconds millisecond = 1'000'000;
+
+/// The longest that a look may take while the program has work to do, and otherwise.
+constexpr Nanoseconds short_look = 250 * millisecond, long_look = 1000 * millisecond;
+constexpr std::size_t max_objects = 2'000'000;
+
+/// Looks on growth, and on failures after the first few, may together take this long, and this part of the time so far.
+constexpr Nanoseconds first_allowance = 100 * millisecond;
+constexpr Nanoseconds time_to_allowance = 100;
+constexpr int first_failures = 4;
+
+/// One of those is thorough once this much time has passed, and then whenever the time so far has doubled.
+constexpr Nanoseconds first_thorough = 10'000 * millisecond;
+
+/// Growth is a rise by an eighth since the last look, and by at least this much.
+constexpr std::int64_t least_bytes = 32 << 20, least_blocks = 8;
+
+/// How often the resident size is read, far from the job's limit and near it.
+constexpr Nanoseconds usual_interval = 20 * millisecond, urgent_interval = millisecond;
+
+/// A quantity, and the height that counts as growth.
+struct Level {
+  std::atomic<std::int64_t> now;
+  std::atomic<std::int64_t> mark;
+
+  [[nodiscard]] bool has_grown() const { return now.load(relaxed) >= mark.load(relaxed); }
+  void raise_mark(std::int64_t least) { mark = std::max(mark.load(), now + std::max(now / 8, least)); }
+};
+constinit Level resident{0, least_bytes}, blocks{0, least_blocks};
+
+std::atomic<unsigned> wanted;  // a bit for each occasion
+std::atomic<bool> is_pending, is_set_up, has_grown, awaits_prompt;
+std::atomic<Nanoseconds> next_reading;
+std::atomic<std::int64_t> resident_at_limit;
+
+// Only the holder of the interpreter's lock uses these.
+Nanoseconds spent, last_thorough;
+int failures;
+bool has_ended;
+
+constexpr unsigned bit(Occasion occasion) { return 1U << static_cast<unsigned>(occasion); }
+
+std::int64_t alarm() { return static_cast<std::int64_t>(std::atomic_ref(image.header->resident_alarm).load(relaxed)); }
+
+void read_resident() {
+  char room[96];
+  std::string_view text = File("/proc/self/statm", O_RDONLY).read(room);
+  text.remove_prefix(std::min(text.find(' '), text.size()));
+  resident.now = static_cast<std::int64_t>(trace::leading_number(text) * trace::page_bytes);
+}
+
+/// A look's own memory must not be what takes the job over its limit.
+void look_now(Lane& lane, Occasion occasion, Nanoseconds time, bool is_thorough) {
+  const std::int64_t limit = alarm();
+  const auto room = static_cast<std::size_t>(std::max<std::int64_t>(limit - resident.now, 0) / 2 + limit / 32);
+  look(lane, occasion, {time, limit != 0 ? std::min(max_objects, room / bytes_per_object) : max_objects, is_thorough});
+}
+
+bool is_importing() {
+  for (Frames frames(api.own_thread()); frames.frame() != nullptr; frames.next()) {
+    if (ascii_of(field<const Object*>(code_of(frames.frame()), api.layout.code_file)).starts_with("<frozen importlib"))
+      return true;
+  }
+  return false;
+}
+
+void look_within_allowance(Lane& lane, Occasion occasion) {
+  const Nanoseconds began = now(), age = began - image.header->started;
+  const Nanoseconds allowance = first_allowance + age / time_to_allowance;
+  const bool is_thorough = age >= first_thorough + 2 * last_thorough;
+  // A look that would be cut short at once is left for later.
+  if (!is_thorough && spent + first_allowance / 2 > allowance) return;
+  resident.raise_mark(least_bytes);
+  blocks.raise_mark(least_blocks);
+  // What a package takes as it is loaded is nobody's fault.
+  if (occasion == Occasion::growth && age < first_thorough && is_importing()) return;
+  look_now(lane, occasion, is_thorough ? short_look : std::min(short_look, (allowance - spent) / 2), is_thorough);
+  if (is_thorough) last_thorough = age;
+  if (!is_thorough) spent += now() - began;
+}
+
+Object* in_sys(std::string_view name) {
+  Object* sys = value_named(api.modules(), "sys");
+  return sys != nullptr && class_named(sys, "module") != nullptr ? value_named(api.module_dict(sys), name) : nullptr;
+}
+
+/// A prompt keeps the error that reached it. The address of the last such is only compared.
+void see_if_uncaught(Lane& lane) {
+  static const Object* seen;
+  const Object* error = in_sys("last_value");
+  awaits_prompt = in_sys("ps1") != nullptr;
+  if (!awaits_prompt || error == nullptr || std::exchange(seen, error) == error) return;
+  if (class_named(error, "MemoryError") != nullptr ||
+      std::string_view(error->type->name).ends_with("OutOfMemoryError")) {
+    awaits_prompt = false;
+    look_now(lane, Occasion::uncaught, short_look, true);
+  }
+}
+
+void on_end() {
+  Lane* lane = is_own_process() && !std::exchange(has_ended, true) ? host::lane_to_acquire() : nullptr;
+  if (lane == nullptr) return;
+  const Busy busy(*lane);
+  lane->writer.write(trace::Mark{{.time = now()}, trace::Milestone::interpreter_ends, 0});
+  if (awaits_prompt) see_if_uncaught(*lane);
+  read_resident();
+  if (has_grown || resident.has_grown() || blocks.now != 0) look_now(*lane, Occasion::exit, long_look, true);
+}
+
+Object* at_exit(Object* /*self*/, Object* /*arguments*/) {
+  const KeepErrno keep;
+  on_end();
+  stop_reading_other_threads();
+  api.keep(api.none);
+  return api.none;
+}
+
+/// By the function itself, since to import its module could run the program's own importers.
+void register_at_exit() {
+  constexpr int takes_no_arguments = 4;
+  static Method ours{"tallymem_look_at_exit", at_exit, takes_no_arguments};
+  const Builtin* module = *api.builtins;
+  while (module->name != nullptr && std::string_view(module->name) != "atexit") ++module;
+  auto* method = module->name != nullptr ? field<Method*>(module->initialise(), module_methods) : nullptr;
+  while (method != nullptr && method->name != nullptr && std::string_view(method->name) != "register") ++method;
+  if (method == nullptr || method->name == nullptr) return;
+  const Undisturbed undisturbed;
+  Object* registrar = api.new_function(method, nullptr, nullptr);
+  Object* callback = api.new_function(&ours, nullptr, nullptr);
+  if (registrar != nullptr && callback != nullptr) api.drop(api.call(registrar, callback, nullptr));
+  api.drop(registrar);
+  api.drop(callback);
+}
+
+int on_safe_moment(void* /*nothing*/) {
+  const KeepErrno keep;
+  const unsigned occasions = wanted.exchange(0);
+  if (Lane* lane = api.is_finalizing() == 0 && !has_ended ? host::lane_to_acquire() : nullptr) {
+    const Busy busy(*lane);
+    // The last to be registered is called first, and a session's own handler clears its variables.
+    static bool is_ahead_of_session;
+    if (!is_set_up.exchange(true) || (in_sys("ps1") != nullptr && !std::exchange(is_ahead_of_session, true)))
+      register_at_exit();
+    if ((occasions & bit(Occasion::uncaught)) != 0) see_if_uncaught(*lane);
+    if ((occasions & bit(Occasion::limit)) != 0) {
+      look_now(*lane, Occasion::limit, short_look, true);
+    } else if ((occasions & bit(Occasion::failure)) != 0) {
+      ++failures <= first_failures ? look_now(*lane, Occasion::failure, short_look, true)
+                                   : look_within_allowance(*lane, Occasion::failure);
+    } else if ((occasions & bit(Occasion::growth)) != 0) {
+      has_grown = true;
+      look_within_allowance(*lane, Occasion::growth);
+    }
+  }
+  is_pending = false;
+  return 0;
+}
+
+void ask_for(unsigned occasions) {
+  wanted |= occasions;
+  // Before 3.12, the request of another thread that lacks the lock could hide a signal from the first.
+  const bool may_ask = api.layout.minor >= 12 || api.holds_lock() != 0 || sys(SYS_gettid) == image.header->pid;
+  if (!may_ask || is_pending.exchange(true)) return;
+  if (api.add_pending_call(api.main_interpreter(), on_safe_moment, nullptr, 0) != 0) is_pending = false;
+}
+
+}  // namespace
+
+void on_activity() {
+  const Nanoseconds time = now();
+  if (time < next_reading.load(relaxed)) return;
+  read_resident();
+  const std::int64_t limit = alarm(), size = resident.now;
+  next_reading = time + (limit != 0 && 4 * size >= 3 * limit ? urgent_interval : usual_interval);
+  unsigned occasions = wanted | (awaits_prompt ? bit(Occasion::uncaught) : 0);
+  if (resident.has_grown() || blocks.has_grown()) occasions |= bit(Occasion::growth);
+  if (limit != 0 && size >= std::max(limit, resident_at_limit + resident_at_limit / 16)) {
+    resident_at_limit = size;
+    occasions |= bit(Occasion::limit);
+  }
+  if (occasions != 0 || !is_set_up) ask_for(occasions);
+}
+
+void follow_now(std::uintptr_t key) {
+  if (!host::chosen::add(key, {})) return;
+  // Without waiting for the next reading, since a short loop may be over by then.
+  if (blocks.now.fetch_add(1, relaxed) + 1 == blocks.mark.load(relaxed)) next_reading = 0;
+}
+
+void forget_now(std::uintptr_t key) {
+  if (host::chosen::remove(key)) blocks.now.fetch_sub(1, relaxed);
+}
+
+void on_refusal() {
+  if (!is_present) return;
+  wanted |= bit(Occasion::failure);
+  awaits_prompt = true;
+  next_reading = 0;
+  interpreter.load()->fingerprint();
+}
+
+void on_sudden_exit(std::uintptr_t caller) {
+  // A thread that the interpreter has not called may be anywhere, as in a signal handler.
+  if (is_present && is_set_up && is_own_process() && image.header->chunks != 0 &&
+      CodeRange::around(reinterpret_cast<std::uintptr_t>(api.version)).has(caller) && api.is_finalizing() == 0 &&
+      api.own_thread() != nullptr && api.holds_lock() != 0)
+    on_end();
+}
+
+std::uint64_t take_snapshot() {
+  Lane* lane = host::lane_to_acquire();
+  if (lane == nullptr) return 0;
+  const Busy busy(*lane);
+  const Nanoseconds time = now();
+  read_resident();
+  if (is_present && api.holds_lock() != 0) look_now(*lane, Occasion::asked, short_look, false);
+  // So that the trace goes on past that moment.
+  lane->writer.write(trace::Mark{{.time = now()}, trace::Milestone::launches, launches_so_far()});
+  return time;
+}
+
+void forget_parent_looks() {
+  wanted = 0;
+  spent = last_thorough = next_reading = 0;
+  resident_at_limit = failures = 0;
+  has_grown = awaits_prompt = has_ended = false;
+}
+
+}  // namespace tallymem::record::python
