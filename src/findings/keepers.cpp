@@ -40,6 +40,8 @@ class Wording {
         return begin(name, step.of == "<module>" ? "" : fmt::format(" in {}()", step.of));
       case Hold::closure:
         return begin(name, fmt::format(" in the closure of {}()", step.of));
+      case Hold::default_argument:
+        return begin(name, fmt::format(" as the default argument of {}()", step.of));
       case Hold::attribute:
         return extend("." + name);
       case Hold::traceback:
@@ -157,7 +159,11 @@ std::optional<HeldBy> keeper_of(std::span<const ledger::SiteId> sites, Bytes byt
       add(kept, best->second);
   }
   const std::vector<HeldBy> all = largest_keepers(kept, subject);
-  return !all.empty() && pile_to_seen * all.front().amount.bytes >= bytes ? std::optional(all.front()) : std::nullopt;
+  if (all.empty() || pile_to_seen * all.front().amount.bytes < bytes) return std::nullopt;
+  // One small object speaks for all that are near it only if it is one of many in a container.
+  const bool is_chance = subject.state.sites[sites.front()].kind == ledger::Kind::anonymous_map &&
+                         all.front().container == all.front().path && all.front().hold != Hold::cycle;
+  return is_chance ? std::nullopt : std::optional(all.front());
 }
 
 ledger::Kept kept_in(const ledger::Look& look, trace::Space space, const Subject& subject) {

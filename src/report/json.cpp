@@ -20,9 +20,10 @@ constexpr const char* standings[] = {"counted", "uncounted", "borrowed", "layere
 constexpr const char* heaps[] = {"unknown", "glibc", "jemalloc", "tcmalloc"};
 constexpr const char* severities[] = {"problem", "note"};
 constexpr const char* blames[] = {"program", "library", "unknown"};
-constexpr const char* holds[] = {"variable",       "variable",       "attribute", "container", "bounded-container",
-                                 "closure",        "cache",          "traceback", "gradient",  "autograd-graph",
-                                 "last-traceback", "output-history", "native",    "cycle"};
+constexpr const char* holds[] = {
+    "variable",       "variable",         "attribute",      "container", "bounded-container",
+    "closure",        "default-argument", "cache",          "traceback", "gradient",
+    "autograd-graph", "last-traceback",   "output-history", "native",    "cycle"};
 constexpr const char* moments[] = {"peak", "end", "failure"};
 
 template <class Enum, std::size_t Count>

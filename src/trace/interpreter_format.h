@@ -31,14 +31,15 @@ enum class KeeperId : std::uint16_t {};
 
 /// One step of such a path. Each has a name, and says what it is of.
 enum class Hold : std::uint8_t {
-  global,        // of a module
-  local,         // of a function
-  attribute,     // of a class
-  item,          // of a kind of container. Its name is its key, or empty for any of many
-  bounded_item,  // likewise, of a container that drops its oldest
-  closure,       // of a function
-  cache,         // of a function that remembers its results
-  traceback,     // of a class of exception
+  global,            // of a module
+  local,             // of a function
+  attribute,         // of a class
+  item,              // of a kind of container. Its name is its key, or empty for any of many
+  bounded_item,      // likewise, of a container that drops its oldest
+  closure,           // of a function
+  default_argument,  // likewise
+  cache,             // of a function that remembers its results
+  traceback,         // of a class of exception
   gradient,
   graph,  // all that a tensor's autograd graph has saved
   // These, and the first two, begin a path.

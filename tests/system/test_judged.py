@@ -13,7 +13,7 @@ each_program = pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.
 
 
 def header(source, key):
-    return re.findall(rf"^// {key}: (.*)", source.read_text(), re.MULTILINE)
+    return re.findall(rf"^(?://|#) {key}: (.*)", source.read_text(), re.MULTILINE)
 
 
 def size(text):
@@ -25,7 +25,7 @@ def is_at(finding, source, mark):
     site = finding["site"]
     if not site or Path(site["file"]).name != source.name:
         return False
-    return source.read_text().splitlines()[site["line"] - 1].endswith(f"// site {mark}")
+    return source.read_text().splitlines()[site["line"] - 1].endswith(f" site {mark}")
 
 
 def satisfies(finding, term, source):

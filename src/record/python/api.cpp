@@ -63,10 +63,9 @@ bool bind(const LoadedModule& interpreter) {
   // Layouts change between previews, and in builds for debugging or without the global lock.
   const std::string_view number = version_number();
   const bool is_usual = number.starts_with("3.") && number.find_first_of("ab") == std::string_view::npos &&
-                        interpreter.function("_Py_DecRefShared") == 0 && interpreter.variable("_Py_RefTotal") == 0 &&
-                        interpreter.function("_Py_NegativeRefcount") == 0 &&
-                        interpreter.function("_Py_ForgetReference") == 0;
-  if (!has_all || !is_usual) return false;
+                        interpreter.function("_Py_DecRefShared") == 0 && interpreter.variable("_Py_RefTotal") == 0;
+  if (!has_all || !is_usual || api.code_type->name == nullptr || std::string_view(api.code_type->name) != "code")
+    return false;
   const auto minor = static_cast<int>(trace::leading_number({number.data() + 2, number.size() - 2}));
   const Layout* layout = std::ranges::find(layouts, minor, &Layout::minor);
   if (layout == std::end(layouts)) return false;

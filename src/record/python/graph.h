@@ -26,7 +26,7 @@ struct Node {
     context,
   };
   /// What it is to its parent.
-  enum class As : std::uint8_t { part, gradient, graph, attributes, closure, cache };
+  enum class As : std::uint8_t { part, gradient, graph, attributes, closure, defaults, cache };
 
   const void* address;
   std::uint32_t parent = no_parent;

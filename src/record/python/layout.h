@@ -16,7 +16,7 @@ struct Layout {
   // The interpreter's frame, which in 3.10 is the frame object. Its position is an index there, and later a pointer.
   int frame_previous, frame_code, frame_position, frame_owner, frame_is_entry, frame_locals;
   // PyCodeObject. In 3.10 its names are in three tuples.
-  int code_file, code_function, code_first_line, code_names, code_instructions;
+  int code_arguments, code_file, code_function, code_first_line, code_names, code_instructions;
   int generator_frame, type_shared_keys;
   // The size of a compact string's head, for ASCII and for other text.
   int ascii_bytes, compact_bytes;
@@ -24,18 +24,18 @@ struct Layout {
 
 // clang-format off
 inline constexpr Layout layouts[] = {
-    {10,  24,   48,   none, 8,     24, 32, 96, none, none, 352,  104, 112, 40, 72, none,  none, none,  48, 72},
-    {11,  none, 56,   8,    16,    48, 32, 56, 69,   68,   72,   112, 128, 72, 96, 184,   80,   872,   48, 72},
-    {12,  none, 56,   0,    8,     8,  0,  56, 70,   none, 72,   112, 128, 68, 96, 192,   72,   880,   40, 56},
-    {13,  72,   none, none, none,  8,  0,  56, 70,   none, 72,   112, 128, 68, 96, 200,   72,   880,   40, 56},
-    {14,  72,   none, none, none,  8,  0,  56, 74,   none, 80,   112, 128, 68, 96, 208,   72,   880,   40, 56},
+    {10,  24,   48,   none, 8,     24, 32, 96, none, none, 352,  16, 104, 112, 40, 72, none,  none, none,  48, 72},
+    {11,  none, 56,   8,    16,    48, 32, 56, 69,   68,   72,   56, 112, 128, 72, 96, 184,   80,   872,   48, 72},
+    {12,  none, 56,   0,    8,     8,  0,  56, 70,   none, 72,   52, 112, 128, 68, 96, 192,   72,   880,   40, 56},
+    {13,  72,   none, none, none,  8,  0,  56, 70,   none, 72,   52, 112, 128, 68, 96, 200,   72,   880,   40, 56},
+    {14,  72,   none, none, none,  8,  0,  56, 74,   none, 80,   52, 112, 128, 68, 96, 208,   72,   880,   40, 56},
 };
 // clang-format on
 
 // These are the same in all.
 inline constexpr int frame_object_frame = 24;                     // from 3.11
 inline constexpr int code_free_names = 80, code_cell_names = 88;  // in 3.10
-inline constexpr int function_code = 48, function_closure = 72;
+inline constexpr int function_code = 48, function_defaults = 56, function_closure = 72;
 inline constexpr int type_name = 24, type_basic_size = 32, type_base = 256;
 inline constexpr int string_length = 16, string_state = 32;
 inline constexpr int keys_log2_index_bytes = 9, keys_count = 24, keys_indices = 32;  // from 3.11

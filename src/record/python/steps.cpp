@@ -73,12 +73,14 @@ MaybeStep local_step(const Frame* frame, const Object* child) {
   return {};
 }
 
-/// A function's free variables are the last of its code's names.
-Step closure_step(const Object* function, const Object* cell) {
+/// A function's free variables are the last of its code's names, and its defaults are for the last of its arguments.
+Step function_step(const Object* function, const Node& tuple, const Object* item) {
   const auto* code = field<const Object*>(function, function_code);
-  const std::span cells = items_of(field<const Object*>(function, function_closure));
-  const std::size_t after = cells.end() - std::ranges::find(cells, cell);
-  return {Hold::closure, name_of_local(code, count_locals(code) - after), function_of(code)};
+  const std::span items = items_of(tuple.object());
+  const std::size_t after = items.end() - std::ranges::find(items, item);
+  const bool is_closure = tuple.as == As::closure;
+  const std::size_t end = is_closure ? count_locals(code) : field<unsigned>(code, api.layout.code_arguments);
+  return {is_closure ? Hold::closure : Hold::default_argument, name_of_local(code, end - after), function_of(code)};
 }
 
 /// From 3.11 an instance has no dictionary until one is asked for, only values for keys that its class keeps.
@@ -157,16 +159,15 @@ MaybeStep step_between(const Node* grandparent, const Node& from, Node& to) {
   const std::string_view type = parent->type->name;
   if (from.as == As::cache || type == "cell" || type == "traceback") return {};
   if (from.as == As::attributes) return Step(Hold::attribute, key_of(parent, child), class_of(grandparent->object()));
-  if (from.as == As::closure) return closure_step(grandparent->object(), child);
+  if (from.as == As::closure || from.as == As::defaults) return function_step(grandparent->object(), from, child);
   if (const Frame* frame = frame_in(parent)) return local_step(frame, child);
   if (is_dict_of(parent, child)) {
     to.as = As::attributes;
     return {};
   }
   if (type == "function" && has_flag(child, type_flag::tuple)) {
-    if (field<const Object*>(parent, function_closure) != child)
-      return Step(Hold::attribute, std::string_view("__defaults__"), type);
-    to.as = As::closure;
+    if (field<const Object*>(parent, function_closure) == child) to.as = As::closure;
+    if (field<const Object*>(parent, function_defaults) == child) to.as = As::defaults;
     return {};
   }
   if (type == "functools._lru_cache_wrapper") {
