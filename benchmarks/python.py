@@ -2,7 +2,9 @@
 """Time Python programs alone, under tallymem, and under PyTorch's memory history or memray, in turns within one run."""
 
 import argparse
+import os
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -12,6 +14,7 @@ from pathlib import Path
 from host import Samples, Tools, compare, ratio, row
 
 WORKLOADS = Path(__file__).resolve().parent / "workloads"
+BLOCKS = 15
 # Placed inside `tallymem run`, it leaves out the report that follows the program.
 STOPWATCH = ["bash", "-c", 'TIMEFORMAT="took=%3R"; time "$@"', "stopwatch"]
 
@@ -28,13 +31,49 @@ def cells(samples: Samples, name: str) -> list[str]:
     return [f"{statistics.median(values):.3f}", spread, f"{ratio(samples, name, 'alone'):.3f}"]
 
 
-def time_gpu(python: str, run: list[str], rounds: int, output: Path) -> None:
+class Trainer:
+    """A process that times a block of steps when asked. Otherwise it is stopped, with any tallymem that watches it."""
+
+    def __init__(self, command: list[str]) -> None:
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True, start_new_session=True
+        )
+        self.blocks: list[float] = []
+
+    def answer(self) -> str:
+        assert self.process.stdout
+        line: str = self.process.stdout.readline()
+        if not line:
+            sys.exit(f"{self.process.args!r} ended early")
+        os.killpg(self.process.pid, signal.SIGSTOP)
+        return line
+
+    def time_a_block(self) -> None:
+        assert self.process.stdin
+        os.killpg(self.process.pid, signal.SIGCONT)
+        print(file=self.process.stdin, flush=True)
+        self.blocks.append(float(self.answer()))
+
+
+def time_gpu(python: str, run: list[str], rounds: int) -> None:
+    """Each round is a process. All take turns in short blocks, since a machine's speed drifts by more than the cost."""
     if not Path("/dev/nvidiactl").exists() or not installed(python, "torch"):
         print("skipped: the training step, which needs a GPU and torch")
         return
     program = [python, str(WORKLOADS / "training_step.py")]
     tools: Tools = {"alone": program, "tallymem": [*run, *program], "PyTorch's history": [*program, "--history"]}
-    own, _ = compare([], r"([\d.]+) ms/step", tools, rounds, output)
+    trainers = [(name, Trainer(command)) for _ in range(rounds) for name, command in tools.items()]
+    try:
+        for _, trainer in trainers:
+            trainer.answer()
+        for _ in range(BLOCKS):
+            for _, trainer in trainers:
+                trainer.time_a_block()
+    finally:
+        for _, trainer in trainers:
+            os.killpg(trainer.process.pid, signal.SIGKILL)
+    own = {name: [statistics.median(trainer.blocks) for its, trainer in trainers if its == name] for name in tools}
     row("training step", "ms a step", "its range", "/ alone")
     for name in tools:
         row(name, *cells(own, name))
@@ -76,7 +115,7 @@ def main() -> int:
         output = Path(folder) / "output"
         run = [str(tallymem), "run", "-o", str(output / "trace"), "--"]
         if options.only != "cpu":
-            time_gpu(options.python, run, options.rounds, output)
+            time_gpu(options.python, run, options.rounds)
         if not options.only:
             print()
         if options.only != "gpu":

@@ -1,23 +1,23 @@
-"""Time the training step of a transformer so small that the GPU waits for Python to launch its kernels."""
+"""Time the training step of a transformer so small that the GPU waits for Python to launch its kernels.
+
+For each line of input, it prints the milliseconds that a step took in one block of steps.
+"""
 
 import argparse
 import os
-import statistics
+import sys
 import time
 
 import torch  # type: ignore[import-not-found, unused-ignore]
 
 WARM_UP_STEPS = 30
-BLOCKS = 15
-STEPS_IN_A_BLOCK = 20
+STEPS_IN_A_BLOCK = 10
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--history", action="store_true", help="turn on PyTorch's own record of allocations")
     options = parser.parse_args()
-    # Launches take longer when their thread moves between cores. Autograd's thread starts later, and inherits this.
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-2:])
     if options.history:
         torch.cuda.memory._record_memory_history()
     layer = torch.nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True)
@@ -35,7 +35,13 @@ def main() -> None:
         return (time.perf_counter() - start) * 1000 / steps
 
     milliseconds_a_step(WARM_UP_STEPS)
-    print(f"{statistics.median(milliseconds_a_step(STEPS_IN_A_BLOCK) for _ in range(BLOCKS)):.4f} ms/step")
+    # Launches take longer when their thread moves between cores.
+    for thread in os.listdir("/proc/self/task"):
+        os.sched_setaffinity(int(thread), sorted(os.sched_getaffinity(0))[-2:])
+    print("ready", flush=True)
+    for _ in sys.stdin:
+        milliseconds_a_step(1)
+        print(milliseconds_a_step(STEPS_IN_A_BLOCK), flush=True)
 
 
 if __name__ == "__main__":

@@ -80,6 +80,7 @@ void Call::acquire(trace::Acquire event) {
   event.head.time = now();
   lane_.writer.write(event);
   if (event.layer == Layer::address) python::follow(event.key);
+  python::on_acquired(event.head.time);
 }
 
 Writer::Place Call::release(Layer layer, std::uint64_t key, std::uint64_t extent) {

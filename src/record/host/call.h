@@ -3,6 +3,7 @@
 
 #include "record/core/dictionary.h"
 #include "record/core/lane.h"
+#include "record/python/backend.h"
 #include "record/route/redirect.h"
 
 namespace tallymem::record::host {
@@ -43,6 +44,7 @@ inline Lane* lane_to_release() {
 inline trace::Nanoseconds begin_acquire(Lane& lane) {
   const trace::Nanoseconds time = now();
   if (time - lane.blocked.seen >= trace::blocked_interval) write_if_blocked(lane, time);
+  python::on_acquired(time);
   return time;
 }
 

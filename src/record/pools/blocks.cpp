@@ -31,7 +31,6 @@ void acquire(Framework& framework, std::uintptr_t key, std::uintptr_t address, s
   Lane* lane = current_lane();
   if (lane == nullptr) return;
   const Busy busy(*lane);
-  python::follow(key);
   trace::Acquire event{.key = key,
                        .bytes = bytes,
                        .parent = address,
@@ -44,10 +43,10 @@ void acquire(Framework& framework, std::uintptr_t key, std::uintptr_t address, s
   nvtx::write_counts(lane->writer);
   event.head.time = now();
   lane->writer.write(event);
+  python::on_acquired(event.head.time);
 }
 
 void release(std::uintptr_t key) {
-  python::forget(key);
   if (Lane* lane = host::lane_to_release()) {
     lane->writer.write(trace::Release{.head = {.time = now()},
                                       .key = key,

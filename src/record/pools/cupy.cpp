@@ -40,13 +40,15 @@ struct Pool {
     if (Object* block = std::exchange(newest, nullptr)) {
       const python::Undisturbed undisturbed;
       const std::uintptr_t address = number_in(block, "ptr"), bytes = number_in(block, "size");
-      if (address != 0) acquire(cupy, word_of(block), address, bytes, TALLYMEM_FRAME);
+      python::follow(word_of(block));
+      acquire(cupy, word_of(block), address, bytes, TALLYMEM_FRAME);
     }
     return allocate_pointer(type, items);
   }
 
   static void on_freed(void* block) {
-    if (block != newest) release(word_of(block));
+    python::forget(word_of(block));
+    release(word_of(block));
     if (block == newest) newest = nullptr;
     free_block(block);
   }

@@ -25,8 +25,11 @@ constinit Redirection reports[] = {{"_ZN3c1027reportMemoryUsageToProfilerEPvlmmN
 constinit Redirection set_pinned_allocator{"_ZN2at16setHostAllocatorEN3c1010DeviceTypeEPNS_13HostAllocatorEh"};
 
 void on_usage(std::uintptr_t block, std::int64_t change, std::size_t live, std::size_t reserved, Device device) {
-  if (device.type == on_cuda && change > 0) acquire(torch, block, block, change, TALLYMEM_FRAME);
-  if (device.type == on_cuda && change < 0) release(block);
+  if (device.type == on_cuda && change != 0) {
+    // A look knows these by their storage's device, so they need not be followed.
+    python::count_blocks(change > 0 ? 1 : -1);
+    change > 0 ? acquire(torch, block, block, change, TALLYMEM_FRAME) : release(block);
+  }
   call_real(reports[0], block, change, live, reserved, device);
 }
 
@@ -64,6 +67,7 @@ std::atomic<void (*)(std::uintptr_t)> give_back_pinned;
 CodeRange pinned_code;
 
 void on_pinned_freed(std::uintptr_t context) {
+  python::forget(context);
   release(context);
   give_back_pinned.load(std::memory_order_relaxed)(context);
 }
@@ -72,6 +76,7 @@ Pointer* on_pinned(Pointer* result, void* allocator, std::size_t bytes) {
   allocate_pinned(result, allocator, bytes);
   if (result->address == 0 || !pinned_code.has(word_of(result->give_back))) return result;
   give_back_pinned.store(std::exchange(result->give_back, on_pinned_freed), std::memory_order_relaxed);
+  python::follow(result->context);
   // Its blocks come in powers of two.
   acquire(torch, result->context, result->address, std::bit_ceil(bytes), TALLYMEM_FRAME);
   return result;

@@ -1,6 +1,7 @@
 // What the rest of the recorder asks of the back end for CPython.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
 namespace tallymem::record::python {
@@ -14,15 +15,29 @@ void watch_interpreter();
 /// Says so if its version is not known. Call again once recording has begun.
 void note_unknown_version();
 
-void follow_now(std::uintptr_t key);
-void forget_now(std::uintptr_t key);
-
 /// Has the looks for holders know the key of a holding that is not on the heap, until it is forgotten.
-inline void follow(std::uintptr_t key) {
-  if (is_present) follow_now(key);
+void follow(std::uintptr_t key);
+void forget(std::uintptr_t key);
+
+/// When the process's size is next read, and how many blocks of pools and of the driver it then takes to be growth.
+inline constinit std::atomic<std::uint64_t> next_reading{~std::uint64_t{0}};
+inline constinit std::atomic<std::int64_t> live_blocks{}, blocks_for_growth{};
+
+/// Not one atomic step: a count that is a little off serves as well.
+inline void count_blocks(int change) {
+  const std::int64_t count = live_blocks.load(std::memory_order_relaxed) + change;
+  live_blocks.store(count, std::memory_order_relaxed);
+  // A short loop may be over before the next reading.
+  if (change > 0 && count == blocks_for_growth.load(std::memory_order_relaxed) && is_present) next_reading = 0;
 }
-inline void forget(std::uintptr_t key) {
-  if (is_present) forget_now(key);
+
+void see_if_grown();
+
+/// Call for each acquisition that is written.
+inline void on_acquired(std::uint64_t time) {
+  if (time >= next_reading.load(std::memory_order_relaxed)) [[unlikely]] {
+    see_if_grown();
+  }
 }
 
 /// Call when a request has failed for want of memory.

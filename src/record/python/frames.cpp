@@ -16,16 +16,18 @@ namespace {
 constexpr auto relaxed = std::memory_order_relaxed;
 const Layout& layout = api.layout;
 
-/// A code object's address is soon another's, so each that ends changes the count for its address.
-std::atomic<std::uint32_t> endings[1 << 12];
+/// A code object's address is soon another's. So when one ends whose lines are known, all that is known goes. Each
+/// stretch of addresses has the generation in which the line of some code there was last asked for.
+std::atomic<std::uint32_t> generation{1};
+std::atomic<std::uint32_t> asked_in[1 << 13];
 void (*destroy_code)(Object*);
 
-std::atomic<std::uint32_t>& endings_at(const Object* code) {
-  return endings[address_of(code) / 64 % std::size(endings)];
+std::atomic<std::uint32_t>& asked_at(const Object* code) {
+  return asked_in[address_of(code) / 64 % std::size(asked_in)];
 }
 
 void on_code_destroyed(Object* code) {
-  endings_at(code).fetch_add(1, relaxed);
+  if (asked_at(code).load(relaxed) == generation.load(relaxed)) generation.fetch_add(1, relaxed);
   destroy_code(code);
 }
 
@@ -44,11 +46,18 @@ class Reading {
   Reading& operator=(const Reading&) = delete;
   ~Reading() { readers.fetch_sub(1, std::memory_order_release); }
 
-  [[nodiscard]] Frames frames() const { return Frames(thread_); }
+  [[nodiscard]] const Thread* thread() const { return thread_; }
 
  private:
   const Thread* thread_ = nullptr;
 };
+
+const Frame* innermost_frame(const Thread* thread) {
+  if (thread == nullptr) return nullptr;
+  if (layout.thread_frame != none) return field<const Frame*>(thread, layout.thread_frame);
+  const void* call = field<const void*>(thread, layout.thread_call);
+  return call != nullptr ? field<const Frame*>(call, layout.call_frame) : nullptr;
+}
 
 /// In bytes from the first instruction. Below 0 before that.
 int offset_of(const Frame* frame, const Object* code) {
@@ -57,18 +66,21 @@ int offset_of(const Frame* frame, const Object* code) {
          layout.code_instructions;
 }
 
-std::uint64_t identity_of(const Frame* frame, const Object* code) {
-  const std::uint64_t moment = std::uint64_t{endings_at(code).load(relaxed)} << 32;
-  return mix(mix(0, address_of(code)), moment | static_cast<unsigned>(offset_of(frame, code)));
+std::uint64_t instruction_of(const Frame* frame) {
+  if (layout.minor > 10) return field<std::uint64_t>(frame, layout.frame_position);
+  return mix(field<std::uint64_t>(frame, layout.frame_code), 0) + field<std::uint32_t>(frame, layout.frame_position);
 }
 
+/// It reads nothing but the frames, since all else is long out of the processor's cache.
 std::uint64_t fingerprint() {
-  std::uint64_t hash = 0;
   const Reading reading;
-  Frames frames = reading.frames();
-  for (std::size_t depth = 0; frames.frame() != nullptr && depth < max_interpreted_frames; ++depth, frames.next())
-    hash = mix(hash, identity_of(frames.frame(), code_of(frames.frame())));
-  if (hash != 0) on_activity();
+  const Frame* frame = innermost_frame(reading.thread());
+  if (frame == nullptr) return 0;
+  std::uint64_t hash = generation.load(relaxed);
+  for (std::size_t left = 2 * max_interpreted_frames; frame != nullptr && left != 0; --left) {
+    hash = mix(hash, instruction_of(frame));
+    frame = field<const Frame*>(frame, layout.frame_previous);
+  }
   return hash;
 }
 
@@ -101,7 +113,9 @@ trace::Frame name_line(const Frame* frame, const Object* code) {
 }
 
 trace::Frame line_of(const Frame* frame, const Object* code) {
-  const std::uint64_t identity = mix(image.epoch.load(relaxed), identity_of(frame, code));
+  const std::uint32_t era = generation.load(relaxed);
+  asked_at(code).store(era, relaxed);
+  const std::uint64_t identity = mix(mix(image.epoch.load(relaxed), std::uint64_t{era} << 32), instruction_of(frame));
   KnownLine& known = known_lines[identity % std::size(known_lines)];
   trace::Frame line = known.frame.load(relaxed);
   if (known.check.load(relaxed) == mix(identity, static_cast<std::uint64_t>(line))) return line;
@@ -114,7 +128,7 @@ trace::Frame line_of(const Frame* frame, const Object* code) {
 std::span<PlacedFrame> read_frames(std::span<PlacedFrame> room) {
   const Reading reading;
   std::size_t count = 0;
-  for (Frames frames = reading.frames(); frames.frame() != nullptr && count < room.size(); frames.next())
+  for (Frames frames(reading.thread()); frames.frame() != nullptr && count < room.size(); frames.next())
     room[count++] = {line_of(frames.frame(), code_of(frames.frame())), frames.place()};
   return room.first(count);
 }
@@ -148,14 +162,8 @@ Object* untagged(std::uintptr_t reference) {
 
 }  // namespace
 
-Frames::Frames(const Thread* thread) {
-  if (thread == nullptr) return;
-  if (layout.thread_call != none) call_ = field<const void*>(thread, layout.thread_call);
-  if (layout.thread_frame != none) {
-    frame_ = field<const Frame*>(thread, layout.thread_frame);
-  } else if (call_ != nullptr) {
-    frame_ = field<const Frame*>(call_, layout.call_frame);
-  }
+Frames::Frames(const Thread* thread) : frame_(innermost_frame(thread)) {
+  if (thread != nullptr && layout.thread_call != none) call_ = field<const void*>(thread, layout.thread_call);
   skip_native();
 }
 
@@ -212,6 +220,11 @@ const Frame* frame_in(const Object* object) {
   return has_own ? reinterpret_cast<const Frame*>(address_of(object) + layout.generator_frame) : nullptr;
 }
 
+void while_running(void (*action)()) {
+  const Reading reading;
+  if (innermost_frame(reading.thread()) != nullptr) action();
+}
+
 void stop_reading_other_threads() {
   constexpr trace::Nanoseconds patience = 100'000'000;
   last_thread = api.own_thread();
@@ -234,6 +247,7 @@ void watch_interpreter() {
   destroy_code = std::exchange(api.code_type->destroy, on_code_destroyed);
   if (is_only_interpreter(*module)) cpython.own_code = CodeRange::around(reinterpret_cast<std::uintptr_t>(api.version));
   is_present = true;
+  begin_looks();
   interpreter = &cpython;
   has_mixed_stacks = true;
 }

@@ -36,6 +36,9 @@ Object* local_of(const Frame* frame, std::size_t index);
 /// The frame within a frame object, generator or coroutine, or null.
 const Frame* frame_in(const Object* object);
 
+/// Calls `action` if this thread is running Python. The interpreter does not end meanwhile.
+void while_running(void (*action)());
+
 /// For when the interpreter is about to free the frames of its other threads.
 void stop_reading_other_threads();
 

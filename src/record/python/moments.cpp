@@ -38,19 +38,17 @@ constexpr std::int64_t least_bytes = 32 << 20, least_blocks = 8;
 /// How often the resident size is read, far from the job's limit and near it.
 constexpr Nanoseconds usual_interval = 20 * millisecond, urgent_interval = millisecond;
 
-/// A quantity, and the height that counts as growth.
-struct Level {
-  std::atomic<std::int64_t> now;
-  std::atomic<std::int64_t> mark;
+std::atomic<std::int64_t> resident;
+constinit std::atomic<std::int64_t> resident_for_growth{least_bytes};
 
-  [[nodiscard]] bool has_grown() const { return now.load(relaxed) >= mark.load(relaxed); }
-  void raise_mark(std::int64_t least) { mark = std::max(mark.load(), now + std::max(now / 8, least)); }
-};
-constinit Level resident{0, least_bytes}, blocks{0, least_blocks};
+bool has_grown_since() { return resident >= resident_for_growth || live_blocks >= blocks_for_growth; }
+
+void raise_mark(std::atomic<std::int64_t>& mark, std::int64_t level, std::int64_t least) {
+  mark = std::max(mark.load(), level + std::max(level / 8, least));
+}
 
 std::atomic<unsigned> wanted;  // a bit for each occasion
 std::atomic<bool> is_pending, is_set_up, has_grown, awaits_prompt;
-std::atomic<Nanoseconds> next_reading;
 std::atomic<std::int64_t> resident_at_limit;
 
 // Only the holder of the interpreter's lock uses these.
@@ -66,13 +64,13 @@ void read_resident() {
   char room[96];
   std::string_view text = File("/proc/self/statm", O_RDONLY).read(room);
   text.remove_prefix(std::min(text.find(' '), text.size()));
-  resident.now = static_cast<std::int64_t>(trace::leading_number(text) * trace::page_bytes);
+  resident = static_cast<std::int64_t>(trace::leading_number(text) * trace::page_bytes);
 }
 
 /// A look's own memory must not be what takes the job over its limit.
 void look_now(Lane& lane, Occasion occasion, Nanoseconds time, bool is_thorough) {
   const std::int64_t limit = alarm();
-  const auto room = static_cast<std::size_t>(std::max<std::int64_t>(limit - resident.now, 0) / 2 + limit / 32);
+  const auto room = static_cast<std::size_t>(std::max<std::int64_t>(limit - resident, 0) / 2 + limit / 32);
   look(lane, occasion, {time, limit != 0 ? std::min(max_objects, room / bytes_per_object) : max_objects, is_thorough});
 }
 
@@ -90,8 +88,8 @@ void look_within_allowance(Lane& lane, Occasion occasion) {
   const bool is_thorough = age >= first_thorough + 2 * last_thorough;
   // A look that would be cut short at once is left for later.
   if (!is_thorough && spent + first_allowance / 2 > allowance) return;
-  resident.raise_mark(least_bytes);
-  blocks.raise_mark(least_blocks);
+  raise_mark(resident_for_growth, resident, least_bytes);
+  raise_mark(blocks_for_growth, live_blocks, least_blocks);
   // What a package takes as it is loaded is nobody's fault.
   if (occasion == Occasion::growth && age < first_thorough && is_importing()) return;
   look_now(lane, occasion, is_thorough ? short_look : std::min(short_look, (allowance - spent) / 2), is_thorough);
@@ -124,7 +122,7 @@ void on_end() {
   lane->writer.write(trace::Mark{{.time = now()}, trace::Milestone::interpreter_ends, 0});
   if (awaits_prompt) see_if_uncaught(*lane);
   read_resident();
-  if (has_grown || resident.has_grown() || blocks.now != 0) look_now(*lane, Occasion::exit, long_look, true);
+  if (has_grown || has_grown_since() || live_blocks != 0) look_now(*lane, Occasion::exit, long_look, true);
 }
 
 Object* at_exit(Object* /*self*/, Object* /*arguments*/) {
@@ -184,16 +182,12 @@ void ask_for(unsigned occasions) {
   if (api.add_pending_call(api.main_interpreter(), on_safe_moment, nullptr, 0) != 0) is_pending = false;
 }
 
-}  // namespace
-
-void on_activity() {
-  const Nanoseconds time = now();
-  if (time < next_reading.load(relaxed)) return;
+void read_and_ask() {
   read_resident();
-  const std::int64_t limit = alarm(), size = resident.now;
-  next_reading = time + (limit != 0 && 4 * size >= 3 * limit ? urgent_interval : usual_interval);
+  const std::int64_t limit = alarm(), size = resident;
+  next_reading = now() + (limit != 0 && 4 * size >= 3 * limit ? urgent_interval : usual_interval);
   unsigned occasions = wanted | (awaits_prompt ? bit(Occasion::uncaught) : 0);
-  if (resident.has_grown() || blocks.has_grown()) occasions |= bit(Occasion::growth);
+  if (has_grown_since()) occasions |= bit(Occasion::growth);
   if (limit != 0 && size >= std::max(limit, resident_at_limit + resident_at_limit / 16)) {
     resident_at_limit = size;
     occasions |= bit(Occasion::limit);
@@ -201,14 +195,21 @@ void on_activity() {
   if (occasions != 0 || !is_set_up) ask_for(occasions);
 }
 
-void follow_now(std::uintptr_t key) {
-  if (!host::chosen::add(key, {})) return;
-  // Without waiting for the next reading, since a short loop may be over by then.
-  if (blocks.now.fetch_add(1, relaxed) + 1 == blocks.mark.load(relaxed)) next_reading = 0;
+}  // namespace
+
+void begin_looks() {
+  blocks_for_growth = least_blocks;
+  next_reading = 0;
 }
 
-void forget_now(std::uintptr_t key) {
-  if (host::chosen::remove(key)) blocks.now.fetch_sub(1, relaxed);
+void see_if_grown() { while_running(read_and_ask); }
+
+void follow(std::uintptr_t key) {
+  if (is_present && host::chosen::add(key, {})) count_blocks(1);
+}
+
+void forget(std::uintptr_t key) {
+  if (is_present && host::chosen::remove(key)) count_blocks(-1);
 }
 
 void on_refusal() {
@@ -216,7 +217,7 @@ void on_refusal() {
   wanted |= bit(Occasion::failure);
   awaits_prompt = true;
   next_reading = 0;
-  interpreter.load()->fingerprint();
+  see_if_grown();
 }
 
 void on_sudden_exit(std::uintptr_t caller) {
@@ -241,7 +242,8 @@ std::uint64_t take_snapshot() {
 
 void forget_parent_looks() {
   wanted = 0;
-  spent = last_thorough = next_reading = 0;
+  spent = last_thorough = 0;
+  if (is_present) next_reading = 0;
   resident_at_limit = failures = 0;
   has_grown = awaits_prompt = has_ended = false;
 }

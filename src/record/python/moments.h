@@ -4,8 +4,7 @@
 
 namespace tallymem::record::python {
 
-/// Call from a hook, on a thread that is running Python.
-void on_activity();
+void begin_looks();
 
 void forget_parent_looks();
 

@@ -127,12 +127,17 @@ void Tensors::follow_all(std::uintptr_t start, std::size_t bytes, const Node& fr
   }
 }
 
-/// After its counts, a storage has its address, a function and a context, by which a pinned block is known.
+/// After one or two words of counts, a storage has its address, a function, a context and its device. A pinned block is
+/// known by its context.
 Tensors::Keys Tensors::keys_in(std::uintptr_t storage) {
+  constexpr std::uint8_t on_cuda = 1;
   Keys keys{};
   for (std::size_t index = 0; index < keys.size(); ++index) {
-    const std::uintptr_t word = word_at(storage + 8 * (2 + index));
-    if (may_be_pointer(word) && host::chosen::has(word) && std::ranges::count(keys, word) == 0) keys[index] = word;
+    const std::uintptr_t at = storage + 8 * (2 + index), word = word_at(at);
+    const bool is_on_device =
+        index < 2 && word_at(at + 16) == word && static_cast<std::uint8_t>(word_at(at + 24)) == on_cuda;
+    if (may_be_pointer(word) && (is_on_device || host::chosen::has(word)) && std::ranges::count(keys, word) == 0)
+      keys[index] = word;
   }
   return keys;
 }

@@ -62,8 +62,10 @@ Interleaving::Interleaving(std::span<trace::Frame> room, std::span<PlacedFrame> 
 }
 
 void Interleaving::add_interpreted(std::uintptr_t end) {
-  for (; !interpreted_.empty() && interpreted_.front().place < end; interpreted_ = interpreted_.subspan(1))
+  for (; !interpreted_.empty() && interpreted_.front().place < end; interpreted_ = interpreted_.subspan(1)) {
     room_[size_++] = interpreted_.front().frame;
+    has_interpreted_ = true;
+  }
 }
 
 void Interleaving::add(const Code& code, std::uintptr_t address, std::uintptr_t end) {

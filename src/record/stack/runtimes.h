@@ -80,6 +80,8 @@ class Interleaving {
   /// `end` is where the frame ends on the stack.
   void add(const Code& code, std::uintptr_t address, std::uintptr_t end);
 
+  [[nodiscard]] bool has_left_native_code() const { return has_borrowed_ || has_interpreted_; }
+
   std::span<const trace::Frame> finish();
 
  private:
@@ -91,6 +93,7 @@ class Interleaving {
   CodeRange left_out_{};
   const Compiler* compiler_ = compiler;
   bool is_safe_to_name_ = true;
+  bool has_interpreted_ = false;
   bool has_borrowed_ = false;
 };
 

@@ -136,7 +136,9 @@ struct StackReader::Shapes {
 };
 
 /// For a thread that may run an interpreter or a framework, whose stacks are deep.
-struct StackReader::Mixed : Shapes<Words<400>, 256, 4> {
+struct StackReader::Mixed : Shapes<Words<120>, 128, 4> {
+  /// For interpreted frames alone. They come with every operation, and a small table stays in the processor's cache.
+  Known lines[512];
   PlacedFrame interpreted[max_interpreted_frames];
 };
 
@@ -182,6 +184,8 @@ trace::StackId StackReader::walk_mixed(const HookFrame* hook) {
     if (trace::module_of(code.frame) != trace::ModuleId{}) walk.confirm();
     walk.step(code.rule);
     stack.add(code, address, walk.stack_pointer());
+    // At one depth and under the same interpreted frames, the outer native ones are the same too.
+    if (stack.has_left_native_code()) walk.stop_remembering();
   }
   walk.finish();
   return intern_stack(stack.finish());
@@ -198,11 +202,14 @@ trace::StackId StackReader::read_interpreted() {
   const Interpreter* running = interpreter;
   const std::uint64_t fingerprint = running != nullptr && mixed_ != nullptr ? running->fingerprint() : 0;
   if (fingerprint == 0) return {};
-  if (const auto* known = mixed_->find(fingerprint)) return known->stack;
+  Mixed::Known& known = mixed_->lines[fingerprint % std::size(mixed_->lines)];
+  if (known.hash == fingerprint) return known.stack;
+  if (const auto* earlier = mixed_->find(fingerprint)) return (known = *earlier).stack;
   const std::span<PlacedFrame> frames = running->frames(std::span(mixed_->interpreted));
   std::ranges::transform(frames, frames_, &PlacedFrame::frame);
   const trace::StackId stack = intern_stack({frames_, frames.size()});
   mixed_->add(fingerprint, stack);
+  known = {fingerprint, stack};
   return stack;
 }
 
@@ -212,7 +219,7 @@ template <class Kept>
 bool StackReader::is_on_own_stack(const HookFrame* hook, const Kept& memo) const {
   constexpr std::uintptr_t near = 64 << 10;
   const auto start = reinterpret_cast<std::uintptr_t>(hook);
-  const std::uintptr_t end = start + *std::max_element(memo.offsets, memo.offsets + memo.count);
+  const std::uintptr_t end = memo.end;
   // The first thread's storage lies among other mappings.
   const std::uintptr_t top = is_first_thread_ ? getauxval(AT_RANDOM) : reinterpret_cast<std::uintptr_t>(&own_storage);
   return top - end < near && readable_start_ <= start + trace::page_bytes && end < readable_end_;

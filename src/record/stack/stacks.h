@@ -40,6 +40,7 @@ class StackReader {
     std::uint64_t generation;
     trace::StackId stack;
     std::uint32_t count;  // beyond the capacity if the walk cannot be remembered
+    std::uintptr_t end;   // the highest word that was read
     std::uint32_t offsets[capacity];
     std::uintptr_t words[capacity];
 

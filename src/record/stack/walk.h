@@ -47,6 +47,7 @@ class StackReader::Walk {
     memo.hook = hook;
     memo.generation = code_generation.load(std::memory_order_relaxed);
     memo.count = 0;
+    memo.end = 0;
     return_address_ = load(sp_ - 8);
   }
 
@@ -55,6 +56,9 @@ class StackReader::Walk {
 
   /// Where the frame that the return address leads into begins.
   [[nodiscard]] std::uintptr_t stack_pointer() const { return sp_; }
+
+  /// For when something else decides the rest of the stack.
+  void stop_remembering() { is_remembering_ = false; }
 
   void finish() {
     // No frame is known to lie there, and what is beyond the end of a fiber's stack may be unmapped by the next walk.
@@ -112,7 +116,8 @@ class StackReader::Walk {
   std::uintptr_t load(std::uintptr_t address) {
     if (!reader_.is_readable(address)) return 0;
     const std::uintptr_t word = *reinterpret_cast<const std::uintptr_t*>(address);
-    memo_.remember(address, word);
+    if (is_remembering_) memo_.remember(address, word);
+    memo_.end = std::max(memo_.end, address);
     last_page_ = std::max(last_page_, address / trace::page_bytes);
     return word;
   }
@@ -125,6 +130,7 @@ class StackReader::Walk {
   std::uintptr_t frame_page_ = sp_ / trace::page_bytes;
   std::uintptr_t last_page_ = 0;
   std::uintptr_t return_address_ = 0;
+  bool is_remembering_ = true;
 };
 
 }  // namespace tallymem::record
