@@ -6,7 +6,7 @@ CMAKE_FLAGS ?=
 need = $(if $(filter no,$(INSTALL)),@:,@scripts/install-dependencies $(1))
 configure = @cmake -S . -B build -G Ninja --log-level=WARNING $(if $(CUDA_HEADERS),-DCUDA_HEADERS="$(CUDA_HEADERS)") $(CMAKE_FLAGS)
 
-.PHONY: all demo install everything test sycl lint benchmark clean
+.PHONY: all demo install everything test python sycl lint benchmark clean
 .NOTPARALLEL:
 
 all:
@@ -31,6 +31,9 @@ test: everything
 	build/tests/unit/unit_tests --gtest_brief=1
 	build/venv/bin/pytest
 
+python: everything
+	INSTALL=$(INSTALL) scripts/python-suite build
+
 sycl: everything
 	INSTALL=$(INSTALL) scripts/sycl-suite build
 
@@ -42,6 +45,7 @@ benchmark: everything
 	benchmarks/overhead.py build
 	benchmarks/replay.py build
 	benchmarks/host.py build $(if $(LOOP),--loop "$(LOOP)",--only programs)
+	benchmarks/python.py build
 
 clean:
 	rm -rf build

@@ -21,6 +21,16 @@ constexpr std::size_t holders_in_words = 3;
 /// The books are kept at the last failure only, by the time of the latest event of any thread.
 constexpr trace::Nanoseconds same_moment = 1'000'000;
 
+/// The first that came after it, unless another failure came between.
+const ledger::Look* look_after(const Failure& failure, const ledger::State& state) {
+  for (const ledger::Look* look : {&state.looks.at_failure, &state.looks.after_failure}) {
+    const auto is_between = [&](const Failure& other) { return other.time > failure.time && other.time < look->began; };
+    if (look->began > failure.time && (failure.time == 0 || std::ranges::none_of(state.failures, is_between)))
+      return look;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 std::vector<Holder> holders_of(const Failure& failure, const Subject& subject) {
@@ -48,7 +58,6 @@ std::vector<Holder> holders_of(const Failure& failure, const Subject& subject) {
 }
 
 void tell_of_script(Finding& finding, const Failure& failure, const Subject& subject) {
-  const ledger::LookState& looks = subject.state.looks;
   for (const ledger::Balance& balance : ledger::balances_at(subject.state, ledger::Moment::failure)) {
     const ledger::Book& book = subject.state.books[balance.book];
     if (book.most_in_blocks == 0 || book.space != failure.space || book.device != failure.device ||
@@ -63,9 +72,10 @@ void tell_of_script(Finding& finding, const Failure& failure, const Subject& sub
         !finding.remedy.starts_with("Most of it is other"))
       finding.remedy = split.savings_text();
   }
-  if (looks.at_failure.began < failure.time) return;
+  const ledger::Look* look = look_after(failure, subject.state);
+  if (look == nullptr) return;
   std::vector<std::string> words;
-  for (const HeldBy& held : largest_keepers(kept_in(looks.at_failure, failure.space, subject), subject)) {
+  for (const HeldBy& held : largest_keepers(kept_in(*look, failure.space, subject), subject)) {
     if (words.size() == holders_in_words || 10 * held.amount.bytes < failure.held) break;
     if (!finding.held_by) finding.held_by = held;
     words.push_back(fmt::format("{} was held by {}", size_text(held.amount), held.path));

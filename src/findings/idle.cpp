@@ -2,7 +2,7 @@
 #include <map>
 
 #include "findings/by_size.h"
-#include "findings/owner.h"
+#include "findings/left_over.h"
 #include "findings/phrases.h"
 #include "findings/places.h"
 #include "findings/refusal.h"
@@ -130,6 +130,8 @@ std::string plan_cache_remedy(const Owner& owner, const Subject& subject) {
            "cupy.fft.config.get_plan_cache().clear() "
            "and then free_all_blocks(), or bound the cache with its set_memsize().";
   }
+  if (owner.origin->library == "PyTorch")
+    return "PyTorch's plan cache keeps them. Call torch.backends.cuda.cufft_plan_cache.clear(), or lower its max_size.";
   if (!passes_through(owner.origin->stack, "/CUDA/") && !passes_through(owner.origin->stack, "/CUDA.jl/")) return "";
   std::pair<std::uint64_t, std::uint64_t> version;
   for (const auto& [name, text] : subject.dictionary.versions) {
@@ -184,10 +186,14 @@ std::optional<Finding> describe(const std::vector<Idle>& group, const ledger::Fa
   }
   if (largest.at_failure) {
     if (!is_lent) tell_of_pools(finding, *failure, subject);
-    const bool was_in_the_way =
+    // A framework may have failed at a limit of its own.
+    const bool was_in_the_way = failure->layer != trace::Layer::pooled ||
+                                failure->room.device_free < static_cast<Bytes>(failure->bytes) + least_problem;
+    const bool was_enough =
         failure->room.device_free.value_or(0) + all_at_failure >= static_cast<Bytes>(failure->bytes) &&
         whole_to_problem * finding.amount.bytes >= all_at_failure && failure->bytes != 0;
-    finding.severity = problem_if(was_in_the_way || is_much_of_process(finding.amount.bytes, finding.space, subject));
+    finding.severity =
+        problem_if((was_in_the_way && was_enough) || is_much_of_process(finding.amount.bytes, finding.space, subject));
   } else {
     // With no launches meanwhile, the program may have been waiting for this very object's work.
     const bool lasts_to_exit = object.handles != 0 && largest.pause.from == object.pause.from;
@@ -217,6 +223,7 @@ Findings find_idle_objects(const Subject& subject) {
     const libraries::ObjectRow* row =
         libraries::find_object(subject.name(subject.state.sites[object->site].noun)).object;
     if (row != nullptr && row->is_memory) continue;
+    if (is_frameworks_handle(object->site, subject)) continue;
     const std::optional<Idle> idle =
         idleness_of(*object, lent_bytes(*object, borrowers, subject), failure, last_graph, subject);
     if (!idle || idle->bytes == 0 || subject.is_reported(object->site)) continue;

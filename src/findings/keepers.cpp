@@ -3,6 +3,7 @@
 #include <map>
 
 #include "findings/phrases.h"
+#include "findings/places.h"
 
 namespace tallymem::findings {
 namespace {
@@ -37,11 +38,11 @@ class Wording {
       case Hold::history:
         return begin(name, " in the session's output history");
       case Hold::local:
-        return begin(name, step.of == "<module>" ? "" : fmt::format(" in {}()", step.of));
+        return begin(name, step.of == "<module>" ? "" : fmt::format(" in {}()", short_name(step.of)));
       case Hold::closure:
-        return begin(name, fmt::format(" in the closure of {}()", step.of));
+        return begin(name, fmt::format(" in the closure of {}()", short_name(step.of)));
       case Hold::default_argument:
-        return begin(name, fmt::format(" as the default argument of {}()", step.of));
+        return begin(name, fmt::format(" as the default argument of {}()", short_name(step.of)));
       case Hold::attribute:
         return extend("." + name);
       case Hold::traceback:
@@ -97,8 +98,10 @@ std::string text_of(std::span<const Keeper> steps) {
   return wording.text();
 }
 
-/// A script that dies leaves its variables to the traceback, which is no cause of anything.
-std::span<const Keeper> without_dying_error(std::span<const Keeper> steps, const Subject& subject) {
+/// The frames that an error is leaving are known by their own names, and not by what unwinds them. Only a session goes
+/// on with the traceback of one that reached the top.
+std::span<const Keeper> without_unwinding(std::span<const Keeper> steps, const Subject& subject) {
+  if (steps.size() > 1 && steps[0].hold == Hold::local && steps[1].hold == Hold::local) return steps.subspan(1);
   if (steps.front().hold != Hold::last_error || subject.state.looks.is_interactive) return steps;
   return {std::ranges::find(steps, Hold::local, &Keeper::hold), steps.end()};
 }
@@ -129,7 +132,7 @@ std::vector<HeldBy> largest_keepers(const ledger::Kept& kept, const Subject& sub
     const std::vector<Keeper> path = subject.dictionary.path(keeper);
     if (path.empty()) continue;
     Branch* branch = &root;
-    for (const Keeper& step : without_dying_error(path, subject)) {
+    for (const Keeper& step : without_unwinding(path, subject)) {
       branch = &branch->next.try_emplace({step.hold, step.name, step.of}, Branch{step}).first->second;
       branch->amount += amount;
     }

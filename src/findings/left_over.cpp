@@ -104,6 +104,14 @@ bool is_internal(ledger::SiteId id, const Subject& subject) {
          origin.library == owner_of(id, subject).library;
 }
 
+bool is_frameworks_handle(ledger::SiteId id, const Subject& subject) {
+  const ledger::Site& site = subject.state.sites[id];
+  const Origin& origin = subject.origins[site.stack];
+  return site.kind == Kind::library_object && origin.is_scripted() &&
+         (origin.by_allocator || origin.library.starts_with("cupy")) && !subject.name(site.noun).ends_with(" plan") &&
+         !subject.name(site.noun).ends_with(" communicator");
+}
+
 std::vector<LeftOver> find_left_over(const Subject& subject, Among among) {
   const ledger::State& state = subject.state;
   const bool on_host = among == Among::host_memory;

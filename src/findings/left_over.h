@@ -44,6 +44,9 @@ std::vector<LeftOver> find_left_over(const Subject& subject, Among among = Among
 /// Whether a runtime or a library made it for itself, in a way that says nothing about the program.
 bool is_internal(ledger::SiteId site, const Subject& subject);
 
+/// Whether it is an object, other than a plan, that a framework keeps for itself and no script can destroy.
+bool is_frameworks_handle(ledger::SiteId site, const Subject& subject);
+
 /// Those of one space, owner and line of source, which several stacks or devices may share.
 struct LeftOverGroup {
   /// With its space, amount, owner, origins, callers, sites and piles filled in.

@@ -11,11 +11,17 @@ std::string file_name(const std::string& path) { return std::filesystem::path(pa
 
 }  // namespace
 
+std::string short_name(const std::string& function) {
+  constexpr std::string_view nested = "<locals>.";
+  const std::size_t at = function.rfind(nested);
+  return at == std::string::npos ? function : function.substr(at + nested.size());
+}
+
 std::string frame_text(const trace::SourceFrame& frame) {
   const std::string place = frame.line != 0 ? fmt::format("{}:{}", file_name(frame.file), frame.line)
                                             : fmt::format("{}+{:#x}", file_name(frame.module), frame.offset);
   constexpr std::string_view unnamed = "(anonymous namespace)::";
-  std::string function = frame.function;
+  std::string function = short_name(frame.function);
   for (std::size_t at = 0; (at = function.find(unnamed, at)) != std::string::npos;) function.erase(at, unnamed.size());
   const bool is_top_level = function == "<module>" || function == "top-level scope" || function == "macro expansion";
   return function.empty() || is_top_level ? place

@@ -8,6 +8,9 @@
 
 namespace tallymem::findings {
 
+/// A nested Python function without those around it.
+std::string short_name(const std::string& function);
+
 /// "solver.cu:88 in refine()", or what is known of that.
 std::string frame_text(const trace::SourceFrame& frame);
 

@@ -67,9 +67,21 @@ bool is_ordinary(const Finding& finding, bool has_run_out, const Subject& subjec
   if (is_regrown(site) && (is_tensors || !finding.origin.library.empty()) &&
       !subject.name(site.call).ends_with("realloc"))
     return !is_made_by_joining(finding.origin) || !lasted_to_the_end(id, subject);
-  // So are the results that a closing evaluation collects.
-  const bool is_closing = 2 * site.climb.points.front().when.launches > subject.state.progress.launches;
-  return is_tensors && is_closing && !lasted_to_the_end(id, subject);
+  return false;
+}
+
+/// To keep each step's loss is bookkeeping. A phase that comes late may collect results, as an evaluation does, and
+/// then drop them or be over in a moment.
+bool is_slight(const Finding& pile, const Subject& subject) {
+  constexpr trace::Nanoseconds moment = 1'000'000'000;
+  const SiteId id = pile.sites.front();
+  if (!has_tensors(id, subject)) return false;
+  const ledger::Climb& swell = subject.state.sites[id].swell;
+  const ledger::Progress& first = swell.points.front().when;
+  const bool is_brief =
+      swell.top.when.time - first.time < moment && 2 * pile.amount.bytes < subject.book_of(id).most_in_blocks;
+  return pile.amount.bytes < least_remarkable ||
+         (2 * first.launches > subject.state.progress.launches && (is_brief || !lasted_to_the_end(id, subject)));
 }
 
 void absorb(Finding& kept, Finding& other) {
@@ -153,8 +165,8 @@ void refine_script_piles(Findings& findings, const Subject& subject) {
   findings = std::move(others);
   for (auto& [key, group] : by_keeper) {
     Finding pile = merged(std::move(group), subject);
-    // To keep each step's loss is bookkeeping.
-    if (has_tensors(pile.sites.front(), subject) && pile.amount.bytes < least_remarkable) continue;
+    if (is_slight(pile, subject)) continue;
+    if (pile.pace && !pile.pace->has_run_out && exhausted.contains(pile.space)) pile.pace->is_bounded = false;
     reword(pile, subject);
     findings.push_back(std::move(pile));
   }

@@ -40,7 +40,7 @@ Findings find_kept_by_session(const Subject& subject) {
   const ledger::LookState& looks = subject.state.looks;
   Findings findings;
   if (!looks.is_interactive) return findings;
-  for (const ledger::Look* look : {&looks.at_failure, &looks.after_failure, &looks.last}) {
+  for (const ledger::Look* look : {&looks.at_failure, &looks.before_failure, &looks.after_failure, &looks.last}) {
     for (const auto& [key, pinned] : pinned_in(*look, subject)) {
       const auto [space, hold] = key;
       const auto largest = std::ranges::max_element(pinned.sites, {}, [](const auto& entry) { return entry.second; });
@@ -51,7 +51,7 @@ Findings find_kept_by_session(const Subject& subject) {
         return told.owner == finding.owner && told.space == finding.space;
       };
       if (finding.amount.bytes < least_remarkable || std::ranges::any_of(findings, is_same)) continue;
-      const bool was_in_the_way = look == &looks.at_failure;
+      const bool was_in_the_way = look == &looks.at_failure || look == &looks.before_failure;
       finding.held_by = largest_keepers(pinned.kept, subject).front();
       finding.summary = fmt::format("{} was kept by nothing but {}{}", size_text(finding.amount), finding.owner,
                                     was_in_the_way ? " when memory ran short" : "");

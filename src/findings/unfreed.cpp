@@ -50,6 +50,10 @@ Findings find_unfreed(const Subject& subject) {
            std::ranges::any_of(left.parts, [&](auto part) { return subject.is_reported(part); });
   });
   drop_parts(unfreed);
+  // What a framework has in use when its program ends is no remainder.
+  std::erase_if(unfreed, [&](const LeftOver& left) {
+    return is_frameworks_handle(left.id, subject) || (has_tensors(left.id, subject) && !subject.cut_off);
+  });
   const bool request_failed = std::ranges::any_of(subject.state.failures, &ledger::Failure::is_request);
 
   Findings findings;

@@ -154,6 +154,7 @@ void Holdings::release(const trace::Release& event, Lane& lane) {
   }
   if (event.layer == Layer::pooled) {
     state_.sites[state_.holdings[id].site].released_in_backward += static_cast<int>(event.in_backward != 0);
+    if (state_.sites[state_.holdings[id].site].is_lent) objects_.take_back(state_.holdings[id]);
     return drop_block(id);
   }
   if (cause.before_reading) lane.released = state_.holdings[id].site;

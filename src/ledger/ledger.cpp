@@ -97,6 +97,7 @@ void Ledger::apply(const trace::Measure& event, Lane& lane) {
 
 void Ledger::apply(const trace::Fail& event, Lane& lane) {
   if (event.reason == trace::Reason::poisoned && event.is_request == 0) holdings_.excuse(event.layer, event.key);
+  if (event.reason == trace::Reason::exhausted) Looks(state_).note_failure();
   failures_.fail(event, lane);
 }
 

@@ -34,13 +34,25 @@ void Looks::see(Holding& holding, const trace::Sighting& sighting) {
 
 void Looks::end(bool is_interactive) {
   looks_.is_interactive |= is_interactive;
+  // By a failure or the exit, the function that made a pile may have been left, and its variables be the garbage's.
+  const Occasion occasion = looks_.current.occasion;
+  const Bytes margin =
+      occasion == Occasion::growth || occasion == Occasion::limit || occasion == Occasion::asked ? 1 : 3;
   for (const auto& [site, kept] : looks_.current.sites) {
-    if (Kept& best = looks_.best[site]; bytes_of(kept) > bytes_of(best)) best = kept;
+    if (Kept& best = looks_.best[site]; bytes_of(kept) > margin * bytes_of(best)) best = kept;
   }
   looks_.last = std::exchange(looks_.current, {});
   if (looks_.last.occasion == Occasion::failure || looks_.last.occasion == Occasion::limit)
     looks_.at_failure = looks_.last;
   if (looks_.last.occasion == Occasion::uncaught) looks_.after_failure = looks_.last;
+}
+
+void Looks::note_failure() {
+  if (!looks_.is_interactive) return;
+  Look still = looks_.last;
+  std::erase_if(still.sites,
+                [this](const auto& seen) { return state_.sites[seen.first].now.bytes < bytes_of(seen.second); });
+  if (!still.sites.empty()) looks_.before_failure = std::move(still);
 }
 
 void Looks::end_interpreter() {

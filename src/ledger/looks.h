@@ -12,6 +12,7 @@ class Looks {
   void begin(trace::Occasion occasion);
   void see(Holding& holding, const trace::Sighting& sighting);
   void end(bool is_interactive);
+  void note_failure();
   void end_interpreter();
 
  private:

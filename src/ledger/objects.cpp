@@ -110,6 +110,12 @@ void Objects::lend(trace::ObjectKey key, const Holding* work_area) {
   object.work_area_bytes = work_area != nullptr ? work_area->bytes : 0;
 }
 
+void Objects::take_back(const Holding& work_area) {
+  for (const auto& [key, id] : live_) {
+    if (state_.objects[id].work_area == work_area.key && !state_.objects[id].is_ending) lend(key, nullptr);
+  }
+}
+
 void Objects::adopt(Holding& holding, const Lane& lane) {
   holding.owner = find(lane.object);
   if (holding.owner == no_id) return;

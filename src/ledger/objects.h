@@ -18,6 +18,9 @@ class Objects {
   /// The live object with this key, or none.
   [[nodiscard]] ObjectId find(trace::ObjectKey key) const;
 
+  /// Call when a block goes whose site has lent any.
+  void take_back(const Holding& work_area);
+
   /// Gives a new holding to the object whose call the lane is in, if any.
   void adopt(Holding& holding, const Lane& lane);
   /// For what stays of an owned holding when some of it goes.

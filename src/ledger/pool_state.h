@@ -44,6 +44,8 @@ struct LookState {
   std::uint16_t serial = 0;
   /// The latest look; the latest when memory ran short; and the latest once such an error had reached a prompt.
   Look current, last, at_failure, after_failure;
+  /// In a session: what the look before a failure had seen, as far as it was still there.
+  Look before_failure;
   bool is_interactive = false;
   /// For each site, the look that saw the most of it.
   std::map<SiteId, Kept> best;

@@ -61,8 +61,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostState, settings, book, arenas, backing, m
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Segment, holding, memory, bytes, used)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PoolState, is_in_use, segments, blocks, addresses)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Look, occasion, began, sites)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LookState, serial, current, last, at_failure, after_failure, is_interactive, best,
-                                   interpreter_end, full_at_end)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LookState, serial, current, last, at_failure, after_failure, before_failure,
+                                   is_interactive, best, interpreter_end, full_at_end)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(State, books, sites, holdings, free_slots, lanes, objects, retired, reserves, queues,
                                    ranges, host, pools, looks, failures, faults, watches, shares, last_site, last_copy,
                                    peaks, progress, teardown, serial, complete)

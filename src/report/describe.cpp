@@ -28,19 +28,27 @@ struct Merged {
   std::vector<ledger::SiteId> ids;
 };
 
+bool is_workspace(ledger::SiteId site, const findings::Subject& subject) {
+  return findings::has_tensors(site, subject) && findings::purpose_of(site, subject) == findings::Purpose::workspaces;
+}
+
+bool is_set_up(ledger::SiteId site, const findings::Subject& subject) {
+  return subject.origins[subject.state.sites[site].stack].is_loading || is_workspace(site, subject);
+}
+
 std::size_t named_lines(const ledger::Balance& balance, const findings::Subject& subject) {
   return balance.book == subject.state.host.book ? std::min(balance.lines.size(), max_lines) : balance.lines.size();
 }
 
 std::vector<Merged> merge_sites(const ledger::Balance& balance, const findings::Subject& subject) {
-  std::map<std::tuple<ledger::Kind, std::string, findings::Origin::Identity, ledger::SiteId>, Merged> by_line;
+  std::map<std::tuple<ledger::Kind, std::string, findings::Origin::Identity, ledger::SiteId, bool>, Merged> by_line;
   for (const auto& [id, amount] : std::span(balance.lines).first(named_lines(balance, subject))) {
     const ledger::Site& site = subject.state.sites[id];
     // On the host, an object owns blocks from all over its library.
     const bool is_by_owner = site.owner_site != ledger::no_id && site.book == subject.state.host.book;
     const ledger::Site& named = is_by_owner ? subject.state.sites[site.owner_site] : site;
     Merged& merged = by_line[{site.kind, subject.name(named.call), subject.origins[named.stack].identity(),
-                              is_by_owner ? 0 : site.owner_site}];
+                              is_by_owner ? 0 : site.owner_site, is_set_up(id, subject)}];
     if (merged.largest == nullptr) merged.largest = &site;
     merged.amount += amount;
     merged.ids.push_back(id);
@@ -112,14 +120,14 @@ Balance describe_balance(const ledger::Balance& from, const findings::Subject& s
     } else {
       balance.sites.push_back({site->kind, amount, findings::owner_of(id, subject).call, subject.origins[site->stack],
                                findings::split_by_caller(stacks)});
+      balance.sites.back().is_set_up = is_set_up(id, subject);
       balance.sites.back().held_by = findings::keeper_of(ids, 4 * amount.bytes, subject);
       if (site->owner_site != ledger::no_id) name_owner(balance.sites.back(), id, subject, run_started);
     }
   }
   for (const auto& [id, amount] :
        book.most_in_blocks != 0 ? std::span(from.lines) : std::span<const ledger::Balance::Line>()) {
-    if (findings::has_tensors(id, subject) && findings::purpose_of(id, subject) == findings::Purpose::workspaces)
-      add_owner(rows[subject.state.sites[id].kind], "library workspace", amount.bytes);
+    if (is_workspace(id, subject)) add_owner(rows[subject.state.sites[id].kind], "library workspace", amount.bytes);
   }
   add_census(balance, rows, from, subject);
   for (auto& [kind, row] : rows) {

@@ -118,6 +118,7 @@ Json site_json(const Site& site) {
                       {"call", site.call},
                       {"object", object_json(site)},
                       {"held_by", or_null(site.held_by, held_json)},
+                      {"set_up", site.is_set_up},
                       {"callers", list(site.callers, caller_json)}},
                      site.origin);
 }

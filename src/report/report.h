@@ -56,6 +56,8 @@ struct Site {
   findings::Origin made;
   std::optional<Deed> last_use;
   std::optional<findings::HeldBy> held_by;
+  /// Taken once, on first use: by an import, or as a library's workspace.
+  bool is_set_up = false;
 };
 
 struct Arena {

@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,15 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+PYTHONS = os.environ.get("TALLYMEM_PYTHONS", sys.executable).split(":")
+
+
+@pytest.fixture(params=PYTHONS, ids=lambda path: Path(path).parents[1].name)
+def python(request):
+    """Each interpreter that is to be tested."""
+    return request.param
 
 
 @pytest.fixture

@@ -11,6 +11,8 @@ import warnings
 from collections import Counter, defaultdict, namedtuple
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TALLYMEM_BUILD", ROOT / "build")).resolve()
 TALLYMEM = BUILD / "bin/tallymem"
@@ -60,14 +62,14 @@ class Bench:
         assert started.stdout.readline() == "ready\n"
         return started
 
-    def stored(self, name):
+    def stored(self, name, archive=ROOT / "tests/traces/recorded.tar.xz"):
         """Takes a trace that was recorded on a real GPU for its own."""
-        with tarfile.open(ROOT / "tests/traces/recorded.tar.xz") as archive:
-            for member in archive:
+        with tarfile.open(archive) as members:
+            for member in members:
                 if member.isfile() and member.name.startswith(f"{name}/"):
                     path = self.trace / Path(member.name).relative_to(name)
                     path.parent.mkdir(parents=True, exist_ok=True)
-                    path.write_bytes(archive.extractfile(member).read())
+                    path.write_bytes(members.extractfile(member).read())
         return self
 
     def text(self, *options, **more):
@@ -150,7 +152,7 @@ def sites(process, kind="plain"):
 
 def line_of(source, mark):
     lines = (ROOT / source).read_text().splitlines()
-    return next(number for number, line in enumerate(lines, 1) if line.endswith(f"// {mark}"))
+    return next(number for number, line in enumerate(lines, 1) if line.endswith((f"// {mark}", f"# {mark}")))
 
 
 def problems(report):
@@ -174,6 +176,21 @@ def hooked_rows():
     for name, suffix, version, mode, since in re.findall(r" HOOK_PT\((\w+), (\w*), (\d+), (\w+), (\d+)", table):
         found += [Row(name + suffix, name, int(version), False), Row(name + suffix + mode, name, int(since), True)]
     return found
+
+
+def need(python, module):
+    probe = f"import importlib.util, sys; sys.exit(not importlib.util.find_spec({module!r}))"
+    if subprocess.run([python, "-c", probe], check=False).returncode != 0:
+        pytest.skip(f"needs {module}")
+
+
+def host_sites(report):
+    """Those of every process that have a line, by the name of their file and that line. The largest counts."""
+    balances = filter(None, (process["host"]["balance"] for process in report["processes"]))
+    found = sorted(
+        (site for balance in balances for site in balance["sites"] if site["site"]), key=lambda site: site["bytes"]
+    )
+    return {(Path(site["site"]["file"]).name, site["site"]["line"]): site for site in found}
 
 
 def wait_until(condition):

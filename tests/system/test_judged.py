@@ -54,7 +54,7 @@ def matching(report, rule, source):
     return [finding for finding in of_kind if all(satisfies(finding, term, source) for term in terms)]
 
 
-def assert_judged_rightly(report, source):
+def assert_findings_as_expected(report, source):
     is_healthy = source.stem.startswith("healthy_")
     for rule in header(source, "expect"):
         severities = {finding["severity"] for finding in matching(report, rule, source)}
@@ -65,6 +65,10 @@ def assert_judged_rightly(report, source):
         kind for rule in header(source, "expect") + header(source, "allow") for kind in rule.split()[0].split("|")
     }
     assert [found["summary"] for found in problems(report) if is_healthy or found["kind"] not in foreseen] == []
+
+
+def assert_judged_rightly(report, source):
+    assert_findings_as_expected(report, source)
     devices = [device for process in report["processes"] for device in process["devices"]]
     assert devices
     assert all(abs(device["unexplained_bytes"] or 0) <= 8 * MiB for device in devices)

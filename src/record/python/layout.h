@@ -1,5 +1,4 @@
-// Where each release of CPython keeps what the recorder reads, as offsets on x86-64. One build serves them all, and a
-// test holds these against each release's headers.
+// Where each release of CPython keeps what the recorder reads, as offsets on x86-64. One build serves them all.
 #pragma once
 
 #include <cstdint>

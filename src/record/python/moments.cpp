@@ -48,7 +48,7 @@ void raise_mark(std::atomic<std::int64_t>& mark, std::int64_t level, std::int64_
 }
 
 std::atomic<unsigned> wanted;  // a bit for each occasion
-std::atomic<bool> is_pending, is_set_up, has_grown, awaits_prompt;
+std::atomic<bool> is_pending, is_set_up, has_grown, is_interactive;
 std::atomic<std::int64_t> resident_at_limit;
 
 // Only the holder of the interpreter's lock uses these.
@@ -102,17 +102,15 @@ Object* in_sys(std::string_view name) {
   return sys != nullptr && class_named(sys, "module") != nullptr ? value_named(api.module_dict(sys), name) : nullptr;
 }
 
-/// A prompt keeps the error that reached it. The address of the last such is only compared.
-void see_if_uncaught(Lane& lane) {
+/// A prompt keeps the error that last reached it, whose address is only compared. Tells whether that was for memory.
+bool see_last_error(Lane& lane) {
   static const Object* seen;
-  const Object* error = in_sys("last_value");
-  awaits_prompt = in_sys("ps1") != nullptr;
-  if (!awaits_prompt || error == nullptr || std::exchange(seen, error) == error) return;
-  if (class_named(error, "MemoryError") != nullptr ||
-      std::string_view(error->type->name).ends_with("OutOfMemoryError")) {
-    awaits_prompt = false;
-    look_now(lane, Occasion::uncaught, short_look, true);
-  }
+  const Object* error = is_interactive ? in_sys("last_value") : nullptr;
+  if (error == nullptr || std::exchange(seen, error) == error) return false;
+  const bool is_for_memory =
+      class_named(error, "MemoryError") != nullptr || std::string_view(error->type->name).ends_with("OutOfMemoryError");
+  is_for_memory ? look_now(lane, Occasion::uncaught, short_look, true) : look_within_allowance(lane, Occasion::growth);
+  return is_for_memory;
 }
 
 void on_end() {
@@ -120,7 +118,7 @@ void on_end() {
   if (lane == nullptr) return;
   const Busy busy(*lane);
   lane->writer.write(trace::Mark{{.time = now()}, trace::Milestone::interpreter_ends, 0});
-  if (awaits_prompt) see_if_uncaught(*lane);
+  see_last_error(*lane);
   read_resident();
   if (has_grown || has_grown_since() || live_blocks != 0) look_now(*lane, Occasion::exit, long_look, true);
 }
@@ -152,14 +150,13 @@ void register_at_exit() {
 
 int on_safe_moment(void* /*nothing*/) {
   const KeepErrno keep;
-  const unsigned occasions = wanted.exchange(0);
+  unsigned occasions = wanted.exchange(0);
   if (Lane* lane = api.is_finalizing() == 0 && !has_ended ? host::lane_to_acquire() : nullptr) {
     const Busy busy(*lane);
     // The last to be registered is called first, and a session's own handler clears its variables.
-    static bool is_ahead_of_session;
-    if (!is_set_up.exchange(true) || (in_sys("ps1") != nullptr && !std::exchange(is_ahead_of_session, true)))
-      register_at_exit();
-    if ((occasions & bit(Occasion::uncaught)) != 0) see_if_uncaught(*lane);
+    const bool has_begun_session = in_sys("ps1") != nullptr && !is_interactive.exchange(true);
+    if (!is_set_up.exchange(true) || has_begun_session) register_at_exit();
+    if (see_last_error(*lane)) occasions &= ~bit(Occasion::failure);
     if ((occasions & bit(Occasion::limit)) != 0) {
       look_now(*lane, Occasion::limit, short_look, true);
     } else if ((occasions & bit(Occasion::failure)) != 0) {
@@ -186,13 +183,13 @@ void read_and_ask() {
   read_resident();
   const std::int64_t limit = alarm(), size = resident;
   next_reading = now() + (limit != 0 && 4 * size >= 3 * limit ? urgent_interval : usual_interval);
-  unsigned occasions = wanted | (awaits_prompt ? bit(Occasion::uncaught) : 0);
+  unsigned occasions = wanted;
   if (has_grown_since()) occasions |= bit(Occasion::growth);
   if (limit != 0 && size >= std::max(limit, resident_at_limit + resident_at_limit / 16)) {
     resident_at_limit = size;
     occasions |= bit(Occasion::limit);
   }
-  if (occasions != 0 || !is_set_up) ask_for(occasions);
+  if (occasions != 0 || !is_set_up || is_interactive) ask_for(occasions);
 }
 
 }  // namespace
@@ -215,7 +212,6 @@ void forget(std::uintptr_t key) {
 void on_refusal() {
   if (!is_present) return;
   wanted |= bit(Occasion::failure);
-  awaits_prompt = true;
   next_reading = 0;
   see_if_grown();
 }
@@ -245,7 +241,7 @@ void forget_parent_looks() {
   spent = last_thorough = 0;
   if (is_present) next_reading = 0;
   resident_at_limit = failures = 0;
-  has_grown = awaits_prompt = has_ended = false;
+  has_grown = is_interactive = has_ended = false;
 }
 
 }  // namespace tallymem::record::python

@@ -1,0 +1,102 @@
+"""The variables that hold memory, on each interpreter in TALLYMEM_PYTHONS."""
+
+import re
+import signal
+from pathlib import Path
+
+import pytest
+from harness import ROOT, MiB, host_sites, need, only, problems
+from test_host_kills import limited  # noqa: F401
+
+PROGRAMS = ROOT / "tests/python/programs"
+# The host refuses the second request whatever it has.
+SESSION = [
+    "def load():\n    table = bytearray(300 << 20)\n    return table, bytearray(1 << 46)\n",
+    "load()",
+    "load()",
+    "class Image:\n    def __init__(self): self.pixels = bytearray(200 << 20)\n",
+    "Image()",
+]
+
+
+def test_each_kind_of_path_is_named(plain, python):
+    source = PROGRAMS / "holders.py"
+    lines = enumerate(source.read_text().splitlines(), 1)
+    expected = {number: found[1] for number, line in lines if (found := re.search(r"SIZE.*  # ([`a].*)", line))}
+    plain.run(python, source)
+    found = host_sites(plain.report())
+    assert len(expected) == 21
+    assert {line: (found[source.name, line]["held_by"] or {}).get("path") for line in expected} == expected
+    kinds = {site["held_by"]["path"]: site["held_by"]["kind"] for site in found.values() if site["held_by"]}
+    assert (kinds["`queue[...]`"], kinds["`window[...]`"]) == ("container", "bounded-container")
+
+
+def test_looking_runs_nothing_collects_nothing_and_keeps_nothing(plain, python):
+    (plain.folder / "sitecustomize.py").write_text("import sys\nsys.customised = 'by the user'\n")
+    source, environment = PROGRAMS / "undisturbed.py", {"PYTHONPATH": plain.folder}
+    output = plain.run(python, source, env=environment).stdout
+    assert output == plain.call(python, source, env=environment).stdout
+    assert "by the user\n" in output
+    assert "line grow" in output
+    paths = [site["held_by"]["path"] for site in host_sites(plain.report()).values() if site["held_by"]]
+    assert "`spies[...].payload`" in paths
+
+
+@pytest.mark.parametrize(("container", "is_found"), [("[]", True), ("collections.deque(maxlen=500)", False)])
+def test_a_local_is_named_though_it_is_gone_by_the_end_unless_it_has_a_bound(plain, python, container, is_found):
+    script = f"import collections, time\ndef serve():\n    replies = {container}\n    for _ in range(100):\n"
+    (plain.folder / "serve.py").write_text(
+        script + "        replies.append(bytearray(1 << 20)); time.sleep(0.006)\nserve()\n"
+    )
+    report = plain.undisturbed(lambda: plain.run(python, "serve.py"), lambda report: bool(problems(report)) == is_found)
+    assert [found["held_by"]["path"] for found in problems(report)] == ["`replies[...]` in serve()"] * is_found
+
+
+def test_a_process_that_is_killed_at_its_limit_has_been_looked_at(plain, python, limited):  # noqa: F811
+    # Until it is ten seconds old, only the look near the limit goes beyond the program's own variables.
+    script = (
+        "import json, time\njson.stowed = []\nwhile True: json.stowed.append(b'x' * (1 << 20)); time.sleep(0.006)\n"
+    )
+    (plain.folder / "fill.py").write_text(script)
+    plain.run(*limited, python, "fill.py", status=128 + signal.SIGKILL)
+    kill = only(plain.report(), "out-of-memory")
+    assert (kill["cause"], kill["held_by"]["path"]) == ("killed", "`json.stowed[...]`")
+
+
+def assert_session_is_judged(report, history):
+    assert [found["kind"] for found in problems(report) if found["kind"] != "idle"][:1] == ["out-of-memory"]
+    traceback = only(report, "idle", owner="the last traceback")
+    assert (traceback["severity"], traceback["bytes"] // MiB) == ("problem", 300)
+    assert traceback["held_by"]["path"] == "the last traceback, of a MemoryError, through `table` in load()"
+    kept = only(report, "idle", owner="the output history")
+    assert kept["bytes"] // MiB == 200
+    assert re.fullmatch(rf"`{history}\.pixels` in the session's output history", kept["held_by"]["path"])
+
+
+def test_at_the_prompt_an_error_is_a_problem_and_what_the_session_keeps_is_named(plain, python):
+    plain.run(python, "-i", input="\n".join(SESSION) + "\n")
+    assert_session_is_judged(plain.report(), "_")
+
+
+def test_an_error_that_the_users_own_code_catches_at_the_prompt_is_none(plain, python):
+    plain.run(
+        python, "-i", input="try:\n    bytearray(1 << 46)\nexcept MemoryError:\n    small = bytearray(1 << 24)\n\n"
+    )
+    assert only(plain.report(), "out-of-memory")["severity"] == "note"
+
+
+def test_so_it_is_in_a_jupyter_kernel(plain, python):
+    need(python, "ipykernel")
+    client = (
+        "import sys, jupyter_client\n"
+        "kernel = jupyter_client.KernelManager(transport='ipc', ip='socket')\n"
+        "kernel.start_kernel()\n"
+        "client = kernel.blocking_client()\n"
+        "client.start_channels()\n"
+        "client.wait_for_ready(60)\n"
+        "for cell in sys.argv[1:]: client.execute_interactive(cell, stop_on_error=False, output_hook=len)\n"
+        "kernel.shutdown_kernel()\n"
+    )
+    environment = {"HOME": plain.folder, "PATH": f"{Path(python).parent}:{plain.environment['PATH']}"}
+    plain.run(python, "-c", client, *SESSION, env=environment)
+    assert_session_is_judged(plain.report(), r"_\d*")

@@ -1,0 +1,74 @@
+"""The optional module in python/."""
+
+from harness import ROOT, need, only, problems
+
+WITH_MODULE = {"PYTHONPATH": ROOT / "python", "PYTHONDONTWRITEBYTECODE": 1}
+TESTS = """
+cache = []
+
+def test_tidy(no_leaks):
+    import decimal, unittest
+    knot = [bytearray(64 << 20)]
+    knot.append(knot)
+
+def test_untidy(no_leaks):
+    cache.append(bytearray(32 << 20))
+
+def test_allowed(no_leaks):
+    no_leaks.host_bytes = 40 << 20
+    cache.append(bytearray(32 << 20))
+
+def test_wrong(no_leaks):
+    large = bytearray(32 << 20)
+    assert not large
+"""
+PYTEST = ["-m", "pytest", "-p", "tallymem.pytest_plugin", "-q", "test_it.py"]
+
+
+def test_marked_steps_are_the_steps_of_a_finding(plain, python):
+    script = (
+        "import tallymem, time\nkept = []\nfor _ in range(40):\n    tallymem.step('request')\n    for _ in range(3):\n"
+    )
+    (plain.folder / "serve.py").write_text(script + "        kept.append(bytearray(1 << 20)); time.sleep(0.006)\n")
+    pace = only(plain.undisturbed(lambda: plain.run(python, "serve.py", env=WITH_MODULE), problems), "growth")["pace"]
+    assert (pace["step"], pace["steps"]) == ("call of tallymem.step('request')", 40)
+
+
+def test_two_snapshots_differ_by_what_came_between(plain, python):
+    (plain.folder / "twice.py").write_text(
+        "import tallymem\n"
+        "early = bytearray(16 << 20)\n"
+        "first = tallymem.snapshot()\n"
+        "late = bytearray(24 << 20)\n"
+        "second = tallymem.snapshot()\n"
+        "del late\n"
+        "print(first.sites[0], second.since(first)[0], sep='\\n')\n"
+    )
+    assert plain.run(python, "twice.py", env=WITH_MODULE).stdout.splitlines() == [
+        f"16.0 MiB of host memory from {plain.folder}/twice.py:2, held by `early`",
+        f"24.0 MiB of host memory from {plain.folder}/twice.py:4, held by `late`",
+    ]
+
+
+def test_alone_a_step_does_nothing_and_a_snapshot_says_why_not(plain, python):
+    script = "import tallymem; tallymem.step(); print(tallymem.is_recording()); tallymem.snapshot()"
+    ran = plain.call(python, "-c", script, env=WITH_MODULE, status=1)
+    assert ran.stdout == "False\n"
+    assert "NotRecordingError: this process is not being recorded" in ran.stderr
+
+
+def test_the_fixture_fails_only_the_test_that_leaves_memory(plain, python):
+    need(python, "pytest")
+    (plain.folder / "test_it.py").write_text(TESTS)
+    output = plain.run(python, *PYTEST, env=WITH_MODULE, status=1).stdout
+    assert f"32.0 MiB of host memory from {plain.folder}/test_it.py:10, held by `test_it.cache[...]`" in output
+    assert [line.split()[:2] for line in output.splitlines() if line.startswith(("FAILED", "ERROR"))] == [
+        ["FAILED", "test_it.py::test_wrong"],
+        ["ERROR", "test_it.py::test_untidy"],
+    ]
+
+
+def test_alone_the_fixture_warns_that_it_checks_nothing(plain, python):
+    need(python, "pytest")
+    (plain.folder / "test_it.py").write_text(TESTS)
+    assert "no_leaks checks nothing" in plain.call(python, *PYTEST, "-k", "untidy", env=WITH_MODULE).stdout
