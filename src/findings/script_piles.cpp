@@ -116,7 +116,10 @@ Finding merged(Findings group, const Subject& subject) {
 void reword(Finding& finding, const Subject& subject) {
   const bool is_tensors = has_tensors(finding.sites.front(), subject);
   // Native code that a script calls can leak as any other.
-  if (!finding.held_by && !is_tensors && (finding.kind == "leak" || finding.space != Space::host)) return;
+  const bool is_collected =
+      passes_through(finding.origin.stack, "", "jl_gc_") || passes_through(finding.origin.stack, "", "jl_alloc_");
+  if (!finding.held_by && !is_tensors && !is_collected && (finding.kind == "leak" || finding.space != Space::host))
+    return;
   std::erase_if(finding.evidence, [&](const std::string& sentence) {
     return sentence.ends_with("the fault may be either's.") || (is_tensors && sentence.starts_with("Each came from"));
   });

@@ -18,7 +18,7 @@ def test_compiled_inlined_and_interpreted_lines_are_named(plain):
     own = [(frame["function"], frame["line"]) for frame in pile["stack"] if frame["file"] == str(source)]
     assert own[:2] == [("capture", line_of(source, "inlined")), ("record", line_of(source, "caller"))]
     assert (pile["kind"], pile["site"]["language"], pile["bytes"] // MiB) == ("growth", "julia", 300)
-    found = host_sites(report)
+    found = host_sites(plain.report("end"))
     assert [found[source.name, line_of(source, mark)]["bytes"] // MiB for mark in ("ccall", "top level", "task")] == [
         12,
         16,

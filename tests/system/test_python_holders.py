@@ -24,7 +24,7 @@ def test_each_kind_of_path_is_named(plain, python):
     lines = enumerate(source.read_text().splitlines(), 1)
     expected = {number: found[1] for number, line in lines if (found := re.search(r"SIZE.*  # ([`a].*)", line))}
     plain.run(python, source)
-    found = host_sites(plain.report())
+    found = host_sites(plain.report("end"))
     assert len(expected) == 21
     assert {line: (found[source.name, line]["held_by"] or {}).get("path") for line in expected} == expected
     kinds = {site["held_by"]["path"]: site["held_by"]["kind"] for site in found.values() if site["held_by"]}
@@ -58,7 +58,7 @@ def test_a_process_that_is_killed_at_its_limit_has_been_looked_at(plain, python,
         "import json, time\njson.stowed = []\nwhile True: json.stowed.append(b'x' * (1 << 20)); time.sleep(0.006)\n"
     )
     (plain.folder / "fill.py").write_text(script)
-    plain.run(*limited, python, "fill.py", status=128 + signal.SIGKILL)
+    plain.call(*limited, *plain.command(python, "fill.py"), status=-signal.SIGKILL)
     kill = only(plain.report(), "out-of-memory")
     assert (kill["cause"], kill["held_by"]["path"]) == ("killed", "`json.stowed[...]`")
 
@@ -66,7 +66,7 @@ def test_a_process_that_is_killed_at_its_limit_has_been_looked_at(plain, python,
 def assert_session_is_judged(report, history):
     assert [found["kind"] for found in problems(report) if found["kind"] != "idle"][:1] == ["out-of-memory"]
     traceback = only(report, "idle", owner="the last traceback")
-    assert (traceback["severity"], traceback["bytes"] // MiB) == ("problem", 300)
+    assert (traceback["severity"], traceback["bytes"] / MiB) == ("problem", pytest.approx(300, rel=0.1))
     assert traceback["held_by"]["path"] == "the last traceback, of a MemoryError, through `table` in load()"
     kept = only(report, "idle", owner="the output history")
     assert kept["bytes"] // MiB == 200

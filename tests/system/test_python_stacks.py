@@ -17,7 +17,7 @@ def lines_of(site):
 @pytest.mark.parametrize("mode", ["sampled", "exact"])
 def test_each_block_has_its_line_whatever_runs_it(plain, python, mode):
     plain.recording(mode).run(python, SOURCE)
-    found = host_sites(plain.report())
+    found = host_sites(plain.report("end"))
     marks = ["inner", "not ASCII", "generator", "coroutine", "thread", "deep", "called back", "fork", "spawn"]
     at = {mark: found[SOURCE.name, line_of(SOURCE, mark)] for mark in marks}
     assert {site["bytes"] // MiB for site in at.values()} == {4}
@@ -42,9 +42,9 @@ def test_a_virtual_environment_and_an_odd_path_change_nothing(plain, python):
 
 def test_numpy_arrays_have_their_lines_and_views_keep_them(plain, python):
     need(python, "numpy")
-    (plain.folder / "arrays.py").write_text("import numpy\ncorner = numpy.ones((4096, 2048))[5:7]\n")
+    (plain.folder / "arrays.py").write_text("import numpy, os\ncorner = numpy.ones((4096, 2048))[5:7]\nos._exit(0)\n")
     plain.run(python, "arrays.py")
-    site = host_sites(plain.report())["arrays.py", 2]
+    site = host_sites(plain.report("end"))["arrays.py", 2]
     assert (site["bytes"] // MiB, site["library"], site["held_by"]["path"]) == (64, "numpy", "`corner`")
 
 
@@ -76,7 +76,7 @@ def test_a_backward_pass_leads_to_the_forward_line_and_a_graph_to_its_variable(p
     need(python, "torch")
     source = PROGRAMS / "with_autograd.py"
     plain.run(python, source)
-    found = host_sites(plain.report())
+    found = host_sites(plain.report("end"))
     marks = ["weight", "forward", "saved by an operation", "saved by a function"]
     assert [found[source.name, line_of(source, mark)]["held_by"]["path"] for mark in marks] == [
         "`weight`",
@@ -84,7 +84,7 @@ def test_a_backward_pass_leads_to_the_forward_line_and_a_graph_to_its_variable(p
         "`total`, through its autograd graph",
         "`custom`, through its autograd graph",
     ]
-    assert f"in the backward pass for {source.name}:{line_of(source, 'forward')}" in plain.text("--all")
+    assert f"in the backward pass for {source.name}:{line_of(source, 'forward')}" in plain.text("--all", "--at", "end")
 
 
 def test_torchrun_gives_each_worker_its_rank(plain, python):

@@ -9,19 +9,24 @@ namespace {
 
 constexpr auto relaxed = std::memory_order_relaxed;
 
-enum Row { take_number, plan_task, evaluate, with_shared_operations };
+// An operation is kept by `shared_ptr`, or in later releases by an intrusive pointer, and has its number after that
+// pointer's words.
+enum Row { take_number, evaluate, run_with_shared, run_with_intrusive };
 constinit Redirection rows[] = {
     {.symbol = "_ZN2at15sequence_number17get_and_incrementEv", .is_for_own_calls = true},
-    {.symbol = "_ZN5torch8autograd6Engine20compute_dependenciesEPNS0_4NodeERNS0_9GraphTaskEm",
-     .is_for_own_calls = true},
     {.symbol = "_ZN5torch8autograd6Engine17evaluate_functionERSt10shared_ptrINS0_9GraphTaskEEPNS0_4NodeERNS0_"
                "11InputBufferERKS2_INS0_10ReadyQueueEE",
      .is_for_own_calls = true},
-    {"_ZN5torch8autograd6Engine23execute_with_graph_taskERKSt10shared_ptrINS0_9GraphTaskEES2_INS0_4NodeEEONS0_"
-     "11InputBufferE"}};
+    {.symbol =
+         "_ZN5torch8autograd6Engine23execute_with_graph_taskERKSt10shared_ptrINS0_9GraphTaskEES2_INS0_4NodeEEONS0_"
+         "11InputBufferE",
+     .is_for_own_calls = true},
+    {.symbol =
+         "_ZN5torch8autograd6Engine23execute_with_graph_taskERKSt10shared_ptrINS0_9GraphTaskEEN3c1013intrusive_ptrINS0_"
+         "4NodeENS7_6detail34intrusive_target_default_null_typeIS9_EEEEONS0_11InputBufferE",
+     .is_for_own_calls = true}};
 
-/// Where an operation has its number, in the releases that keep operations by `shared_ptr`.
-constexpr std::size_t number_word = 3;
+bool has_shared_operations() { return rows[run_with_shared].real != 0; }
 
 /// Each thread numbers its own operations, so a number that two have used leads nowhere.
 struct Forward {
@@ -56,20 +61,21 @@ std::uint64_t on_take_number() {
   return number;
 }
 
-void on_plan_task(void* engine, void* root, const void* task, std::uint64_t lowest) {
+void* on_run_task(void* result, void* engine, const void* const* task, void* root, void* inputs) {
   if (Lane* lane = host::lane_to_acquire()) {
     const Busy busy(*lane);
-    Task* slot = std::ranges::find_if(tasks, [task](const Task& any) { return any.task == task; });
+    Task* slot = std::ranges::find_if(tasks, [task](const Task& any) { return any.task == *task; });
     if (slot == std::end(tasks)) slot = &tasks[tasks_begun++ % std::size(tasks)];
     slot->stack = python::is_present ? lane->stacks.read_interpreted() : lane->stacks.read(TALLYMEM_FRAME);
-    slot->task = task;
+    slot->task = *task;
   }
-  call_real(rows[plan_task], engine, root, task, lowest);
+  return call_real<void*>(rows[has_shared_operations() ? run_with_shared : run_with_intrusive], result, engine, task,
+                          root, inputs);
 }
 
 trace::StackId stack_for(const void* task, const std::uint64_t* operation) {
   if (const std::atomic<Forward>* all = forward) {
-    const std::uint64_t number = operation[number_word];
+    const std::uint64_t number = operation[has_shared_operations() ? 3 : 2];
     const Forward made = all[number % max_operations].load(relaxed);
     if (made.number == number && made.stack != 0) return static_cast<trace::StackId>(made.stack);
   }
@@ -94,9 +100,11 @@ bool is_in_backward() {
 }
 
 void hook_autograd(const LoadedModule& torch) {
-  rows[plan_task].hook = word_of(on_plan_task);
+  rows[run_with_shared].hook = rows[run_with_intrusive].hook = word_of(on_run_task);
   rows[evaluate].hook = word_of(on_evaluate);
-  if (python::is_present && torch.function(rows[with_shared_operations].symbol) != 0) {
+  const bool is_known =
+      torch.function(rows[run_with_shared].symbol) != 0 || torch.function(rows[run_with_intrusive].symbol) != 0;
+  if (python::is_present && is_known) {
     rows[take_number].hook = word_of(on_take_number);
     forward = map_array<std::atomic<Forward>>(max_operations);
   }

@@ -4,6 +4,7 @@ import collections
 import ctypes
 import functools
 import gc
+import os
 import threading
 
 SIZE = 4 << 20
@@ -74,11 +75,9 @@ def fail():
 
 def tangle():
     knot = Plain()
-    knot.other = Plain()
-    knot.other.back = knot
-    knot.load = (
-        b"z" * SIZE
-    )  # a reference cycle that awaits the collector (`Plain.other.back` is that Plain), through `.load`
+    knot.a = Plain()
+    knot.a.b = knot
+    knot.c = b"z" * SIZE  # a reference cycle that awaits the collector (`Plain.a.b` is that Plain), through `.c`
 
 
 def hold_in_thread():
@@ -108,3 +107,4 @@ hold_natively()
 has_taken = threading.Event()
 threading.Thread(target=hold_in_thread, daemon=True).start()
 has_taken.wait()
+os._exit(0)

@@ -3,6 +3,7 @@
 import asyncio
 import ctypes
 import multiprocessing
+import os
 import sys
 import threading
 
@@ -51,6 +52,7 @@ def forked():
 
 def spawned():
     kept.append(bytearray(SIZE))  # spawn
+    os._exit(0)
 
 
 def main():
@@ -74,3 +76,4 @@ def main():
 
 if __name__ == "__main__":
     main()
+    os._exit(0)

@@ -1,5 +1,6 @@
 """Tensors on the host: what a graph saves, a gradient, and the work of a backward pass on a thread of its own."""
 
+import os
 import threading
 
 import torch
@@ -21,3 +22,4 @@ loss = (weight * 3).sum()  # forward
 thread = threading.Thread(target=loss.backward)
 thread.start()
 thread.join()
+os._exit(0)
