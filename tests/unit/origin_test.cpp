@@ -12,6 +12,37 @@ trace::SourceFrame in_program(const char* function, const char* file = "", int l
 }
 trace::SourceFrame in_library(const char* path) { return {{}, path, 8}; }
 
+trace::SourceFrame in_python(const char* file, int line = 1) {
+  return {{"f", file, line}, "", 0, trace::Language::python};
+}
+
+TEST(Origin, AScriptsSiteIsPastItsPackagesAndGeneratedCode) {
+  const Origin origin =
+      origin_of({in_library("/v/lib/python3.12/site-packages/torch/lib/libc10_cuda.so"),
+                 in_python("/tmp/torchinductor_a/xy/cxy.py"), in_python("<string>"),
+                 in_python("/v/lib/python3.12/site-packages/timm/layers.py"),
+                 in_python("/usr/lib/python3.12/functools.py"), in_python("/home/a/bin/train.py", 9)});
+  EXPECT_EQ(origin.own.at(0).line, 9);
+  EXPECT_EQ(origin.library, "PyTorch");
+  EXPECT_FALSE(origin.interpreted);
+}
+
+TEST(Origin, AnInstalledApplicationHasASiteAndIsNoScriptOfTheUsers) {
+  const Origin origin =
+      origin_of({in_python("/v/lib/python3.12/site-packages/torch/nn/functional.py"),
+                 in_python("/v/lib/python3.12/site-packages/server/engine.py", 40), in_python("/v/bin/serve")});
+  EXPECT_EQ(origin.own.at(0).line, 40);
+  EXPECT_TRUE(origin.interpreted);
+}
+
+TEST(Origin, JuliasBaseAndPackagesAreNotTheSite) {
+  const Origin origin = origin_of({in_program("Array", "./boot.jl", 1),
+                                   in_program("plan", "/home/a/.julia/packages/FFTW/x/src/fft.jl", 2),
+                                   in_program("solve", "/home/a/solver.jl", 3)});
+  EXPECT_EQ(origin.own.at(0).line, 3);
+  EXPECT_EQ(origin.language, trace::Language::julia);
+}
+
 TEST(Origin, SkipsTheStaticRuntimeAndItsHeader) {
   const Origin origin = origin_of({in_program(""), in_program("libcudart_static_4d8b"), in_program("cudaMalloc"),
                                    in_program("cudaMalloc<float>", "/sw/cuda/13/include/cuda_runtime.h", 900),

@@ -157,7 +157,7 @@ MaybeStep step_between(const Node* grandparent, const Node& from, Node& to) {
   Object* parent = from.object();
   const Object* child = to.object();
   const std::string_view type = parent->type->name;
-  if (from.as == As::cache || type == "cell" || type == "traceback") return {};
+  if (from.as == As::cache || type == "cell" || type == "traceback" || class_of(child) == "frame") return {};
   if (from.as == As::attributes) return Step(Hold::attribute, key_of(parent, child), class_of(grandparent->object()));
   if (from.as == As::closure || from.as == As::defaults) return function_step(grandparent->object(), from, child);
   if (const Frame* frame = frame_in(parent)) return local_step(frame, child);
