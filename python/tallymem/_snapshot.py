@@ -41,11 +41,12 @@ def _is_set_up(site: dict[str, Any]) -> bool:
 def _sites_of(process: dict[str, Any]) -> Iterator[Site]:
     for balance in filter(None, [*process["balances"], process["host"]["balance"]]):
         for site in balance["sites"]:
-            if site["site"] and site["kind"] in _LIVE and not _is_set_up(site):
-                place = (site["site"][part] for part in ("file", "line", "function"))
+            if (frame := site["site"]) and site["kind"] in _LIVE and not _is_set_up(site):
                 yield Site(
                     balance.get("space", "host"),
-                    *place,
+                    frame["file"],
+                    frame["line"],
+                    frame["function"],
                     site["bytes"],
                     site["error_bytes"],
                     (site["held_by"] or {}).get("path"),

@@ -5,12 +5,11 @@
 #include "findings/left_over.h"
 #include "findings/phrases.h"
 #include "findings/places.h"
+#include "findings/plan_caches.h"
 #include "findings/refusal.h"
 #include "findings/rules.h"
-#include "findings/script_code.h"
 #include "findings/tensors.h"
 #include "libraries/rows.h"
-#include "trace/proc_text.h"
 
 namespace tallymem::findings {
 namespace {
@@ -122,30 +121,27 @@ void tell_of_pools(Finding& finding, const ledger::Failure& failure, const Subje
       size_text(used), size_text(kept)));
 }
 
-/// How to empty the cache in which a framework keeps plans that the program never sees, or nothing.
-std::string plan_cache_remedy(const Owner& owner, const Subject& subject) {
-  if (owner.library != "cuFFT") return "";
-  if (passes_through(owner.origin->stack, "/cupy/fft/")) {
-    return "CuPy's plan cache keeps them, each with its work area in the pool. Call "
-           "cupy.fft.config.get_plan_cache().clear() "
-           "and then free_all_blocks(), or bound the cache with its set_memsize().";
+void add_remedy(Finding& finding, std::span<const Idle> group, const Object& object, bool is_lent,
+                const Subject& subject) {
+  const Owner owner = owner_of(object.site, subject);
+  finding.remedy =
+      fmt::format("Destroy it with {} when it is done with, and empty any cache that keeps it.", owner.release_call);
+  const std::string in_plan_cache = plan_cache_remedy(owner, subject);
+  if (!in_plan_cache.empty()) {
+    finding.remedy = in_plan_cache;
+    for (const Idle& idle : group) {
+      if (idle.object->work_area_site != ledger::no_id) finding.sites.push_back(idle.object->work_area_site);
+    }
+  } else if (is_lent) {
+    const Origin& lender = subject.origins[subject.state.sites[object.work_area_site].stack];
+    finding.evidence.push_back(
+        fmt::format("Its work area of {} is the program's own, made {}, and may have other uses.",
+                    size_text(object.work_area_bytes), origin_text(lender)));
+    finding.remedy = "Free the work area with cudaFree while it is not needed, or share one between several.";
+    finding.sites.push_back(object.work_area_site);
+  } else if (owner.row != nullptr && !owner.row->thrift.empty()) {
+    finding.remedy += fmt::format(" {}", owner.row->thrift);
   }
-  if (owner.origin->library == "PyTorch")
-    return "PyTorch's plan cache keeps them. Call torch.backends.cuda.cufft_plan_cache.clear(), or lower its max_size.";
-  if (!passes_through(owner.origin->stack, "/CUDA/") && !passes_through(owner.origin->stack, "/CUDA.jl/")) return "";
-  std::pair<std::uint64_t, std::uint64_t> version;
-  for (const auto& [name, text] : subject.dictionary.versions) {
-    if (subject.name(name) == "CUDA.jl")
-      version = {trace::leading_number(text), trace::leading_number(text.substr(text.find('.') + 1))};
-  }
-  const char* reclaim =
-      version >= decltype(version)(5, 4) ? "Finalize the plan and call CUDA.reclaim(). If the plan survives that, call"
-      : version.first != 0 ? "Before 5.4, CUDA.reclaim() leaves it there. Upgrade, or finalize the plan, call"
-                           : "From 5.4, CUDA.reclaim() empties that. Otherwise call";
-  return fmt::format(
-      "CUDA.jl keeps a finalized plan in CUFFT.idle_handles. {} CUFFT.cufftDestroy on each handle in that cache and "
-      "empty it.",
-      reclaim);
 }
 
 std::optional<Finding> describe(const std::vector<Idle>& group, const ledger::Failure* failure, Bytes all_at_failure,
@@ -166,24 +162,7 @@ std::optional<Finding> describe(const std::vector<Idle>& group, const ledger::Fa
   tell_of_pause(finding, largest, subject);
 
   const bool is_lent = largest.bytes != largest.pause.bytes[static_cast<std::size_t>(trace::Space::device)];
-  finding.remedy =
-      fmt::format("Destroy it with {} when it is done with, and empty any cache that keeps it.", owner.release_call);
-  const std::string in_plan_cache = plan_cache_remedy(owner, subject);
-  if (!in_plan_cache.empty()) {
-    finding.remedy = in_plan_cache;
-    for (const Idle& idle : group) {
-      if (idle.object->work_area_site != ledger::no_id) finding.sites.push_back(idle.object->work_area_site);
-    }
-  } else if (is_lent) {
-    const Origin& lender = subject.origins[subject.state.sites[object.work_area_site].stack];
-    finding.evidence.push_back(
-        fmt::format("Its work area of {} is the program's own, made {}, and may have other uses.",
-                    size_text(object.work_area_bytes), origin_text(lender)));
-    finding.remedy = "Free the work area with cudaFree while it is not needed, or share one between several.";
-    finding.sites.push_back(object.work_area_site);
-  } else if (owner.row != nullptr && !owner.row->thrift.empty()) {
-    finding.remedy += fmt::format(" {}", owner.row->thrift);
-  }
+  add_remedy(finding, group, object, is_lent, subject);
   if (largest.at_failure) {
     if (!is_lent) tell_of_pools(finding, *failure, subject);
     // A framework may have failed at a limit of its own.

@@ -10,7 +10,6 @@ namespace {
 
 using trace::Hold;
 using trace::Keeper;
-using trace::KeeperId;
 
 /// A path goes on to a next step that keeps this part of what the last does.
 constexpr double most = 0.6;

@@ -73,13 +73,11 @@ void name_libraries(Origin& origin, std::span<const SourceFrame> inner) {
     if (!frame.function.empty() && !origin.interpreted && is_entry(frame)) origin.entry = frame.function;
     origin.is_loading |= is_loader(frame);
     origin.is_backward |= frame.function.ends_with("autograd::Engine::evaluate_function");
-    if (frame.language != Language::native) {
+    if (frame.language != Language::native || (library && library->is == Library::Is::interpreter)) {
       origin.interpreted = true;
     } else if (!library) {
       if (!unlisted && !origin.interpreted && is_shared_library(frame.module))
         unlisted = {unlisted_library_name(frame.module), frame.module};
-    } else if (library->is == Library::Is::interpreter) {
-      origin.interpreted = true;
     } else if (library->is != Library::Is::plumbing && !origin.interpreted &&
                std::ranges::count(origin.libraries, library->name, &Origin::Passed::name) == 0) {
       if (origin.libraries.empty()) origin.by_allocator = library->is == Library::Is::allocator;

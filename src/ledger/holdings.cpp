@@ -71,19 +71,13 @@ void Holdings::book_bytes(const Holding& holding, int sign, const Cause& cause) 
 }
 
 void Holdings::acquire(const trace::Acquire& event, Lane& lane) {
-  if (event.space == trace::Space::host) {
-    const bool is_its = event.layer == Layer::heap ? row_of(event.kind).role == Role::allocation
-                                                   : event.layer == Layer::pages && event.kind >= Kind::anonymous_map &&
-                                                         event.kind <= Kind::moved_map;
-    return is_its ? acquire_on_host(event, lane) : void();
-  }
+  if (event.space == trace::Space::host) return acquire_on_host(event, lane);
   if (event.layer == Layer::pages) return;
   if (state_.teardown) [[unlikely]] {
     end_sweeps(*state_.teardown);
     cancel_teardown();
   }
-  if (event.layer == Layer::pooled || event.kind >= Kind::tensor)
-    return event.layer == Layer::pooled && event.kind == Kind::tensor ? acquire_block(event, lane) : void();
+  if (event.layer == Layer::pooled) return acquire_block(event, lane);
   if (const HoldingId id = keys_.find(event.layer, event.key); id != no_id) {
     Holding& earlier = state_.holdings[id];
     // Two threads may each find that they made the primary context, and a process may import the same memory twice.

@@ -7,6 +7,10 @@ using trace::Layer;
 
 void Holdings::acquire_on_host(const trace::Acquire& event, Lane& lane) {
   Kind kind = event.kind;
+  const bool is_its = event.layer == Layer::heap
+                          ? row_of(kind).role == Role::allocation
+                          : event.layer == Layer::pages && kind >= Kind::anonymous_map && kind <= Kind::moved_map;
+  if (!is_its) return;
   if (event.layer == Layer::pages) {
     if (kind == Kind::moved_map) kind = lane.moving.value_or(kind);
     release_pages(event.key, event.bytes, lane);

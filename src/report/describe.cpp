@@ -99,6 +99,12 @@ void add_census(Balance& balance, std::map<ledger::Kind, Row>& rows, const ledge
   balance.reclaimable = findings::find_reclaimable(from, subject);
 }
 
+void add_workspaces(std::map<ledger::Kind, Row>& rows, const ledger::Balance& from, const findings::Subject& subject) {
+  for (const auto& [id, amount] : from.lines) {
+    if (is_workspace(id, subject)) add_owner(rows[subject.state.sites[id].kind], "library workspace", amount.bytes);
+  }
+}
+
 Balance describe_balance(const ledger::Balance& from, const findings::Subject& subject,
                          trace::Nanoseconds run_started) {
   const ledger::Book& book = subject.state.books[from.book];
@@ -111,8 +117,8 @@ Balance describe_balance(const ledger::Balance& from, const findings::Subject& s
     const auto id = static_cast<ledger::SiteId>(site - subject.state.sites.data());
     if (site->owner_site != ledger::no_id && amount.bytes > 0)
       add_owner(row, findings::owner_of(id, subject).name, amount.bytes);
-    if (site->call == trace::NameId{} || site->kind > ledger::Kind::tensor)
-      continue;  // rounding and the like belong to no one call
+    // Rounding, a framework's cache and the like belong to no one call.
+    if (site->call == trace::NameId{} || site->kind > ledger::Kind::tensor) continue;
     ++row.sites;
     if (amount.bytes <= 0 || site->kind == ledger::Kind::backing) continue;
     if (balance.sites.size() == max_sites) {
@@ -125,10 +131,7 @@ Balance describe_balance(const ledger::Balance& from, const findings::Subject& s
       if (site->owner_site != ledger::no_id) name_owner(balance.sites.back(), id, subject, run_started);
     }
   }
-  for (const auto& [id, amount] :
-       book.most_in_blocks != 0 ? std::span(from.lines) : std::span<const ledger::Balance::Line>()) {
-    if (is_workspace(id, subject)) add_owner(rows[subject.state.sites[id].kind], "library workspace", amount.bytes);
-  }
+  if (book.most_in_blocks != 0) add_workspaces(rows, from, subject);
   add_census(balance, rows, from, subject);
   for (auto& [kind, row] : rows) {
     row.kind = kind;

@@ -49,7 +49,8 @@ bool below(Enum value, std::size_t count) {
 }
 
 bool is_known(const Acquire& event) {
-  return below(event.kind, kind_count) && below(event.layer, layer_count) && below(event.space, space_count) &&
+  const bool is_of_its_layer = event.layer == Layer::pooled ? event.kind == Kind::tensor : event.kind < Kind::tensor;
+  return is_of_its_layer && below(event.layer, layer_count) && below(event.space, space_count) &&
          event.bytes <= max_bytes && event.device >= DeviceId::none;
 }
 bool is_known(const Release& event) {

@@ -1,4 +1,4 @@
-"""Notes all that a look for holders could disturb, while it grows enough to be looked at. Prints the same either way."""
+"""Notes all that a look for holders could disturb, while it grows enough to be looked at."""
 
 import gc
 import sys
