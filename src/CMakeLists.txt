@@ -32,7 +32,7 @@ add_stage(findings
           host_rise.cpp host_slack.cpp known_code.cpp left_over.cpp origin.cpp owner.cpp
           peers.cpp piles.cpp piling.cpp places.cpp ranks.cpp refusal.cpp steps.cpp suppressions.cpp tenancy.cpp
           framework_slack.cpp keepers.cpp plan_caches.cpp script_code.cpp script_piles.cpp session.cpp
-          tensors.cpp
+          script_remainder.cpp tensors.cpp
   USES ledger)
 add_stage(report
   SOURCES describe.cpp json.cpp names.cpp notes.cpp tables.cpp terminal.cpp text.cpp verdicts.cpp who.cpp

@@ -2,7 +2,7 @@
 
 import gc
 import warnings
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import dataclass
 
 import pytest
@@ -19,20 +19,41 @@ class Allowance:
     host_bytes: int = 8 << 20
 
 
+_ALLOWANCE = pytest.StashKey[Allowance]()
+_BEFORE = pytest.StashKey[tallymem.Snapshot]()
+
+
 @pytest.fixture
-def no_leaks(request: pytest.FixtureRequest) -> Iterator[Allowance]:
-    """Fails the test if, after it and a collection, the program's own lines hold more than they did before it."""
+def no_leaks(request: pytest.FixtureRequest) -> Allowance:
+    """Fails the test if the program's own lines hold more, once its fixtures are gone, than they did before it."""
     allowance = Allowance()
-    if not tallymem.is_recording():
+    if tallymem.is_recording():
+        request.node.stash[_ALLOWANCE] = allowance
+    else:
         warnings.warn("no_leaks checks nothing unless pytest runs under `tallymem run`", stacklevel=1)
-        yield allowance
-        return
+    return allowance
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    if _ALLOWANCE not in item.stash:
+        return (yield)
     gc.collect()
     before = tallymem.snapshot()
-    yield allowance
-    # A failed test's traceback keeps its variables.
-    if request.node.stash.get(_HAS_FAILED, False):
+    yield
+    # Not for a test that has raised, whose traceback keeps its variables.
+    item.stash[_BEFORE] = before
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, None, None]:
+    yield
+    if _BEFORE not in item.stash:
         return
+    before, allowance = item.stash[_BEFORE], item.stash[_ALLOWANCE]
+    del item.stash[_BEFORE]
+    # pytest lets go of the fixtures' values only after this.
+    getattr(item, "funcargs", {}).clear()
     gc.collect()
     left = tallymem.snapshot().since(before)
     limits = {"device": allowance.device_bytes, "pinned": allowance.pinned_bytes, "host": allowance.host_bytes}
@@ -40,10 +61,3 @@ def no_leaks(request: pytest.FixtureRequest) -> Iterator[Allowance]:
     if over:
         lines = "".join(f"\n  {site}" for site in left if site.space in over)
         pytest.fail(f"The test left memory behind:{lines}", pytrace=False)
-
-
-_HAS_FAILED = pytest.StashKey[bool]()
-
-
-def pytest_exception_interact(node: pytest.Item | pytest.Collector) -> None:
-    node.stash[_HAS_FAILED] = True

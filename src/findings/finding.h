@@ -58,6 +58,10 @@ struct HeldBy {
   /// The step that says what to do about it.
   trace::Hold hold{};
   Amount amount;
+  /// The path to the object in whose private attribute the container is, or empty.
+  std::string owner;
+  /// Its last step is from a view of an array to all of it.
+  bool is_by_view = false;
 };
 
 struct Finding {

@@ -6,10 +6,12 @@
 
 #include "findings/by_size.h"
 #include "findings/host_rise.h"
+#include "findings/keepers.h"
 #include "findings/phrases.h"
 #include "findings/piles.h"
 #include "findings/piling.h"
 #include "findings/rules.h"
+#include "findings/script_code.h"
 
 namespace tallymem::findings {
 namespace {
@@ -130,17 +132,29 @@ bool has_work_between(const HostRise& pile, const Subject& subject) {
          subject.state.host.released - static_cast<double>(own_release) >= static_cast<double>(pile.bytes());
 }
 
-/// An interpreter is slow and makes much garbage, so any loop that builds a table of small objects seems to work in
-/// steps.
+/// An interpreter is slow and makes much garbage, so any loop that builds something seems to work in steps. But nobody
+/// means to collect graphs, tracebacks or cycles.
 bool is_script_building(const HostRise& pile, const Subject& subject) {
-  const ledger::Site& site = *pile.largest().site;
-  const bool has_large_items = site.kind == ledger::Kind::heap_block && !is_regrown(site) &&
-                               site.swell.top.height / site.climb.top.height >= subject.state.host.settings.large_bytes;
+  const LeftOver& left = pile.largest();
+  if (left.origin->language == trace::Language::native) return false;
   const bool has_marked_steps = std::ranges::any_of(subject.state.ranges, [&](const ledger::Range& range) {
     return range.begun.height_by(pile.top()) - range.begun.height_by(pile.first()) >= least_rises;
   });
-  return pile.largest().origin->language != trace::Language::native && !has_large_items && !has_marked_steps &&
-         std::max(pile.waits(), site.swell.steps) < least_rises && pile.length() < least_filling;
+  const std::optional<HeldBy> held = keeper_of_pile({&left.id, 1}, left.most, subject);
+  const bool is_unmeant = held && (held->hold == trace::Hold::graph || held->hold == trace::Hold::traceback ||
+                                   held->hold == trace::Hold::cycle);
+  return !has_marked_steps && !is_unmeant && std::max(pile.waits(), left.site->swell.steps) < least_rises &&
+         pile.length() < least_filling;
+}
+
+/// What a collector manages is only known to be held once it has outlived collections, as most of it must have.
+bool may_be_garbage(const HostRise& pile, const Subject& subject) {
+  const ledger::Site& site = *pile.largest().site;
+  const ledger::Climb& collections = subject.state.host.collections;
+  const Nanoseconds quarter = pile.first() + pile.length() / 4;
+  const bool has_outlived = collections.height_by(pile.top()) > collections.height_by(quarter) &&
+                            2 * site.climb.top.height > site.climb.made_at_top;
+  return is_for_collector(pile.largest().origin->stack) && !has_outlived;
 }
 
 /// `is_kept` if the program released it at the end, or had no chance to.
@@ -149,7 +163,7 @@ bool is_pile(const HostRise& pile, bool is_kept, const Subject& subject) {
       !is_large_enough(pile, subject))
     return false;
   if (was_killed_for_memory(subject)) return goes_on_to_the_kill(pile, subject);
-  if (is_script_building(pile, subject)) return false;
+  if (is_script_building(pile, subject) || may_be_garbage(pile, subject)) return false;
   const bool is_in_steps = pile.is_in_steps(is_kept, subject);
   if ((is_kept || !is_in_steps) && !has_work_between(pile, subject)) return false;
   const Nanoseconds least = is_in_steps ? least_in_steps : is_kept ? least_filling : least_in_stream;

@@ -105,14 +105,22 @@ std::span<const Keeper> without_unwinding(std::span<const Keeper> steps, const S
   return {std::ranges::find(steps, Hold::local, &Keeper::hold), steps.end()};
 }
 
+/// What lies behind it is its object's own business.
+bool is_private(const Keeper& step) { return step.hold == Hold::attribute && step.name.starts_with('_'); }
+
 HeldBy describe(std::span<const Keeper> steps, const Amount& amount) {
   const auto* decisive = std::ranges::find_if(by_importance, [&](Hold hold) {
     return std::ranges::any_of(
         steps, [hold](const Keeper& step) { return step.hold == hold && (hold != Hold::item || step.name.empty()); });
   });
   const auto collection = std::ranges::find_if(steps, is_collection);
-  return {text_of(steps), text_of({steps.begin(), collection}),
-          decisive != std::end(by_importance) ? *decisive : steps.back().hold, amount};
+  const auto inner = std::ranges::find_if(steps.begin(), collection, is_private);
+  return {text_of(steps),
+          text_of({steps.begin(), collection}),
+          decisive != std::end(by_importance) ? *decisive : steps.back().hold,
+          amount,
+          inner != collection ? text_of({steps.begin(), inner}) : "",
+          steps.back().of == "ndarray" && steps.back().name == "base"};
 }
 
 void add(ledger::Kept& sum, const ledger::Kept& more) {
@@ -168,6 +176,13 @@ std::optional<HeldBy> keeper_of(std::span<const ledger::SiteId> sites, Bytes byt
   return is_chance ? std::nullopt : std::optional(all.front());
 }
 
+std::optional<HeldBy> keeper_of_pile(std::span<const ledger::SiteId> sites, Bytes bytes, const Subject& subject) {
+  constexpr std::int64_t many = 6;
+  const std::optional<HeldBy> held = keeper_of(sites, 0, subject);
+  const bool has_many = held && held->container != held->path && held->amount.count >= many;
+  return has_many ? held : keeper_of(sites, bytes, subject);
+}
+
 ledger::Kept kept_in(const ledger::Look& look, trace::Space space, const Subject& subject) {
   ledger::Kept kept;
   for (const auto& [site, its] : look.sites) {
@@ -206,6 +221,16 @@ std::string remedy_for(const HeldBy& held, bool has_tensors) {
     case Hold::unnamed:
       return "Find what passes it to a library or builds it in one expression, and bound it there.";
     default:
+      if (held.is_by_view)
+        return fmt::format("Each view in {} keeps the whole array that it is of. Keep its .copy() instead.", variable);
+      if (!held.owner.empty()) {
+        return fmt::format(
+            "It piles up inside {}. Finish with what each step adds there (close, cancel, read or remove it), or start "
+            "afresh now and then.",
+            held.owner);
+      }
+      if (held.container == held.path)
+        return fmt::format("{} gets larger with every step. Write it out and start afresh now and then.", variable);
       return fmt::format("Bound {}: keep only the last few, as collections.deque(maxlen=...) does, or clear it{}.",
                          variable,
                          has_tensors ? ", or keep numbers or host copies in place of what is on the GPU" : "");

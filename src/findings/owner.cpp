@@ -93,6 +93,8 @@ void name_on_host(Owner& owner, Kind kind) {
   if (const Pairing* last = paired(inner.empty() ? owner.call : inner.back().function); last != std::end(pairings)) {
     owner.call = last->call;
     owner.release_call = inner.empty() || last->call != "new" ? last->release_call : pairings[0].release_call;
+  } else if (origin.language == trace::Language::julia && kind == Kind::heap_block && origin.library.empty()) {
+    owner.release_call = "Libc.free";
   } else if (!inner.empty() && kind == Kind::heap_block) {
     owner.release_call = "the destructor or closing call of what owns it";
   } else if (kind == Kind::heap_block && site != origin.stack.end() && is_fortran(site->file)) {

@@ -55,6 +55,9 @@ Findings find_framework_slack(const Subject& subject);
 /// Taken by the driver with no allocation call.
 Findings find_overhead(const Subject& subject);
 
+/// Collected in one of a script's variables, and none of the above.
+Findings find_collected(const Subject& subject);
+
 /// Left to the end of the process, and none of the above.
 Findings find_unfreed(const Subject& subject);
 
@@ -82,6 +85,7 @@ inline constexpr Rule rules[] = {{"bad-access", find_bad_accesses, true},
                                  {"slack", find_host_slack},
                                  {"slack", find_framework_slack},
                                  {"overhead", find_overhead},
+                                 {"unfreed", find_collected},
                                  {"unfreed", find_unfreed}};
 
 }  // namespace tallymem::findings

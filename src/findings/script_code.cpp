@@ -55,6 +55,10 @@ bool is_loader(const trace::SourceFrame& frame) {
          contains(frame.function, "jl_restore_package_image");
 }
 
+bool is_for_collector(std::span<const trace::SourceFrame> frames) {
+  return passes_through(frames, "", "jl_gc_") || passes_through(frames, "", "jl_alloc_");
+}
+
 bool passes_through(std::span<const trace::SourceFrame> frames, std::string_view file, std::string_view function) {
   return std::ranges::any_of(frames, [&](const trace::SourceFrame& frame) {
     return contains(frame.file, file) && contains(frame.function, function);

@@ -21,6 +21,9 @@ Author author_of(const trace::SourceFrame& frame);
 /// Whether the frame is at work on loading or compiling code.
 bool is_loader(const trace::SourceFrame& frame);
 
+/// Whether Julia's collector took the memory, and will free it once nothing refers to it.
+bool is_for_collector(std::span<const trace::SourceFrame> frames);
+
 /// Whether any of the frames is of a function whose name has `function` in it, in a file whose path has `file`.
 bool passes_through(std::span<const trace::SourceFrame> frames, std::string_view file, std::string_view function = "");
 

@@ -80,8 +80,11 @@ bool is_slight(const Finding& pile, const Subject& subject) {
   const ledger::Progress& first = swell.points.front().when;
   const bool is_brief =
       swell.top.when.time - first.time < moment && 2 * pile.amount.bytes < subject.book_of(id).most_in_blocks;
+  const bool is_graph =
+      pile.held_by && pile.held_by->hold == Hold::graph && subject.state.sites[id].released_in_backward == 0;
+  const bool is_late = 2 * first.launches > subject.state.progress.launches;
   return pile.amount.bytes < least_remarkable ||
-         (2 * first.launches > subject.state.progress.launches && (is_brief || !lasted_to_the_end(id, subject)));
+         (is_late && !is_graph && (is_brief || !lasted_to_the_end(id, subject)));
 }
 
 void absorb(Finding& kept, Finding& other) {
@@ -116,14 +119,17 @@ Finding merged(Findings group, const Subject& subject) {
 void reword(Finding& finding, const Subject& subject) {
   const bool is_tensors = has_tensors(finding.sites.front(), subject);
   // Native code that a script calls can leak as any other.
-  const bool is_collected =
-      passes_through(finding.origin.stack, "", "jl_gc_") || passes_through(finding.origin.stack, "", "jl_alloc_");
+  const bool is_collected = is_for_collector(finding.origin.stack);
   if (!finding.held_by && !is_tensors && !is_collected && (finding.kind == "leak" || finding.space != Space::host))
     return;
   std::erase_if(finding.evidence, [&](const std::string& sentence) {
     return sentence.ends_with("the fault may be either's.") || (is_tensors && sentence.starts_with("Each came from"));
   });
   finding.blame = Blame::program;
+  // A new arena is no step of the program's.
+  if (subject.state.sites[finding.sites.front()].kind == ledger::Kind::anonymous_map && finding.pace &&
+      !finding.pace->is_marked)
+    finding.pace.reset();
   finding.kind = "growth";
   if (finding.held_by) {
     finding.evidence.insert(finding.evidence.begin(), fmt::format("It is held by {}.", finding.held_by->path));
@@ -131,7 +137,8 @@ void reword(Finding& finding, const Subject& subject) {
     return;
   }
   if (finding.origin.language == trace::Language::python)
-    finding.evidence.emplace_back("No variable was seen to hold it, in the time that a look may take.");
+    finding.evidence.insert(finding.evidence.begin(),
+                            "No variable was seen to hold it, in the time that a look may take.");
   finding.remedy = "Find what keeps this line's results, such as a list or a cache, and keep only the last few.";
 }
 
@@ -160,7 +167,7 @@ void refine_script_piles(Findings& findings, const Subject& subject) {
       others.push_back(std::move(finding));
       continue;
     }
-    finding.held_by = keeper_of(finding.sites, finding.amount.bytes, subject);
+    finding.held_by = keeper_of_pile(finding.sites, finding.amount.bytes, subject);
     if (is_ordinary(finding, exhausted.contains(finding.space), subject)) continue;
     const std::size_t apart = finding.held_by ? 0 : by_keeper.size() + 1;
     by_keeper[{finding.space, finding.held_by ? finding.held_by->container : "", apart}].push_back(std::move(finding));

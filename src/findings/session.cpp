@@ -24,7 +24,7 @@ std::map<std::pair<trace::Space, Hold>, Pinned> pinned_in(const ledger::Look& lo
     for (const auto& [keeper, amount] : kept) {
       const std::vector<trace::Keeper> path = subject.dictionary.path(keeper);
       if (path.empty() || (path.front().hold != Hold::last_error && path.front().hold != Hold::history) ||
-          subject.is_reported(site))
+          subject.is_reported(site) || subject.origins[subject.state.sites[site].stack].is_loading)
         continue;
       Pinned& pinned = all[{subject.book_of(site).space, path.front().hold}];
       pinned.kept[keeper] += amount;

@@ -4,6 +4,7 @@
 #include "findings/phrases.h"
 #include "findings/piles.h"
 #include "findings/rules.h"
+#include "findings/script_code.h"
 #include "findings/tensors.h"
 
 namespace tallymem::findings {
@@ -15,7 +16,9 @@ constexpr Bytes least_on_host_if_exact = 256 << 10;
 
 bool is_worth_a_note(const LeftOver& left) {
   if (left.space == trace::Space::host && !left.is_object() && !left.origin->runtime.empty()) return false;
-  if (left.origin->is_loading) return false;
+  const bool is_runtimes_own = left.space == trace::Space::host && left.origin->is_scripted() &&
+                               (left.origin->own.empty() || passes_through(left.origin->stack, "", "jl_malloc_stack"));
+  if (left.origin->is_loading || is_runtimes_own) return false;
   const bool is_memory = row_of(left.site->kind).role == ledger::Role::allocation &&
                          row_of(left.site->kind).standing != ledger::Standing::borrowed;
   return left.amount.count != 0 && left.amount.bytes != 0 && !left.swept_at && (is_memory || left.is_object());
@@ -30,6 +33,7 @@ std::string why_no_leak(const LeftOver& left, const Subject& subject) {
     return fmt::format("{} keeps memory to hand out again; how much of it was in use is not recorded.",
                        left.origin->library);
   }
+  if (is_for_collector(left.origin->stack)) return "It may be garbage that the collector had not yet come to.";
   if (left.space == trace::Space::host && !left.is_object()) return describe_remainder(left, subject);
   if (const ledger::Climb& climb = left.site->climb; climb.steps > 1) {
     return fmt::format(
@@ -68,7 +72,7 @@ Findings find_unfreed(const Subject& subject) {
       continue;
     finding.severity = Severity::note;
     finding.summary = amount_text(group, subject) + ", still held at the end";
-    if (is_on_host && !left.is_object() && was_still_rising(left, subject))
+    if (is_on_host && !left.is_object() && was_still_rising(left, subject) && !is_for_collector(left.origin->stack))
       finding.summary += " and still rising (a leak, if a longer run holds more)";
     if (left.overwritten.count > 1 && left.origin->library.empty())
       finding.summary += " (they all went through one variable, so they are lost unless they were copied)";

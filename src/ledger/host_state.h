@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "ledger/climb.h"
 #include "ledger/kinds.h"
 #include "ledger/plateau.h"
 #include "trace/host_format.h"
@@ -82,6 +83,8 @@ struct HostState {
   /// When the process began a census of itself.
   trace::Nanoseconds exit_began = 0;
   SiteId last_site = no_id;
+  /// How often a runtime's collector has been seen to have run.
+  Climb collections;
 
   std::vector<Stretch> counted;
   trace::Nanoseconds counted_at = 0;

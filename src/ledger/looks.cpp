@@ -17,6 +17,7 @@ Bytes bytes_of(const Kept& kept) {
 void Looks::begin(Occasion occasion) {
   looks_.serial = static_cast<std::uint16_t>(looks_.serial % UINT16_MAX + 1);
   looks_.current = {occasion, state_.progress.time};
+  if (occasion == Occasion::growth) looks_.interpreter_end.reset();
   if (occasion != Occasion::uncaught) return;
   Failure* last = nullptr;
   for (Failure& failure : state_.failures) {

@@ -55,9 +55,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ArenaUse, arena, live, padding, resident, fre
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Residence, time, figure, allocated, rows, arenas, untouched, surely_free)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stretch, start, end, resident, arena, area)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostState, settings, book, arenas, backing, most_allocated, most_resident, released,
-                                   first_event, last_event, exit_began, last_site, counted, counted_at, last, at_peak,
-                                   at_most_free, shrunk, free_level, job_memory, job_limit, last_room, resident,
-                                   allocated_then, kill)
+                                   first_event, last_event, exit_began, last_site, collections, counted, counted_at,
+                                   last, at_peak, at_most_free, shrunk, free_level, job_memory, job_limit, last_room,
+                                   resident, allocated_then, kill)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Segment, holding, memory, bytes, used)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PoolState, is_in_use, segments, blocks, addresses)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Look, occasion, began, sites)

@@ -32,8 +32,13 @@ bool is_workspace(ledger::SiteId site, const findings::Subject& subject) {
   return findings::has_tensors(site, subject) && findings::purpose_of(site, subject) == findings::Purpose::workspaces;
 }
 
-bool is_set_up(ledger::SiteId site, const findings::Subject& subject) {
-  return subject.origins[subject.state.sites[site].stack].is_loading || is_workspace(site, subject);
+/// A library such as OpenBLAS maps its buffers, and takes a script's arrays from the heap.
+bool is_set_up(ledger::SiteId id, const findings::Subject& subject) {
+  const ledger::Site& site = subject.state.sites[id];
+  const findings::Origin& origin = subject.origins[site.stack];
+  const bool is_buffer = site.kind == ledger::Kind::anonymous_map && origin.is_scripted() && !origin.library.empty();
+  return origin.is_loading || is_buffer || (origin.is_scripted() && origin.scratch != nullptr) ||
+         is_workspace(id, subject);
 }
 
 std::size_t named_lines(const ledger::Balance& balance, const findings::Subject& subject) {

@@ -33,6 +33,14 @@ const char* figure_note(const Device& device) {
   }
 }
 
+bool has_unseen_blocks(const Process& process) {
+  constexpr Bytes least = 128 << 20;
+  return process.host && std::ranges::any_of(process.host->rows, [&](const Row& row) {
+           return row.kind == ledger::Kind::reserved_map && row.amount.bytes >= least &&
+                  2 * row.amount.bytes >= process.host->figure.value_or(0);
+         });
+}
+
 std::string name_processes(const std::set<int>& pids) {
   const std::string first = fmt::format("Process {}", *pids.begin());
   return pids.size() == 1 ? first : fmt::format("{} and {} more", first, pids.size() - 1);
@@ -101,6 +109,11 @@ void Notes::add_process(const trace::Run& run, const Process& process, const tra
     notes_.emplace(Weight::figure,
                    fmt::format("A process had more resident than its job's limit of {}, which was not enforced on it.",
                                findings::size_text(process.host_limit)));
+  }
+  if (has_unseen_blocks(process) && !dictionary.sources.empty()) {
+    notes_.emplace(Weight::unseen,
+                   "Most of a process's memory is in mappings that an extension's own allocator or Julia's collector "
+                   "manages. The blocks within them are not seen, so growth there is missed.");
   }
   add_sites(process);
 }

@@ -73,10 +73,13 @@ class Verdicts : Page {
     for (const Finding& note : report_.findings) {
       if (!kinds.insert(note.kind).second) continue;
       if (kinds.size() == 2) blank();
-      line(2, "{}: {}{}.", note.kind == "unfreed" ? "The largest remainder" : title_of(note) + ", as a note",
+      line(2, "{}: {}{}.",
+           note.kind == "unfreed" ? (note.held_by ? "As a note" : "The largest remainder")
+                                  : title_of(note) + ", as a note",
            note.summary, has_place(note) ? ", " + origin_text(note.origin) : "");
       const Bytes peak = report_.processes[*note.processes.begin()].peaks[static_cast<std::size_t>(note.space)];
-      if ((note.kind == "slack" || note.kind == "backlog" || note.kind == "idle") && 4 * note.amount.bytes >= peak)
+      if ((note.kind == "slack" || note.kind == "backlog" || note.kind == "idle" || note.held_by) &&
+          4 * note.amount.bytes >= peak)
         line(2, "  {}", note.remedy);
     }
   }

@@ -228,7 +228,7 @@ struct Fail {
 
 // clang-format off
 enum class Milestone : std::uint64_t {
-  thread, gap, end, launches, waited, range, copied, drained, blocked, look, looked, interpreter_ends
+  thread, gap, end, launches, waited, range, copied, drained, blocked, look, looked, interpreter_ends, collected
 };
 // clang-format on
 

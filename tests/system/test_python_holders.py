@@ -25,7 +25,7 @@ def test_each_kind_of_path_is_named(plain, python):
     expected = {number: found[1] for number, line in lines if (found := re.search(r"SIZE.*  # ([`a].*)", line))}
     plain.run(python, source)
     found = host_sites(plain.report("end"))
-    assert len(expected) == 21
+    assert len(expected) == 22
     assert {line: (found[source.name, line]["held_by"] or {}).get("path") for line in expected} == expected
     kinds = {site["held_by"]["path"]: site["held_by"]["kind"] for site in found.values() if site["held_by"]}
     assert (kinds["`queue[...]`"], kinds["`window[...]`"]) == ("container", "bounded-container")
@@ -50,6 +50,21 @@ def test_a_local_is_named_though_it_is_gone_by_the_end_unless_it_has_a_bound(pla
     )
     report = plain.undisturbed(lambda: plain.run(python, "serve.py"), lambda report: bool(problems(report)) == is_found)
     assert [found["held_by"]["path"] for found in problems(report)] == ["`replies[...]` in serve()"] * is_found
+
+
+def test_what_is_collected_with_no_waits_between_is_only_a_note(plain, python):
+    script = "import zlib\nimages = []\nfor _ in range(150):\n    images.append(bytearray(1 << 20)); zlib.compress(images[-1])\n"
+    (plain.folder / "load.py").write_text(script)
+    plain.run(python, "load.py")
+    report = plain.report()
+    assert (problems(report), only(report, "unfreed")["held_by"]["path"]) == ([], "`images[...]`")
+
+
+def test_a_packages_own_exit_handler_does_not_hide_what_it_holds(plain, python):
+    script = "import atexit, json\njson.figures = []\natexit.register(json.figures.clear)\n"
+    (plain.folder / "draw.py").write_text(script + "for _ in range(40): json.figures.append(b'x' * (8 << 20))\n")
+    plain.run(python, "draw.py")
+    assert host_sites(plain.report())["draw.py", 4]["held_by"]["path"] == "`json.figures[...]`"
 
 
 def test_a_process_that_is_killed_at_its_limit_has_been_looked_at(plain, python, limited):  # noqa: F811

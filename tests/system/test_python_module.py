@@ -18,6 +18,22 @@ def test_allowed(no_leaks):
     no_leaks.host_bytes = 40 << 20
     cache.append(bytearray(32 << 20))
 
+import pytest
+
+@pytest.fixture
+def store():
+    return [bytearray(32 << 20)]
+
+def test_fixture_after(no_leaks, store):
+    store.append(bytearray(32 << 20))
+
+def test_fixture_before(store, no_leaks):
+    store.append(bytearray(32 << 20))
+
+def test_buffers_of_blas(no_leaks):
+    square = pytest.importorskip("numpy").ones((600, 600))
+    assert (square @ square).sum()
+
 def test_wrong(no_leaks):
     large = bytearray(32 << 20)
     assert not large

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from harness import BUILD, ROOT, MiB, host_sites, line_of, need, only, problems, sites
@@ -45,7 +46,7 @@ def test_numpy_arrays_have_their_lines_and_views_keep_them(plain, python):
     (plain.folder / "arrays.py").write_text("import numpy, os\ncorner = numpy.ones((4096, 2048))[5:7]\nos._exit(0)\n")
     plain.run(python, "arrays.py")
     site = host_sites(plain.report("end"))["arrays.py", 2]
-    assert (site["bytes"] // MiB, site["library"], site["held_by"]["path"]) == (64, "numpy", "`corner`")
+    assert (site["bytes"] // MiB, site["library"], site["held_by"]["path"]) == (64, "numpy", "`corner.base`")
 
 
 def test_the_drivers_allocations_have_their_lines(bench, python):
@@ -94,6 +95,18 @@ def test_torchrun_gives_each_worker_its_rank(plain, python):
     plain.run(python, *launch, "worker.py")
     growth = only(plain.report(), "growth")
     assert (growth["ranks"], growth["held_by"]["path"]) == ([0, 1], "`Handler.audit_trail[...]`")
+
+
+@pytest.mark.parametrize("runs", [0, 2])
+def test_a_program_may_start_the_interpreter_again_and_unload_it(plain, runs):
+    library = next(Path("/usr/lib/x86_64-linux-gnu").glob("libpython3.1[0-4].so.1.0"), None)
+    if not library:
+        pytest.skip("needs the system's shared libpython")
+    plain.run("embeds_python", library, str(runs))
+    found = host_sites(plain.report("end"))
+    assert found["embeds_python.cpp", line_of("tests/programs/embeds_python.cpp", "afterwards")]["bytes"] == 64 * MiB
+    kept = [found[f"run{number}.py", 1]["held_by"]["path"] for number in range(runs)]
+    assert kept == ["`kept`"] * runs
 
 
 def test_an_unknown_version_has_native_stacks_and_says_so(plain):

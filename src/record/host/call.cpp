@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "record/julia/backend.h"
 #include "record/nvtx/backend.h"
 #include "record/python/backend.h"
 #include "trace/proc_text.h"
@@ -35,6 +36,7 @@ void write_if_blocked(Lane& lane, trace::Nanoseconds time) {
   sys(SYS_getrusage, RUSAGE_THREAD, &usage);
   if (lane.blocked.seen == 0 || usage.ru_nvcsw != lane.blocked.count)
     lane.writer.write(trace::Mark{{.time = time}, trace::Milestone::blocked});
+  julia::write_if_collected(lane.writer, time);
   lane.blocked = {time, usage.ru_nvcsw};
 }
 

@@ -1,10 +1,8 @@
-#include <cstdlib>
-
 #include "record/core/dictionary.h"
 #include "record/core/intern.h"
 #include "record/core/lane.h"
 #include "record/julia/backend.h"
-#include "record/route/loaded_module.h"
+#include "record/route/redirect.h"
 #include "record/stack/runtimes.h"
 #include "trace/proc_text.h"
 
@@ -25,6 +23,8 @@ struct Line {
 constexpr std::uint64_t first_minor = 10, last_minor = 12;
 
 int (*look_up)(Line** lines, std::uintptr_t address, int skip_native, int skip_inlined);
+void (*give_back)(void*);
+std::uint64_t (*time_collecting)();
 const char* const* top_file;
 const int* top_line;
 const char* version;
@@ -71,10 +71,10 @@ void name_now(trace::Frame frame) {
       name_frame(frame, trace::Language::julia, line.function, line.file, std::max(line.line, 0));
       note_package(line.file);
     }
-    std::free(line.function);
-    std::free(line.file);
+    give_back(line.function);
+    give_back(line.file);
   }
-  std::free(lines);
+  give_back(lines);
 }
 
 void name(std::span<const trace::Frame> frames, bool is_safe) {
@@ -108,6 +108,11 @@ trace::Frame top_level() {
   return frame_of_line(trace::Language::julia, "top-level scope", file, line);
 }
 
+void on_unload() {
+  compiler = nullptr;
+  has_looked = false;
+}
+
 constexpr Compiler julia{is_busy_at, name, top_level};
 
 }  // namespace
@@ -117,11 +122,16 @@ void watch_runtime() {
   const auto runtime = generator ? first_to_define("ijl_ver_string") : std::nullopt;
   if (!generator || !runtime) return;
   has_looked = true;
+  call_at_unload<on_unload>(*runtime);
+  const auto allocator = first_to_define("free");
+  give_back = reinterpret_cast<decltype(give_back)>(allocator ? allocator->function("free") : 0);
+  time_collecting = reinterpret_cast<decltype(time_collecting)>(runtime->function("ijl_gc_total_hrtime"));
   version = reinterpret_cast<const char* (*)()>(runtime->function("ijl_ver_string"))();
   top_file = reinterpret_cast<const char* const*>(runtime->variable("jl_filename"));
   top_line = reinterpret_cast<const int*>(runtime->variable("jl_lineno"));
   const std::uint64_t minor = std::string_view(version).starts_with("1.") ? trace::leading_number(version + 2) : 0;
-  if (minor < first_minor || minor > last_minor || top_file == nullptr || top_line == nullptr) {
+  if (minor < first_minor || minor > last_minor || top_file == nullptr || top_line == nullptr || give_back == nullptr ||
+      time_collecting == nullptr) {
     Text<200> note;
     note << "Julia " << version << " is not known, so its own frames have no names. 1.10 to 1.12 are.";
     return dictionary.note(note.view());
@@ -135,6 +145,13 @@ void watch_runtime() {
   compiler = &julia;
   has_mixed_stacks = true;
   forget_code();
+}
+
+void write_if_collected(Writer& writer, trace::Nanoseconds time) {
+  static std::atomic<std::uint64_t> written;
+  const std::uint64_t spent = compiler == &julia ? time_collecting() : 0;
+  if (spent != 0 && written.exchange(spent) != spent)
+    writer.write(trace::Mark{{.time = time}, trace::Milestone::collected});
 }
 
 void forget_parent() {

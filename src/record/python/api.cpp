@@ -57,6 +57,8 @@ bool bind(const LoadedModule& interpreter) {
   function(api.fetch_error, "PyErr_Fetch");
   function(api.restore_error, "PyErr_Restore");
   set(api.code_type, variable_of(interpreter, "PyCode_Type"));
+  function(api.at_very_end, "Py_AtExit");
+  set(api.module_type, variable_of(interpreter, "PyModule_Type"));
   set(api.none, variable_of(interpreter, "_Py_NoneStruct"));
   set(api.builtins, variable_of(interpreter, "PyImport_Inittab"));
 
@@ -77,6 +79,12 @@ const Type* class_named(const Object* object, std::string_view name) {
   const Type* type = object->type;
   while (type != nullptr && type->name != name) type = type->base;
   return type;
+}
+
+Object* globals_of(Object* object) {
+  const Type* type = object != nullptr ? object->type : nullptr;
+  while (type != nullptr && type != api.module_type) type = type->base;
+  return type != nullptr ? api.module_dict(object) : nullptr;
 }
 
 std::span<Object* const> items_of(const Object* tuple) {

@@ -45,7 +45,9 @@ struct Api {
   void (*drop)(Object*);
   void (*fetch_error)(Object**, Object**, Object**);
   void (*restore_error)(Object*, Object*, Object*);
+  int (*at_very_end)(void (*)());
   Type* code_type;
+  Type* module_type;
   Object* none;
   Builtin** builtins;
 };
@@ -66,6 +68,14 @@ T field(const void* base, std::intptr_t offset) {
 
 inline std::uintptr_t address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
 inline bool has_flag(const Object* object, unsigned long flag) { return (object->type->flags & flag) != 0; }
+
+/// The name of its class, unless the program may have made that, and named it as it liked.
+inline std::string_view built_in_class(const Object* object) {
+  return has_flag(object, type_flag::heap_type) ? "" : object->type->name;
+}
+
+/// Null unless it is a module.
+Object* globals_of(Object* object);
 
 /// The class of this name among an object's, or null.
 const Type* class_named(const Object* object, std::string_view name);

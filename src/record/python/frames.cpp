@@ -8,6 +8,7 @@
 #include "record/python/backend.h"
 #include "record/python/moments.h"
 #include "record/python/steps.h"
+#include "record/route/redirect.h"
 #include "record/stack/runtimes.h"
 
 namespace tallymem::record::python {
@@ -39,7 +40,7 @@ class Reading {
  public:
   Reading() {
     ++readers;
-    if (api.is_finalizing() == 0) thread_ = api.own_thread();
+    if (interpreter != nullptr && api.is_finalizing() == 0) thread_ = api.own_thread();
     if (const Thread* last = last_thread; last != nullptr && last != thread_) thread_ = nullptr;
   }
   Reading(const Reading&) = delete;
@@ -136,6 +137,19 @@ std::span<PlacedFrame> read_frames(std::span<PlacedFrame> room) {
 constinit Interpreter cpython{fingerprint, read_frames};
 bool has_looked;
 
+void await_readers() {
+  constexpr trace::Nanoseconds patience = 100'000'000;
+  for (const trace::Nanoseconds began = now(); readers > 0 && now() - began < patience;) sys(SYS_sched_yield);
+}
+
+void on_unload() {
+  interpreter = nullptr;
+  is_present = has_looked = false;
+  next_reading = ~std::uint64_t{0};
+  await_readers();
+  ++generation;
+}
+
 /// A program that links the interpreter into itself has code of its own in the same module.
 bool is_only_interpreter(const LoadedModule& module) {
   if (&module.map() != first_module()) return module.soname().starts_with("libpython");
@@ -211,8 +225,7 @@ Object* local_of(const Frame* frame, std::size_t index) {
 }
 
 const Frame* frame_in(const Object* object) {
-  if (has_flag(object, type_flag::heap_type)) return nullptr;
-  const std::string_view type = object->type->name;
+  const std::string_view type = built_in_class(object);
   if (type == "frame")
     return layout.minor == 10 ? reinterpret_cast<const Frame*>(object)
                               : field<const Frame*>(object, frame_object_frame);
@@ -225,10 +238,9 @@ void while_running(void (*action)()) {
   if (innermost_frame(reading.thread()) != nullptr) action();
 }
 
-void stop_reading_other_threads() {
-  constexpr trace::Nanoseconds patience = 100'000'000;
-  last_thread = api.own_thread();
-  for (const trace::Nanoseconds began = now(); readers > 0 && now() - began < patience;) sys(SYS_sched_yield);
+void read_only(const Thread* thread) {
+  last_thread = thread;
+  await_readers();
 }
 
 void note_unknown_version() {
@@ -243,6 +255,7 @@ void watch_interpreter() {
   const auto module = has_looked ? std::nullopt : first_to_define("Py_GetVersion");
   if (!module) return;
   has_looked = true;
+  call_at_unload<on_unload>(*module);
   if (!bind(*module)) return note_unknown_version();
   destroy_code = std::exchange(api.code_type->destroy, on_code_destroyed);
   if (is_only_interpreter(*module)) cpython.own_code = CodeRange::around(reinterpret_cast<std::uintptr_t>(api.version));

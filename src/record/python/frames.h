@@ -39,7 +39,7 @@ const Frame* frame_in(const Object* object);
 /// Calls `action` if this thread is running Python. The interpreter does not end meanwhile.
 void while_running(void (*action)());
 
-/// For when the interpreter is about to free the frames of its other threads.
-void stop_reading_other_threads();
+/// For when the interpreter is about to free the frames of its other threads. Null lets all be read again.
+void read_only(const Thread* thread);
 
 }  // namespace tallymem::record::python

@@ -23,8 +23,6 @@ constexpr std::uintptr_t stretch_bytes = 128 << 10, window_start = 0x9200, windo
 /// What the collector, and the interpreter for its attributes, may keep before an object.
 constexpr std::uintptr_t heads[] = {0, 16, 32};
 
-constexpr std::intptr_t array_base = 48;
-
 bool is_installed(const Object* file) {
   const std::string_view path = ascii_of(file);
   return file == nullptr || path.starts_with("<frozen") || path.find("-packages/") != std::string_view::npos ||
@@ -39,7 +37,7 @@ struct Manner {
 };
 
 Manner manner_of(const Object* object) {
-  const std::string_view name = object->type->name;
+  const std::string_view name = built_in_class(object);
   const bool is_leaf = name == "str" || name == "bytes" || name == "int" || name == "float" || name == "code" ||
                        name == "NoneType" || name == "bool" || name.starts_with("weakref.");
   const std::size_t fields = has_flag(object, type_flag::type) ? 0 : object->type->basic_size / 8;
@@ -54,9 +52,10 @@ Manner manner_of(const Object* object) {
 
 /// The collector's lists are rings, and its three generations' heads lie side by side.
 struct Link {
-  Link* next;
+  std::uintptr_t tagged_next;
   std::uintptr_t tagged_previous;
 
+  [[nodiscard]] Link* next() const { return reinterpret_cast<Link*>(tagged_next & ~std::uintptr_t{3}); }
   [[nodiscard]] Object* object() { return reinterpret_cast<Object*>(this + 1); }
 };
 constexpr std::uintptr_t generation_bytes = 24;
@@ -96,7 +95,7 @@ class Look {
   template <class Visitor>
   static void for_each_module(Visitor visit) {
     search_dict(api.modules(), [&](const Object* name, Object* module) {
-      if (class_named(module, "module") != nullptr) visit(ascii_of(name), module, api.module_dict(module));
+      if (Object* globals = globals_of(module)) visit(ascii_of(name), module, globals);
       return false;
     });
   }
@@ -167,7 +166,7 @@ class Look {
   void for_each_unreached(Link* youngest, Visitor visit) {
     for (std::uintptr_t generation = 3; generation-- > 0;) {
       auto* head = reinterpret_cast<Link*>(address_of(youngest) + generation * generation_bytes);
-      for (Link* link = head->next; link != head && !has_given_up(); link = link->next) {
+      for (Link* link = head->next(); link != head && !has_given_up(); link = link->next()) {
         if (link->object()->references > 0 && !graph_.has_reached(link->object())) visit(link->object());
       }
     }
@@ -177,7 +176,7 @@ class Look {
   void add_unreached() {
     Object* newest = has_given_up() ? nullptr : api.new_list(0);
     if (newest == nullptr) return;
-    Link* youngest = (reinterpret_cast<Link*>(newest) - 1)->next;
+    Link* youngest = (reinterpret_cast<Link*>(newest) - 1)->next();
     api.drop(newest);
     for_each_unreached(youngest, [this](Object* object) {
       search_children(object, [this](const Object* child) {

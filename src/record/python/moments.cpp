@@ -1,5 +1,6 @@
 #include "record/python/moments.h"
 
+#include <bit>
 #include <utility>
 
 #include "record/host/call.h"
@@ -97,10 +98,7 @@ void look_within_allowance(Lane& lane, Occasion occasion) {
   if (!is_thorough) spent += now() - began;
 }
 
-Object* in_sys(std::string_view name) {
-  Object* sys = value_named(api.modules(), "sys");
-  return sys != nullptr && class_named(sys, "module") != nullptr ? value_named(api.module_dict(sys), name) : nullptr;
-}
+Object* in_sys(std::string_view name) { return value_named(globals_of(value_named(api.modules(), "sys")), name); }
 
 /// A prompt keeps the error that last reached it, whose address is only compared. Tells whether that was for memory.
 bool see_last_error(Lane& lane) {
@@ -126,7 +124,7 @@ void on_end() {
 Object* at_exit(Object* /*self*/, Object* /*arguments*/) {
   const KeepErrno keep;
   on_end();
-  stop_reading_other_threads();
+  read_only(api.own_thread());
   api.keep(api.none);
   return api.none;
 }
@@ -148,14 +146,28 @@ void register_at_exit() {
   api.drop(callback);
 }
 
+/// A program that embeds the interpreter may start it again.
+void on_finalized() {
+  read_only(nullptr);
+  is_set_up = is_pending = is_interactive = has_ended = false;
+}
+
+/// The last to be registered is called first, and the handlers of packages and sessions clear what they hold.
+void stay_first_at_exit(bool has_grown_again) {
+  static unsigned growths;
+  const bool has_begun_session = in_sys("ps1") != nullptr && !is_interactive.exchange(true);
+  const bool is_first = !is_set_up.exchange(true);
+  if (is_first) api.at_very_end(on_finalized);
+  if (is_first || has_begun_session || (has_grown_again && !is_importing() && std::has_single_bit(++growths)))
+    register_at_exit();
+}
+
 int on_safe_moment(void* /*nothing*/) {
   const KeepErrno keep;
   unsigned occasions = wanted.exchange(0);
   if (Lane* lane = api.is_finalizing() == 0 && !has_ended ? host::lane_to_acquire() : nullptr) {
     const Busy busy(*lane);
-    // The last to be registered is called first, and a session's own handler clears its variables.
-    const bool has_begun_session = in_sys("ps1") != nullptr && !is_interactive.exchange(true);
-    if (!is_set_up.exchange(true) || has_begun_session) register_at_exit();
+    stay_first_at_exit((occasions & bit(Occasion::growth)) != 0);
     if (see_last_error(*lane)) occasions &= ~bit(Occasion::failure);
     if ((occasions & bit(Occasion::limit)) != 0) {
       look_now(*lane, Occasion::limit, short_look, true);
@@ -241,7 +253,7 @@ void forget_parent_looks() {
   spent = last_thorough = 0;
   if (is_present) next_reading = 0;
   resident_at_limit = failures = 0;
-  has_grown = is_interactive = has_ended = false;
+  has_grown = is_pending = is_interactive = has_ended = false;
 }
 
 }  // namespace tallymem::record::python

@@ -156,8 +156,8 @@ MaybeStep item_step(Object* parent, const Object* child) {
 MaybeStep step_between(const Node* grandparent, const Node& from, Node& to) {
   Object* parent = from.object();
   const Object* child = to.object();
-  const std::string_view type = parent->type->name;
-  if (from.as == As::cache || type == "cell" || type == "traceback" || class_of(child) == "frame") return {};
+  const std::string_view type = built_in_class(parent);
+  if (from.as == As::cache || type == "cell" || type == "traceback" || built_in_class(child) == "frame") return {};
   if (from.as == As::attributes) return Step(Hold::attribute, key_of(parent, child), class_of(grandparent->object()));
   if (from.as == As::closure || from.as == As::defaults) return function_step(grandparent->object(), from, child);
   if (const Frame* frame = frame_in(parent)) return local_step(frame, child);
@@ -170,12 +170,14 @@ MaybeStep step_between(const Node* grandparent, const Node& from, Node& to) {
     if (field<const Object*>(parent, function_defaults) == child) to.as = As::defaults;
     return {};
   }
-  if (type == "functools._lru_cache_wrapper") {
+  if (std::string_view(parent->type->name) == "functools._lru_cache_wrapper") {
     if (has_flag(child, type_flag::dict)) to.as = As::cache;
     return cache_step(parent);
   }
   if (has_flag(parent, type_flag::exception) && class_of(child) == "traceback")
     return Step(Hold::traceback, unnamed, class_of(parent));
+  if (class_named(parent, "numpy.ndarray") != nullptr && field<const Object*>(parent, array_base) == child)
+    return Step(Hold::attribute, std::string_view("base"), class_of(parent));
   const MaybeStep attribute = attribute_step(parent, child);
   return attribute ? attribute : item_step(parent, child);
 }

@@ -31,4 +31,18 @@ void redirect_loader(std::span<const Redirection> redirections);
 /// Leads one module's calls of a function from another library into a hook.
 void redirect_import(const LoadedModule& module, std::string_view symbol, std::uintptr_t hook);
 
+/// The C library's start-up code has each module call `__cxa_finalize` as it is unloaded, or the process exits.
+template <void (*Action)()>
+void call_at_unload(const LoadedModule& module) {
+  static void (*finalize)(void*);
+  const auto c_library = first_to_define("__cxa_finalize");
+  if (!c_library) return;
+  finalize = reinterpret_cast<decltype(finalize)>(c_library->function("__cxa_finalize"));
+  const auto hook = +[](void* handle) {
+    Action();
+    finalize(handle);
+  };
+  redirect_import(module, "__cxa_finalize", reinterpret_cast<std::uintptr_t>(hook));
+}
+
 }  // namespace tallymem::record

@@ -5,6 +5,7 @@ import ctypes
 import functools
 import gc
 import os
+import sys
 import threading
 
 SIZE = 4 << 20
@@ -22,6 +23,11 @@ class Slotted:
 class Registry:
     shared = [bytearray(SIZE)]  # noqa: RUF012  # `Registry.shared[...]`
 
+
+# Classes of the program's own that have the names of the interpreter's.
+sys.modules["shim"] = type("module", (), {})()
+lookalike = type("function", (), {"__slots__": ("parts",)})()
+lookalike.parts = (bytearray(SIZE),)  # `lookalike.parts[...]`
 
 variable = b"x" * SIZE  # `variable`
 text = "x" * SIZE  # `text`
