@@ -49,7 +49,8 @@ Findings find_collected(const Subject& subject) {
     finding.severity = Severity::note;
     finding.summary = fmt::format("up to {} was collected in {}", size_text(finding.amount), finding.held_by->path);
     finding.evidence = {"Building something would explain how it rose. If a longer run holds more here, it is growth."};
-    finding.remedy = "If it is not all needed: " + remedy_for(*finding.held_by, finding.space == trace::Space::device);
+    finding.remedy =
+        remedy_for(*finding.held_by, finding.space == trace::Space::device) + " If it is all needed, nothing is wrong.";
     finding.sites = std::move(sites);
     findings.push_back(std::move(finding));
   }

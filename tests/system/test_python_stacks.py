@@ -43,7 +43,7 @@ def test_a_virtual_environment_and_an_odd_path_change_nothing(plain, python):
 
 def test_numpy_arrays_have_their_lines_and_views_keep_them(plain, python):
     need(python, "numpy")
-    (plain.folder / "arrays.py").write_text("import numpy, os\ncorner = numpy.ones((4096, 2048))[5:7]\nos._exit(0)\n")
+    (plain.folder / "arrays.py").write_text("import numpy, os\ncorner = numpy.ones((4096, 2048))[:2]\nos._exit(0)\n")
     plain.run(python, "arrays.py")
     site = host_sites(plain.report("end"))["arrays.py", 2]
     assert (site["bytes"] // MiB, site["library"], site["held_by"]["path"]) == (64, "numpy", "`corner.base`")

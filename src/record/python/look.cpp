@@ -232,7 +232,7 @@ class Look {
       visit(child, index);
       return has_given_up();
     });
-    if (auto* base = how.is_array ? field<Object*>(object, array_base) : nullptr) visit(base, index);
+    if (auto* base = how.is_array ? field<Object*>(object, array_base) : nullptr) return visit(base, index);
     if (how.is_tensor) tensors_.expand(index);
     for (std::intptr_t word = 2; word < how.fields && !how.is_tensor; ++word) {
       const auto* pointer = field<const void*>(object, 8 * word);
