@@ -27,6 +27,8 @@ Finding describe_cache(const ledger::Reserve& reserve, const Subject& subject) {
       "Give it back with {}.",
       is_torch ? (is_pinned ? "torch._C._host_emptyCache()" : "torch.cuda.empty_cache()")
                : fmt::format("cupy.get_default_{}memory_pool().free_all_blocks()", is_pinned ? "pinned_" : ""));
+  if (std::ranges::count(subject.state.sites, Kind::graph, &ledger::Site::kind) != 0)
+    finding.remedy += " What a CUDA graph uses goes only with that graph.";
   return finding;
 }
 

@@ -80,7 +80,11 @@ void tell_of_script(Finding& finding, const Failure& failure, const Subject& sub
     if (!finding.held_by) finding.held_by = held;
     words.push_back(fmt::format("{} was held by {}", size_text(held.amount), held.path));
   }
-  if (!words.empty()) finding.evidence.push_back(fmt::format("{}.", fmt::join(words, "; ")));
+  if (words.empty() || !finding.held_by) return;
+  finding.evidence.push_back(fmt::format("{}.", fmt::join(words, "; ")));
+  const HeldBy& most = *finding.held_by;
+  if (finding.remedy.starts_with("Release what") && most.container != most.path && 2 * most.amount.bytes > failure.held)
+    finding.remedy = remedy_for(most, failure.space == Space::device);
 }
 
 void tell_of_holders(Finding& finding, const Failure& failure) {

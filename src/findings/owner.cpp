@@ -130,7 +130,8 @@ Owner owner_of(ledger::SiteId id, const Subject& subject) {
   if (site.kind == Kind::usm && owner.origin->runtime == sycl_runtime) owner.release_call = "sycl::free";
   const ledger::SiteId object_id = site.kind == Kind::library_object ? id : site.owner_site;
   if (object_id == ledger::no_id) {
-    owner.name = owner.library.empty() ? owner.noun : owner.library;
+    const bool is_drivers = owner.origin->by_allocator && row_of(site.kind).role == ledger::Role::overhead;
+    owner.name = owner.library.empty() || is_drivers ? owner.noun : owner.library;
     return owner;
   }
 

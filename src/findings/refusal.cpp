@@ -10,6 +10,8 @@ namespace {
 
 using ledger::Sequel;
 
+constexpr std::uint64_t launches_to_go_on = 32;
+
 /// The same stack has had what it asked for before, so it was finding out how much there is.
 bool was_a_search(const ledger::Failure& failure, const Subject& subject) {
   return std::ranges::any_of(subject.state.sites, [&](const ledger::Site& site) {
@@ -35,6 +37,16 @@ std::optional<std::string> why_harmless_on_host(const ledger::Failure& failure, 
   return "The program went on.";
 }
 
+/// A script must catch the error to go on. So if it ends badly after much more work, or another failure, that is why.
+bool was_caught(const ledger::Failure& failure, const Subject& subject) {
+  const auto is_later = [&](const ledger::Failure& other) {
+    return is_out_of_memory(other) && other.time > failure.time;
+  };
+  return subject.origins[failure.stack].language != trace::Language::native && failure.sequel != Sequel::nothing &&
+         (subject.state.progress.launches >= failure.launches + launches_to_go_on ||
+          std::ranges::any_of(subject.state.failures, is_later));
+}
+
 }  // namespace
 
 Refusals::Refusals(const Subject& subject) : subject_(subject) {
@@ -57,6 +69,7 @@ std::optional<std::string> Refusals::why_harmless(const ledger::Failure& failure
   }
   if (failure.space == trace::Space::host && !failure.library_code) return why_harmless_on_host(failure, subject);
   if (failure.sequel >= Sequel::same_size) return "A later attempt succeeded.";
+  if (was_caught(failure, subject)) return "The program went on with less.";
   if (subject.ended_badly || ends_of_piles_.contains(&failure)) return std::nullopt;
   if (failure.sequel != Sequel::nothing) return "The program went on with less.";
   if (!subject.cut_off && was_a_search(failure, subject)) return "The program was finding out how much it could have.";

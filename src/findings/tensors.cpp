@@ -75,14 +75,21 @@ bool has_expandable_segments(const Subject& subject) {
   });
 }
 
-std::vector<TensorSplit::Saving> savings_for(std::map<Purpose, Bytes> of, Bytes fragmented, bool was_trained) {
+/// Without one, what a model has made is its results, or its cache of keys and values.
+bool has_seen_graph(const Subject& subject) {
+  return std::ranges::any_of(subject.dictionary.keepers,
+                             [](const auto& step) { return step.second.hold == trace::Hold::graph; });
+}
+
+std::vector<TensorSplit::Saving> savings_for(std::map<Purpose, Bytes> of, Bytes fragmented, bool was_trained,
+                                             bool has_graph) {
   using enum Purpose;
   if (of[weights] == 0) return {};
   return {{was_trained ? "halving the batch and accumulating gradients" : "halving the batch",
            (of[activations] + of[temporaries]) / 2},
           {was_trained ? "torch.utils.checkpoint around each layer"
                        : "torch.utils.checkpoint around each layer (or torch.no_grad(), if this is inference)",
-           of[activations]},
+           was_trained || has_graph ? of[activations] : 0},
           {"an optimiser with 8-bit state", of[optimiser_state] / 4 * 3},
           {"fused=True for the optimiser", of[optimiser_temporaries]},
           {"16-bit weights in place of 32-bit ones", (of[weights] + of[gradients]) / 2},
@@ -120,7 +127,8 @@ TensorSplit split_tensors(const ledger::Balance& balance, const Subject& subject
     split.parts.back().bytes += bytes;
     split.live += bytes;
   }
-  split.savings = savings_for(by_purpose, has_expandable_segments(subject) ? 0 : fragmented, was_trained);
+  split.savings =
+      savings_for(by_purpose, has_expandable_segments(subject) ? 0 : fragmented, was_trained, has_seen_graph(subject));
   std::erase_if(split.savings, [&](const auto& saving) { return live_to_saving * saving.bytes < split.live; });
   std::ranges::stable_sort(split.parts, std::greater{}, &TensorSplit::Part::bytes);
   std::ranges::stable_sort(split.savings, std::greater{}, &TensorSplit::Saving::bytes);

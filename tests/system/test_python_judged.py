@@ -35,7 +35,7 @@ def traces(request, tmp_path_factory):
             need(shutil.which("python3"), module)
         archive = folder / "new.tar.xz"
         recorder = [ROOT / "scripts/record-python-traces", BUILD, archive]
-        subprocess.run(recorder, env=os.environ | {"HOST": "sampled"}, check=True)
+        subprocess.run(recorder, env=os.environ | {"HOST": "sampled", "XZ_OPT": "-0 -T0"}, check=True)
     with tarfile.open(archive) as members:
         members.extractall(folder)
     return folder
