@@ -111,6 +111,8 @@ void Objects::lend(trace::ObjectKey key, const Holding* work_area) {
 }
 
 void Objects::take_back(const Holding& work_area) {
+  // An interpreter that ends frees work areas and their objects in any order.
+  if (state_.looks.interpreter_end) return;
   for (const auto& [key, id] : live_) {
     if (state_.objects[id].work_area == work_area.key && !state_.objects[id].is_ending) lend(key, nullptr);
   }

@@ -7,7 +7,6 @@ import json
 import os
 import shutil
 import subprocess
-import tarfile
 from collections import Counter
 from pathlib import Path
 
@@ -36,8 +35,7 @@ def traces(request, tmp_path_factory):
         archive = folder / "new.tar.xz"
         recorder = [ROOT / "scripts/record-python-traces", BUILD, archive]
         subprocess.run(recorder, env=os.environ | {"HOST": "sampled", "XZ_OPT": "-0 -T0"}, check=True)
-    with tarfile.open(archive) as members:
-        members.extractall(folder)
+    subprocess.run(["tar", "--extract", "--file", archive, "--directory", folder], check=True)
     return folder
 
 
