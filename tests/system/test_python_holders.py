@@ -53,8 +53,8 @@ def test_a_local_is_named_though_it_is_gone_by_the_end_unless_it_has_a_bound(pla
 
 
 def test_what_is_collected_with_no_waits_between_is_only_a_note(plain, python):
-    script = "import zlib\nimages = []\nfor _ in range(150):\n    images.append(bytearray(1 << 20)); zlib.compress(images[-1])\n"
-    (plain.folder / "load.py").write_text(script)
+    script = "import zlib\nimages = []\nfor _ in range(150):\n    images.append(bytearray(1 << 20))\n"
+    (plain.folder / "load.py").write_text(script + "    zlib.compress(images[-1])\n")
     plain.run(python, "load.py")
     report = plain.report()
     assert (problems(report), only(report, "unfreed")["held_by"]["path"]) == ([], "`images[...]`")
