@@ -105,6 +105,7 @@ void add_census(Balance& balance, std::map<ledger::Kind, Row>& rows, const ledge
 }
 
 void add_workspaces(std::map<ledger::Kind, Row>& rows, const ledger::Balance& from, const findings::Subject& subject) {
+  if (subject.state.books[from.book].most_in_blocks == 0) return;
   for (const auto& [id, amount] : from.lines) {
     if (is_workspace(id, subject)) add_owner(rows[subject.state.sites[id].kind], "library workspace", amount.bytes);
   }
@@ -136,7 +137,7 @@ Balance describe_balance(const ledger::Balance& from, const findings::Subject& s
       if (site->owner_site != ledger::no_id) name_owner(balance.sites.back(), id, subject, run_started);
     }
   }
-  if (book.most_in_blocks != 0) add_workspaces(rows, from, subject);
+  add_workspaces(rows, from, subject);
   add_census(balance, rows, from, subject);
   for (auto& [kind, row] : rows) {
     row.kind = kind;
