@@ -14,11 +14,17 @@ namespace {
 constexpr Bytes least_on_host = 8 << 20;
 constexpr Bytes least_on_host_if_exact = 256 << 10;
 
+/// What its runtime takes to start, and the stacks of its tasks.
+bool is_julias_own(const Origin& origin) {
+  return passes_through(origin.stack, "", "jl_malloc_stack") ||
+         (origin.own.empty() && std::ranges::any_of(origin.stack, [](const trace::SourceFrame& frame) {
+            return frame.module.find("/libjulia") != std::string::npos;
+          }));
+}
+
 bool is_worth_a_note(const LeftOver& left) {
   if (left.space == trace::Space::host && !left.is_object() && !left.origin->runtime.empty()) return false;
-  const bool is_runtimes_own = left.space == trace::Space::host && left.origin->is_scripted() &&
-                               (left.origin->own.empty() || passes_through(left.origin->stack, "", "jl_malloc_stack"));
-  if (left.origin->is_loading || is_runtimes_own) return false;
+  if (left.origin->is_loading || (left.space == trace::Space::host && is_julias_own(*left.origin))) return false;
   const bool is_memory = row_of(left.site->kind).role == ledger::Role::allocation &&
                          row_of(left.site->kind).standing != ledger::Standing::borrowed;
   return left.amount.count != 0 && left.amount.bytes != 0 && !left.swept_at && (is_memory || left.is_object());
