@@ -48,3 +48,7 @@ target_compile_definitions(tallymem PRIVATE TALLYMEM_VERSION="${PROJECT_VERSION}
 set_target_properties(tallymem PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(tallymem recorder)
 install(TARGETS tallymem RUNTIME DESTINATION bin)
+
+add_subdirectory(compare)
+add_subdirectory(live)
+add_subdirectory(share)

@@ -32,6 +32,7 @@ struct ReportOptions {
   std::filesystem::path output;
   report::At at;
   bool all = false;
+  std::filesystem::path names;
 };
 std::optional<report::At> parse_at(const std::string& text);
 /// Returns the exit status.

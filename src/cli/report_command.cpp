@@ -6,6 +6,7 @@
 
 #include "cli/analyse.h"
 #include "cli/commands.h"
+#include "cli/sources.h"
 #include "report/json.h"
 #include "report/text.h"
 #include "trace/error.h"
@@ -59,7 +60,8 @@ void write_output(const std::string& text, const std::filesystem::path& path) {
 
 int report_command(const ReportOptions& options, const Gate& gate) {
   symbols::Resolver resolver(findings::needs_lines);
-  report::Report report = analyse(trace::open_runs(options.folders), options.at, resolver);
+  const Sources sources(options.folders, options.names);
+  report::Report report = analyse(sources.runs(), options.at, resolver);
   check_moment(report);
   gate.apply(report);
   const report::Length length = options.all ? report::Length::everything : report::Length::one_screen;

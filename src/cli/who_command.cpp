@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/replay.h"
+#include "cli/sources.h"
 #include "report/json.h"
 
 namespace tallymem::cli {
@@ -23,8 +24,8 @@ std::optional<std::uint64_t> parse_address(std::string_view text) {
 
 void who_command(const WhoOptions& options) {
   symbols::Resolver resolver(findings::needs_lines);
-  const std::vector<trace::Run> runs = trace::open_runs({&options.folder, 1});
-  const Replayer replayer(runs, resolver);
+  const Sources sources({&options.folder, 1});
+  const Replayer replayer(sources.runs(), resolver);
   report::Who who{options.address, std::vector<report::Who::Process>(replayer.size())};
   replayer.replay({}, options.address, [&](std::size_t number, const Replayed& replayed) {
     who.processes[number] = report::describe_address(replayed.image, replayed.run.info, replayed.subject);

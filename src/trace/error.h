@@ -14,4 +14,10 @@ class Error : public std::runtime_error {
       : std::runtime_error(fmt::format(format, std::forward<Arguments>(arguments)...)) {}
 };
 
+/// The command line is wrong.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace tallymem

@@ -1,0 +1,1 @@
+target_sources(tallymem PRIVATE ../cli/diff_command.cpp)
