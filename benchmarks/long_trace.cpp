@@ -1,5 +1,5 @@
 // Makes a trace for replay.py on the test driver: long_trace EVENTS THREADS LIVE. Each thread replaces random blocks
-// among its share of LIVE, from 64 different stacks.
+// among its share of LIVE, from 64 different stacks. Once, for an instant, the first takes 1 GiB.
 #include <random>
 #include <string>
 #include <thread>
@@ -35,6 +35,7 @@ int main(int count, char** words) {
         CUdeviceptr& block = blocks[random() % live];
         OK(cuMemFreeAsync(block, nullptr));
         allocate_at(random() % 64, block);
+        if (worker == 0 && (written - live) / 2 == (events - live) / 5) OK(cuMemFree_v2(allocate(1024 * MiB)));
       }
     });
   }

@@ -19,8 +19,8 @@ add_stage(run
           signal_witness.cpp
   USES symbols)
 add_stage(ledger
-  SOURCES balance.cpp books.cpp failures.cpp histories.cpp holdings.cpp holdings_in_pools.cpp holdings_on_host.cpp
-          host.cpp ledger.cpp looks.cpp objects.cpp reconciler.cpp residence.cpp saved_form.cpp
+  SOURCES balance.cpp books.cpp course.cpp failures.cpp histories.cpp holdings.cpp holdings_in_pools.cpp holdings_on_host.cpp
+          host.cpp ledger.cpp looks.cpp objects.cpp reconciler.cpp residence.cpp saved_form.cpp timeline.cpp
   USES trace tsl::robin_map)
 # Each event passes through small functions in most of the ledger's files.
 target_compile_options(ledger PRIVATE -O3 -flto)
@@ -35,8 +35,10 @@ add_stage(findings
           script_remainder.cpp tensors.cpp
   USES ledger)
 add_stage(report
-  SOURCES describe.cpp json.cpp names.cpp notes.cpp tables.cpp terminal.cpp text.cpp verdicts.cpp who.cpp
+  SOURCES describe.cpp describe_history.cpp html.cpp json.cpp labels.cpp names.cpp notes.cpp page_data.cpp perfetto.cpp
+          source_lines.cpp tables.cpp terminal.cpp text.cpp verdicts.cpp who.cpp
   USES findings)
+add_subdirectory(report/web)
 
 add_executable(tallymem
   cli/analyse.cpp cli/doctor_command.cpp cli/gate.cpp cli/main.cpp cli/probe_command.cpp cli/replay.cpp

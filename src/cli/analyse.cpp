@@ -3,7 +3,9 @@
 #include "cli/replay.h"
 #include "findings/diagnosis.h"
 #include "report/describe.h"
+#include "report/describe_history.h"
 #include "report/notes.h"
+#include "trace/event_reader.h"
 
 namespace tallymem::cli {
 namespace {
@@ -16,13 +18,33 @@ struct Result {
   report::Versions versions;
 };
 
+/// Which moments matter is known only at the end, so this takes another pass.
+report::PoolMaps map_pools(const trace::Image& image, report::PoolMaps maps) {
+  std::multimap<trace::Nanoseconds, std::pair<ledger::BookId, ledger::PoolMap*>> due;
+  for (auto& [book, its] : maps) {
+    for (ledger::PoolMap& map : its) due.insert({map.time, {book, &map}});
+  }
+  if (due.empty()) return maps;
+  ledger::Ledger ledger(ledger::State{.host = {image.header.host}});
+  trace::EventReader reader(image);
+  for (trace::Event event; !due.empty();) {
+    const bool has_more = reader.next(event);
+    for (; !due.empty() && (!has_more || due.begin()->first < event.time()); due.erase(due.begin()))
+      ledger::fill_map(*due.begin()->second.second, ledger.state(), due.begin()->second.first);
+    if (has_more) ledger.apply(event);
+  }
+  return maps;
+}
+
 }  // namespace
 
-report::Report analyse(std::span<const trace::Run> runs, const report::At& at, symbols::Resolver& resolver) {
+report::Report analyse(std::span<const trace::Run> runs, const report::At& at, symbols::Resolver& resolver,
+                       Histories histories) {
   const Replayer replayer(runs, resolver);
   std::vector<Result> results(replayer.size());
-  replayer.replay(at, std::nullopt, [&](std::size_t number, const Replayed& replayed) {
-    const auto& [run, image, symbols, subject, balances, is_damaged] = replayed;
+  const report::Detail detail = report::Detail::for_processes(replayer.size());
+  const auto visit = [&](std::size_t number, const Replayed& replayed) {
+    const auto& [run, image, symbols, subject, balances, is_damaged, timeline] = replayed;
     Result& result = results[number];
     result.examination =
         findings::examine(subject, {run.info.host + " " + run.info.boot_id, subject.host_limit(), image.header.pid,
@@ -32,7 +54,12 @@ report::Report analyse(std::span<const trace::Run> runs, const report::At& at, s
     result.notes.add_process(run, result.process, subject.dictionary, is_damaged);
     result.versions =
         report::describe_versions(result.process, result.examination.findings, subject.dictionary, symbols);
-  });
+    if (timeline == nullptr) return;
+    result.process.history =
+        report::describe_history(*timeline, map_pools(image, report::plan_maps(subject.state, *timeline, detail.maps)),
+                                 subject, result.examination.findings, detail);
+  };
+  replayer.replay(at, std::nullopt, visit, histories == Histories::with ? detail.points : 0);
 
   report::Report report{.at = at};
   report::Notes notes;

@@ -8,7 +8,10 @@
 
 namespace tallymem::cli {
 
+enum class Histories { without, with };
+
 /// Takes each image through the stages, one at a time: trace, ledger, findings.
-report::Report analyse(std::span<const trace::Run> runs, const report::At& at, symbols::Resolver& resolver);
+report::Report analyse(std::span<const trace::Run> runs, const report::At& at, symbols::Resolver& resolver,
+                       Histories histories = Histories::without);
 
 }  // namespace tallymem::cli

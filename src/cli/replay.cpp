@@ -21,22 +21,27 @@ constexpr std::size_t max_workers = 16;
 
 struct Pass {
   ledger::Ledger ledger;
+  std::optional<ledger::Timeline> timeline;
   std::vector<ledger::Balance> balances;  // at a given second: none for a process that had ended by then
   bool is_damaged = false;
 
   Pass(const trace::Image& image, std::vector<ledger::Watch> watches, const At& at, trace::Nanoseconds run_started,
-       bool has_spare_core, Progress& progress)
+       bool has_spare_core, std::size_t timeline_points, Progress& progress)
       : ledger(ledger::State{.host = {image.header.host}, .watches = std::move(watches)}) {
+    if (timeline_points != 0) timeline.emplace(ledger, timeline_points);
+    const auto apply = [this](std::span<const trace::Event> events) {
+      timeline ? timeline->apply(events) : ledger.apply(events);
+    };
     const trace::Nanoseconds when = run_started + static_cast<trace::Nanoseconds>(at.seconds * 1e9);
     bool waiting = at.moment == At::Moment::second;
     trace::EventReader reader(image);
     trace::ReadAhead batches(reader, has_spare_core);
-    for (std::span<const trace::Event> events; !(events = batches.next()).empty(); ledger.apply(events)) {
+    for (std::span<const trace::Event> events; !(events = batches.next()).empty(); apply(events)) {
       progress.advance(batches.batch_bytes());
       if (!waiting || events.back().time() <= when) continue;
       const auto later =
           std::ranges::find_if(events, [when](const trace::Event& event) { return event.time() > when; });
-      ledger.apply({events.begin(), later});
+      apply({events.begin(), later});
       events = {later, events.end()};
       balances = ledger::balances_now(ledger.state());
       for (ledger::Balance& balance : balances) balance.time = balance.residence ? balance.time : when;
@@ -98,7 +103,8 @@ Replayer::Replayer(std::span<const trace::Run> runs, symbols::Resolver& resolver
 }
 
 void Replayer::replay(const At& at, std::optional<std::uint64_t> address,
-                      const std::function<void(std::size_t, const Replayed&)>& visit) const {
+                      const std::function<void(std::size_t, const Replayed&)>& visit,
+                      std::size_t timeline_points) const {
   const auto busy = std::ranges::count_if(images_, [](const Entry& entry) { return entry.image->header.chunks != 0; });
   const std::size_t workers = std::clamp<std::size_t>(busy, 1, std::min(cores(), max_workers));
   Progress progress("replaying events");
@@ -109,10 +115,10 @@ void Replayer::replay(const At& at, std::optional<std::uint64_t> address,
     const bool has_spare_core = 2 * static_cast<std::size_t>(busy) <= cores();
     std::optional<Pass> pass;
     pass.emplace(*recorded, address ? std::vector<ledger::Watch>{{*address}} : std::vector<ledger::Watch>{}, at,
-                 run.info.started, has_spare_core, progress);
+                 run.info.started, has_spare_core, timeline_points, progress);
     if (auto watches = ledger::addresses_in_question(pass->ledger.state()); !address && !watches.empty()) {
       progress.extend(trace::recorded_bytes(*recorded));
-      pass.emplace(*recorded, std::move(watches), at, run.info.started, has_spare_core, progress);
+      pass.emplace(*recorded, std::move(watches), at, run.info.started, has_spare_core, timeline_points, progress);
     }
 
     // After the events, which may be newer than the header that was read while the program ran.
@@ -128,7 +134,8 @@ void Replayer::replay(const At& at, std::optional<std::uint64_t> address,
                                     image.header.rank,
                                     stop_of(image),
                                     static_cast<ledger::Bytes>(run.info.host_memory)};
-    visit(number, {run, image, symbols_[run_number], subject, pass->balances, pass->is_damaged});
+    visit(number, {run, image, symbols_[run_number], subject, pass->balances, pass->is_damaged,
+                   pass->timeline ? &*pass->timeline : nullptr});
   };
 
   std::atomic<std::size_t> next = 0;

@@ -5,7 +5,7 @@
 
 #include "findings/finding.h"
 #include "ledger/balance.h"
-#include "ledger/ledger.h"
+#include "ledger/timeline.h"
 #include "report/report.h"
 #include "symbols/resolver.h"
 
@@ -21,6 +21,8 @@ struct Replayed {
   /// At the moment asked for.
   std::span<const ledger::Balance> balances;
   bool is_damaged;
+  /// Null unless it was asked for.
+  const ledger::Timeline* timeline;
 };
 
 /// Replays the images of some runs side by side, one on each core.
@@ -35,7 +37,7 @@ class Replayer {
   /// Calls `visit` once for each image, with its number, from several threads. The ledger keeps the history of
   /// `address`, or with none of those that the image's faults and failed releases call into question.
   void replay(const report::At& at, std::optional<std::uint64_t> address,
-              const std::function<void(std::size_t, const Replayed&)>& visit) const;
+              const std::function<void(std::size_t, const Replayed&)>& visit, std::size_t timeline_points = 0) const;
 
  private:
   struct Entry {

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cstring>
@@ -7,7 +9,9 @@
 #include "cli/analyse.h"
 #include "cli/commands.h"
 #include "cli/sources.h"
+#include "report/html.h"
 #include "report/json.h"
+#include "report/perfetto.h"
 #include "report/text.h"
 #include "trace/error.h"
 
@@ -35,6 +39,13 @@ void check_moment(const report::Report& report) {
   }
 }
 
+std::string render(report::Report& report, const ReportOptions& options) {
+  if (options.format == "json") return report::to_json(report);
+  if (options.format == "html") return report::to_html(report);
+  if (options.format == "perfetto") return report::to_perfetto(report);
+  return report::to_text(report, options.all ? report::Length::everything : report::Length::one_screen);
+}
+
 }  // namespace
 
 std::optional<At> parse_at(const std::string& text) {
@@ -59,13 +70,18 @@ void write_output(const std::string& text, const std::filesystem::path& path) {
 }
 
 int report_command(const ReportOptions& options, const Gate& gate) {
+  const bool is_picture = options.format == "html" || options.format == "perfetto";
+  if (is_picture && options.output.empty() && isatty(STDOUT_FILENO) != 0) {
+    throw UsageError("--format {} is not for a terminal. Name a file, as with -o memory.{}", options.format,
+                     options.format == "html" ? "html" : "json");
+  }
   symbols::Resolver resolver(findings::needs_lines);
   const Sources sources(options.folders, options.names);
-  report::Report report = analyse(sources.runs(), options.at, resolver);
+  report::Report report =
+      analyse(sources.runs(), options.at, resolver, is_picture ? Histories::with : Histories::without);
   check_moment(report);
   gate.apply(report);
-  const report::Length length = options.all ? report::Length::everything : report::Length::one_screen;
-  write_output(options.format == "json" ? report::to_json(report) : report::to_text(report, length), options.output);
+  write_output(render(report, options), options.output);
   return gate.is_closed_by(report) ? gate_status : 0;
 }
 

@@ -31,12 +31,12 @@ Examination examine(Subject subject, Whereabouts where) {
     }
   }
   refine_script_piles(examination.findings, subject);
-  for (Finding& finding : examination.findings) finding.sites = {};
   return examination;
 }
 
 void Diagnosis::merge(Table& table, Finding finding, std::size_t process) {
-  Merged& merged = table[{finding.kind, finding.space, finding.owner, finding.origin.identity().second}];
+  Merged& merged = table[key_of(finding)];
+  finding.sites = {};
   Finding& kept = merged.worst;
   if (!merged.by_process.empty() && finding.severity > kept.severity) return;
   if (finding.severity < kept.severity) merged.by_process.clear();
@@ -46,7 +46,7 @@ void Diagnosis::merge(Table& table, Finding finding, std::size_t process) {
   merged.by_process[process] = std::max(merged.by_process[process], finding.amount.bytes);
   if (is_worst) {
     std::swap(kept, finding);
-    merged.worst_process = process;
+    kept.worst_process = process;
   }
   if (!is_first) keep_origins(kept, finding);
 }
@@ -73,7 +73,7 @@ std::vector<Finding> Diagnosis::findings() const {
   for (auto& [key, merged] : table) {
     Finding& finding = all.emplace_back(std::move(merged.worst));
     for (const auto& [process, bytes] : merged.by_process) finding.processes.insert(process);
-    add_forecast(finding, merged.worst_process, processes_, piled_);
+    add_forecast(finding, finding.worst_process, processes_, piled_);
     if (finding.severity == Severity::problem) compare_ranks(finding, merged.by_process, processes_);
   }
   std::ranges::stable_sort(all, {}, [](const Finding& finding) {

@@ -8,6 +8,12 @@
 
 namespace tallymem::findings {
 
+/// There is one finding for each kind, space, owner and site.
+using Key = std::tuple<std::string, trace::Space, std::string, FrameIdentity>;
+inline Key key_of(const Finding& finding) {
+  return {finding.kind, finding.space, finding.owner, finding.origin.identity().second};
+}
+
 /// What every rule has found in one process.
 struct Examination {
   std::vector<Finding> findings;
@@ -17,7 +23,7 @@ struct Examination {
 /// Needs nothing but the subject, so processes can be examined side by side.
 Examination examine(Subject subject, Whereabouts where = {});
 
-/// Keeps one finding for each kind, space, owner and site, and adds what shows only across processes.
+/// Keeps one finding for each key, and adds what shows only across processes.
 class Diagnosis {
  public:
   /// Processes are numbered from 0 as they are added.
@@ -31,10 +37,9 @@ class Diagnosis {
  private:
   struct Merged {
     Finding worst;
-    std::size_t worst_process = 0;
     std::map<std::size_t, Bytes> by_process;
   };
-  using Table = std::map<std::tuple<std::string, trace::Space, std::string, FrameIdentity>, Merged>;
+  using Table = std::map<Key, Merged>;
 
   static void merge(Table& table, Finding finding, std::size_t process);
 

@@ -79,6 +79,7 @@ struct Finding {
   std::string remedy;
   /// Where it was found, by the numbers that the caller gave the processes.
   std::set<std::size_t> processes;
+  std::size_t worst_process = 0;
 
   std::optional<Blame> blame;
   std::optional<Pace> pace;

@@ -77,6 +77,9 @@ void Books::charge(SiteId id, Bytes bytes, std::int64_t count) {
   if (site.copied_at != book.last_kept) [[unlikely]] {
     copy_for_moments(site, book);
   }
+  if (journal_ != nullptr) [[unlikely]] {
+    journal_->push_back({id, {bytes, count}});
+  }
   site.now.bytes += bytes;
   site.now.count += count;
   site.emptied += static_cast<int>(count < 0 && site.now.count == 0);

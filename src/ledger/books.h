@@ -25,6 +25,8 @@ class Books {
   [[nodiscard]] Bytes bytes(SiteId site) const { return state_.sites[site].now.bytes; }
 
   void charge(SiteId id, Bytes bytes, std::int64_t count = 0);
+  /// Each charge is added to `journal` too, unless that is null.
+  void keep_journal(std::vector<Holder>* journal) { journal_ = journal; }
   void move(SiteId from, SiteId to, Bytes bytes);
 
   /// Call after a site's count has gone up.
@@ -63,6 +65,7 @@ class Books {
 
   State& state_;
   std::vector<Fixed> fixed_;
+  std::vector<Holder>* journal_ = nullptr;
   tsl::robin_map<std::pair<std::uint64_t, std::uint64_t>, SiteId, KeyHash> sites_;
 };
 

@@ -27,6 +27,8 @@ class Ledger {
 
   [[nodiscard]] const State& state() const { return state_; }
 
+  void keep_journal(std::vector<Holder>* journal) { books_.keep_journal(journal); }
+
  private:
   void apply(const trace::Acquire& event, Lane& lane);
   void apply(const trace::Release& event, Lane& lane) { holdings_.release(event, lane); }

@@ -5,6 +5,7 @@
 
 #include "findings/phrases.h"
 #include "findings/places.h"
+#include "report/labels.h"
 #include "report/names.h"
 #include "report/terminal.h"
 
@@ -45,13 +46,8 @@ class Page {
     for (std::size_t index = 0; index < std::min(limit, items.size()); ++index) show(items[index]);
   }
 
-  /// One that uses a GPU is told only from others that do.
-  [[nodiscard]] bool needs_name(const Process& process) const {
-    return process.devices.empty() ? report_.processes.size() > 1 : gpu_users_ > 1;
-  }
-
   [[nodiscard]] std::string in_process(const Process& process) const {
-    return needs_name(process) ? " in " + process_name(report_, process) : "";
+    return needs_name(report_, process) ? " in " + process_name(report_, process) : "";
   }
 
   void callers(std::span<const findings::Caller> callers, std::size_t indent) {

@@ -13,6 +13,7 @@
 #include "findings/suppressions.h"
 #include "findings/tensors.h"
 #include "ledger/state.h"
+#include "report/history.h"
 #include "trace/folder.h"
 
 namespace tallymem::report {
@@ -126,11 +127,15 @@ struct Process {
   /// Requests first, then an error that poisoned a context, and otherwise the latest first.
   std::vector<Failure> failures;
   std::vector<Fault> faults;
+  /// Empty unless it was asked for.
+  History history;
 };
 
 struct Run {
   std::filesystem::path folder;
   trace::RunInfo info;
+  /// Its paths are not this machine's.
+  bool is_shared = false;
 };
 
 /// Pairs of a name and a version. Hosts may differ, so a name can have several.

@@ -70,7 +70,7 @@ class Tables : Page {
 
   void table(const Process& process, const Balance& balance) {
     blank();
-    if (needs_name(process))
+    if (needs_name(report_, process))
       line(2, "In {}: {}", process_name(report_, process),
            shortened(shell_words(process.image.command), command_width));
     table_line(book_name(balance) + " " + moment(balance), size_text(height(balance)), source_of(process, balance));

@@ -40,13 +40,11 @@ class TextReport : Page {
  public:
   TextReport(const Report& report, const Limits& limits) : Page(report, limits) {}
 
-  std::string write_headline() {
-    headline();
-    return std::move(text_);
-  }
+  [[nodiscard]] std::string write_headline() const { return headline(); }
 
-  std::string write() {
-    headline();
+  std::string write(Length length) {
+    line(2, "tallymem: {}", headline());
+    if (length == Length::headline) return std::move(text_);
     runs();
     text_ += verdicts_text(report_, limits_);
     text_ += tables_text(report_, limits_);
@@ -104,7 +102,7 @@ class TextReport : Page {
                : counted(report_.runs.size(), "run");
   }
 
-  void headline() {
+  [[nodiscard]] std::string headline() const {
     const auto problems = std::ranges::count_if(report_.findings, is_problem);
     const bool complete = report_.whole && std::ranges::all_of(report_.processes, &Process::complete);
     const bool is_judged = gpu_users_ != 0 || std::ranges::any_of(report_.processes, [](const Process& process) {
@@ -124,7 +122,7 @@ class TextReport : Page {
             ? shortened(shell_words(first.command), command_width) + " " +
                   (running && !first.ended ? "is running" : outcome(first))
             : several_runs() + (failed != 0 ? fmt::format(", of which {} did not end well", failed) : "");
-    line(2, "tallymem: {}. {}{}{}", subject, poison(), verdict, highest_peak());
+    return fmt::format("{}. {}{}{}", subject, poison(), verdict, highest_peak());
   }
 
   void runs() {
@@ -152,8 +150,9 @@ class TextReport : Page {
 }  // namespace
 
 std::string to_text(const Report& report, Length length) {
-  TextReport text(report, length == Length::everything ? everything : one_screen);
-  return length == Length::headline ? text.write_headline() : text.write();
+  return TextReport(report, length == Length::everything ? everything : one_screen).write(length);
 }
+
+std::string headline_of(const Report& report) { return TextReport(report, one_screen).write_headline(); }
 
 }  // namespace tallymem::report

@@ -10,4 +10,7 @@ enum class Length { headline, one_screen, everything };
 
 std::string to_text(const Report& report, Length length);
 
+/// The first sentences, on one line.
+std::string headline_of(const Report& report);
+
 }  // namespace tallymem::report

@@ -1,5 +1,3 @@
-#include <cctype>
-
 #include "report/page.h"
 
 namespace tallymem::report {
@@ -9,18 +7,6 @@ using findings::counted;
 using findings::Finding;
 using findings::origin_text;
 using findings::size_text;
-
-std::string title_of(const Finding& finding) {
-  std::string title = finding.kind;
-  std::ranges::replace(title, '-', ' ');
-  title[0] = static_cast<char>(std::toupper(title[0]));
-  return title;
-}
-
-/// The host's free heap and a framework's cache are no one line's.
-bool has_place(const Finding& finding) {
-  return !finding.origin.stack.empty() || (finding.space != trace::Space::host && !finding.owner.ends_with("'s cache"));
-}
 
 class Verdicts : Page {
  public:
@@ -43,13 +29,9 @@ class Verdicts : Page {
     const auto problems = static_cast<std::size_t>(std::ranges::count_if(report_.findings, is_problem));
     std::size_t number = 0;
     const auto show = [&](const Finding& finding) {
-      const std::size_t count = finding.processes.size();
       blank();
       line(3, "{}. {}: {}{}", ++number, title_of(finding) + (is_problem(finding) ? "" : ", as a note"), finding.summary,
-           count > 1 ? fmt::format(" (the worst of {} processes)", count)
-           : needs_name(report_.processes[*finding.processes.begin()])
-               ? ", in " + process_name(report_, report_.processes[*finding.processes.begin()])
-               : "");
+           processes_text(report_, finding));
       if (has_place(finding))
         line(6, "   {}", origin_text(finding.origin, finding.callers.empty() ? limits_.frames : 1));
       callers(finding.callers, 5);

@@ -1,0 +1,93 @@
+#include "ledger/timeline.h"
+
+#include <utility>
+
+namespace tallymem::ledger {
+namespace {
+
+/// The host may have a million sites. One is followed by itself once it has this part of the most that its book had.
+constexpr Bytes book_to_site = 1 << 14;
+
+}  // namespace
+
+Timeline::Timeline(Ledger& ledger, std::size_t max_points) : ledger_(ledger), max_points_(max_points) {
+  ledger_.keep_journal(&journal_);
+}
+
+void Timeline::apply(std::span<const trace::Event> events) {
+  for (const trace::Event& event : events) {
+    ledger_.apply(event);
+    if (tracks_.size() != state_.books.size()) tracks_.resize(state_.books.size());
+    if (tiny_.size() != state_.sites.size()) tiny_.resize(state_.sites.size());
+    if (!std::exchange(is_tearing_down_, state_.teardown.has_value()) && is_tearing_down_) {
+      for (Track& track : tracks_) track.course.mark_end();
+    }
+    for (const Holder& charge : journal_) take(charge);
+    journal_.clear();
+    if (std::holds_alternative<trace::Region>(event.record)) note_census();
+    for (BookId id = 0; id < tracks_.size(); ++id) add_point(id, event);
+  }
+}
+
+void Timeline::take(const Holder& charge) {
+  if (charge.amount == Amount{}) return;
+  const Site& site = state_.sites[charge.site];
+  Track& track = tracks_[site.book];
+  track.has_changed = true;
+  Tiny& tiny = tiny_[charge.site];
+  if (tiny.is_over) return track.course.change({part_of(charge.site), charge.amount.bytes, charge.amount.count});
+
+  const auto kind = static_cast<std::uint32_t>(site.kind);
+  track.course.change({kind, charge.amount.bytes, charge.amount.count});
+  tiny.amount += charge.amount;
+  tiny.is_over = site.book != state_.host.book || tiny.amount.bytes >= track.highest / book_to_site;
+  if (!tiny.is_over) return;
+  track.course.change({kind, -tiny.amount.bytes, -tiny.amount.count});
+  track.course.change({part_of(charge.site), tiny.amount.bytes, tiny.amount.count});
+}
+
+void Timeline::note_census() {
+  const std::optional<Residence>& last = state_.host.last;
+  if (!last || (!censuses_.empty() && censuses_.back().time == last->time)) return;
+  censuses_.push_back({last->time, last->figure, last->allocated, last->rows});
+  tracks_[state_.host.book].has_changed = true;
+}
+
+void Timeline::add_point(BookId id, const trace::Event& event) {
+  const Book& book = state_.books[id];
+  Track& track = tracks_[id];
+  const auto* failure = std::get_if<trace::Fail>(&event.record);
+  const auto* reading = std::get_if<trace::Measure>(&event.record);
+  if (!track.has_changed && failure == nullptr && reading == nullptr) return;
+
+  Course::Point point{.time = state_.progress.time,
+                      .figure = book.figure,
+                      .total = book.total,
+                      .asked = book.asked,
+                      .is_failure = failure != nullptr && failure->is_request != 0};
+  if (id == state_.host.book) {
+    if (!censuses_.empty()) {
+      point.census = static_cast<std::uint32_t>(censuses_.size() - 1);
+      point.figure = censuses_.back().figure;
+    }
+    if (state_.host.resident != 0) point.figure = state_.host.resident;
+  }
+  track.has_changed |= point.figure != track.last.figure;
+  // Within a measured call, the books are ahead of the figure until the next reading.
+  const bool is_settled = book.open_calls == 0 && book.leaving == 0;
+  const bool is_new_height = reading != nullptr && point.figure.value_or(0) > track.highest;
+  const bool ends_call = reading != nullptr && reading->reading == trace::Reading::after_call;
+  if (!point.is_failure && !(track.has_changed && (is_settled || ends_call || is_new_height))) return;
+  track.has_changed = false;
+  track.highest = std::max({track.highest, point.total, point.figure.value_or(0)});
+  track.last = point;
+  track.course.add(point, max_points_);
+}
+
+Course Timeline::course_of(BookId book) const {
+  Course course = tracks_[book].course;
+  course.thin_out(max_points_);
+  return course;
+}
+
+}  // namespace tallymem::ledger
