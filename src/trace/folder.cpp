@@ -39,14 +39,45 @@ void find_runs(const fs::path& folder, int depth, std::vector<fs::path>& runs) {
   }
 }
 
+std::uint64_t own_pid_namespace() {
+  struct stat name_space{};
+  stat("/proc/self/ns/pid", &name_space);
+  return name_space.st_ino;
+}
+
+/// A process on another host, or in a container, is not in this /proc, and may have another clock.
+bool is_in_sight(const Run& run, const Image& image) {
+  return run.info.boot_id == this_boot_id() && image.header.pid_namespace == own_pid_namespace();
+}
+
+Nanoseconds last_sampled(const Image& image) {
+  const InputFile file(image.folder / samples_file);
+  const std::uint64_t count = file.size() / sizeof(Measure);
+  char last[sizeof(Measure)];
+  const std::string_view bytes(last, count == 0 ? 0 : file.read((count - 1) * sizeof last, last));
+  return whole_record_size(bytes) != 0 ? decode<Head>(bytes).time : image.header.started;
+}
+
 bool is_running(const Run& run, const Image& image) {
-  if (run.info.boot_id == this_boot_id()) return stat_of(image.header).lives();
+  if (is_in_sight(run, image)) return stat_of(image.header).lives();
+  if (image.header.exited != 0) return false;
   std::error_code error;
   const auto sampled = fs::last_write_time(image.folder / samples_file, error);
   return !run.info.ended && !error && fs::file_time_type::clock::now() - sampled < longest_silence;
 }
 
-void decide_endings(Run& run) {
+/// `opened` is a time before the image's header was read.
+void find_horizon(const Run& run, Image& image, Nanoseconds opened) {
+  const bool is_running_now = !image.replaced && is_running(run, image);
+  if (is_running_now)
+    image.horizon = is_in_sight(run, image) ? std::max(opened, image.header.exited) : last_sampled(image);
+  // It may have exited since its header was read. And a sample's time was found only just now.
+  if (is_running_now ? !is_in_sight(run, image) : !run.info.ended && image.header.exited == 0)
+    image.header = read_image(image.folder).value_or(image).header;
+  if (image.horizon && image.header.exited > image.horizon) image.horizon.reset();
+}
+
+void decide_endings(Run& run, Nanoseconds opened) {
   std::map<std::tuple<int, std::uint64_t, std::uint64_t>, Image*> latest;
   for (Image& image : run.images) {
     const ImageHeader& header = image.header;
@@ -60,9 +91,12 @@ void decide_endings(Run& run) {
         !std::exchange(status_given, true)) {
       image.ending = run.info.signal ? Ending::signal : Ending::exit;
       image.status = run.info.signal ? run.info.signal : run.info.exit_status;
-    } else if (image.replaced || image.header.exited != 0) {
+      continue;
+    }
+    find_horizon(run, image, opened);
+    if (image.replaced || image.header.exited != 0) {
       image.ending = Ending::exit;
-    } else if (is_running(run, image)) {
+    } else if (image.horizon) {
       image.ending = Ending::running;
     }
   }
@@ -70,16 +104,20 @@ void decide_endings(Run& run) {
 
 /// Gives nothing if no part of it is whole.
 std::optional<Run> open_run(const fs::path& folder) {
+  const std::chrono::nanoseconds opened = std::chrono::steady_clock::now().time_since_epoch();
   Run run{.folder = folder};
   const std::optional<RunInfo> info = read_run_info(folder);
   if (!info) run.damage.push_back(fmt::format("{} is missing or damaged.", (folder / run_file).string()));
   for (const fs::path& entry : list_folder(folder)) {
     std::optional<Image> image = read_image(entry);
+    // A process killed as it started leaves at most a blank header. One that is starting may have got further by now.
+    const bool has_more = (!image || image->header.version > format_version) && list_folder(entry).size() > 1;
+    if (has_more) image = read_image(entry);
     // The run's own file has the last word on the format.
     if (image && !info) check_version(entry, image->header.version);
     if (image && image->header.version <= format_version) {
       run.images.push_back(std::move(*image));
-    } else if (list_folder(entry).size() > 1) {  // a process killed as it started leaves at most a blank header
+    } else if (has_more) {
       run.damage.push_back(
           fmt::format("{} is missing or damaged, so that process is left out.", (entry / header_file).string()));
     }
@@ -87,7 +125,7 @@ std::optional<Run> open_run(const fs::path& folder) {
   if (!info && run.images.empty()) return std::nullopt;
   std::ranges::stable_sort(run.images, {}, [](const Image& image) { return image.header.started; });
   run.info = info ? *info : RunInfo{.command = run.images[0].command, .started = run.images[0].header.started};
-  decide_endings(run);
+  decide_endings(run, opened.count());
   return run;
 }
 
@@ -124,6 +162,12 @@ std::vector<Run> open_runs(std::span<const fs::path> folders) {
   return runs;
 }
 
+bool has_runs(const fs::path& folder) {
+  std::vector<fs::path> found;
+  find_runs((folder / "").parent_path(), 0, found);
+  return !found.empty();
+}
+
 std::optional<Image> read_image(const fs::path& folder) {
   char page[page_bytes];
   const std::string_view bytes(page, InputFile(folder / header_file).read(0, page));
@@ -155,10 +199,8 @@ std::string proc_text(std::uint64_t pid, const char* file) {
 }
 
 ProcessStat stat_of(const ImageHeader& header) {
-  struct stat name_space{};
-  stat("/proc/self/ns/pid", &name_space);
   const ProcessStat found = parse_stat(proc_text(header.pid, "stat"));
-  return name_space.st_ino == header.pid_namespace && found.start_ticks == header.start_ticks ? found : ProcessStat{};
+  return own_pid_namespace() == header.pid_namespace && found.start_ticks == header.start_ticks ? found : ProcessStat{};
 }
 
 }  // namespace tallymem::trace

@@ -24,6 +24,9 @@ struct Image {
   bool replaced = false;  // by an exec
   /// The exit status or signal, which is known for the process that `run` started.
   std::optional<int> status;
+  /// While its process may still write: the moment up to which its events are read. It was fixed before any of its
+  /// files were looked at, so an event that is not later has all that it depends on in them, whichever thread wrote it.
+  std::optional<Nanoseconds> horizon;
 };
 
 struct Run {
@@ -35,6 +38,9 @@ struct Run {
 
 /// The runs in or under the folders, in the order in which they started. Throws `Error` for a folder that has none.
 std::vector<Run> open_runs(std::span<const std::filesystem::path> folders);
+
+/// Whether a run has begun in or under the folder.
+bool has_runs(const std::filesystem::path& folder);
 
 /// Gives nothing if the header is damaged, or not yet written.
 std::optional<Image> read_image(const std::filesystem::path& folder);
