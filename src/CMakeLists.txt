@@ -10,8 +10,8 @@ function(add_stage name)
 endfunction()
 
 add_stage(trace
-  SOURCES dictionary.cpp event_reader.cpp file.cpp folder.cpp lane_reader.cpp read_ahead.cpp run_file.cpp
-          symbol_table.cpp
+  SOURCES chunk_finder.cpp dictionary.cpp event_reader.cpp file.cpp folder.cpp lane_reader.cpp read_ahead.cpp
+          run_file.cpp symbol_table.cpp
   USES fmt::fmt-header-only nlohmann_json::nlohmann_json)
 add_stage(symbols SOURCES elf_file.cpp resolver.cpp USES trace elfutils)
 add_stage(run

@@ -1,6 +1,5 @@
 #include "trace/event_reader.h"
 
-#include "trace/proc_text.h"
 #include "trace/records.h"
 
 namespace tallymem::trace {
@@ -8,40 +7,6 @@ namespace {
 
 /// Far above any memory or address space, and low enough that sums do not overflow.
 constexpr std::int64_t max_bytes = std::int64_t{1} << 52;
-
-using Lanes = std::map<std::uint32_t, std::vector<Stretch>>;
-
-bool is_chunk(const ChunkHeader& chunk) {
-  return chunk.magic == chunk_magic && chunk.capacity % page_bytes == 0 && chunk.capacity <= max_chunk_bytes &&
-         chunk.length >= sizeof chunk && chunk.length <= chunk.capacity;
-}
-
-/// A length that is damaged, or stale on a network file system, must not hide the releases that follow it.
-std::uint64_t end_of_records(const InputFile& file, std::uint64_t end, std::uint64_t limit) {
-  char room[max_record_bytes];
-  for (std::size_t size = 1; size != 0 && end < limit; end += size) {
-    size = whole_record_size({room, file.read(end, {room, std::min<std::uint64_t>(sizeof room, limit - end)})});
-  }
-  return end;
-}
-
-/// Returns the number of chunks. A thread that is killed while it makes one leaves pages that are none.
-std::uint64_t find_chunks(const InputFile& file, std::uint32_t segment, Lanes& lanes) {
-  std::uint64_t count = 0;
-  ChunkHeader chunk{};
-  for (std::uint64_t at = 0;
-       at < segment_bytes && file.read(at, {reinterpret_cast<char*>(&chunk), sizeof chunk}) == sizeof chunk;) {
-    if (!is_chunk(chunk)) {
-      at += page_bytes;
-      continue;
-    }
-    lanes[chunk.lane].push_back(
-        {segment, chunk.sequence, at + sizeof chunk, end_of_records(file, at + chunk.length, at + chunk.capacity)});
-    at += chunk.capacity;
-    ++count;
-  }
-  return count;
-}
 
 template <class Enum>
 bool below(Enum value, std::size_t count) {
@@ -157,35 +122,54 @@ std::uint64_t recorded_bytes(const Image& image) {
   return bytes;
 }
 
-EventReader::EventReader(const Image& image)
-    : files_(image.folder),
-      end_{{.time = image.header.exited}, Milestone::end, image.header.launches},
-      time_(image.header.started) {
-  Lanes lanes;
-  std::uint64_t chunks = 0;
-  for (const auto& path : list_folder(image.folder)) {
-    const std::string name = path.filename();
-    if (!name.starts_with(segment_prefix)) continue;
-    const auto segment = static_cast<std::uint32_t>(leading_number(name.substr(std::strlen(segment_prefix))));
-    if (name == segment_prefix + std::to_string(segment)) chunks += find_chunks(files_.open(segment), segment, lanes);
-  }
-  damaged_ = chunks < image.header.chunks;
-  for (auto& [number, stretches] : lanes) {
-    std::ranges::stable_sort(stretches, {}, &Stretch::sequence);
-    damaged_ |= stretches.back().sequence + 1 != stretches.size();
-    add_lane(std::move(stretches));
-  }
-  gap_ |= damaged_ || image.header.gaps != 0 || image.header.stop_error != 0;
-
-  // `run` may be in the middle of appending, so a part of a sample at the end is no damage.
-  const std::uint64_t sampled = files_.open(Stretch::samples).size();
-  add_lane({{Stretch::samples, 0, 0, sampled - sampled % sizeof(Measure)}});
+EventReader::EventReader(const Image& image, Purpose purpose) : files_(image.folder), time_(image.header.started), is_following_(purpose == Purpose::follow) {
+  take_in(image);
 }
 
-void EventReader::add_lane(std::vector<Stretch> stretches) {
-  LaneReader& lane = lanes_.emplace_back(std::move(stretches));
-  if (lane.advance(files_)) waiting_.push({lane.time(), static_cast<std::uint32_t>(lanes_.size() - 1)});
-  note_damage(lane);
+void EventReader::take_in(const Image& image) {
+  const bool may_grow = image.horizon.has_value();
+  horizon_ = image.horizon.value_or(no_horizon);
+  end_ = {{.time = image.header.exited}, Milestone::end, image.header.launches};
+  ChunkFinder::Lanes found = chunks_.find_more(files_, image.horizon);
+  if (!lane_of_.contains(samples_lane)) found[samples_lane] = {{Stretch::samples, 0, 0, end_of_samples(files_.open(Stretch::samples))}};
+  for (const auto& [number, index] : lane_of_) found.try_emplace(number);
+
+  bool lacks_chunks = chunks_.count() < image.header.chunks;
+  for (auto& [number, stretches] : found) {
+    const auto [entry, is_new] = lane_of_.try_emplace(number, static_cast<std::uint32_t>(lanes_.size()));
+    LaneReader& lane = is_new ? lanes_.emplace_back() : lanes_[entry->second];
+    lane.extend(files_, std::move(stretches), may_grow);
+    if (lane.is_drained() && lane.advance(files_)) waiting_.push({lane.time(), entry->second});
+    lacks_chunks |= lane.lacks_chunks();
+    note_damage(lane);
+  }
+  damaged_ |= lacks_chunks;
+  if (lacks_chunks || image.header.gaps != 0 || image.header.stop_error != 0) gap_ |= !std::exchange(has_gaps_, true);
+}
+
+EventReader::Hindsight EventReader::go_on(const Image& image) {
+  files_.close();
+  Hindsight hindsight = check_releases();
+  take_in(image);
+  if (gap_ || (!waiting_.empty() && waiting_.top().time < time_)) hindsight = std::max(hindsight, Hindsight::blurred);
+  return hindsight;
+}
+
+EventReader::Hindsight EventReader::check_releases() {
+  Hindsight hindsight = Hindsight::sound;
+  for (auto& [whose, release] : last_releases_) {
+    char flags = 0;
+    if (files_.open(release.place.segment).read(release.place.offset + offsetof(Head, flags), {&flags, 1}) == 0) continue;
+    if (std::exchange(release.flags, flags) == flags) continue;
+    hindsight = std::max(hindsight, (flags & flag::cancelled) != 0 ? Hindsight::wrong : Hindsight::blurred);
+  }
+  return hindsight;
+}
+
+void EventReader::remember_release(const Event& event) {
+  const auto* release = std::get_if<Release>(&event.record);
+  if (const auto place = release != nullptr ? lanes_[event.lane].place() : std::nullopt)
+    last_releases_[{event.lane, release->layer}] = {*place, static_cast<char>(release->head.flags)};
 }
 
 void EventReader::note_damage(LaneReader& lane) {
@@ -200,11 +184,11 @@ bool EventReader::advance() {
     LaneReader& lane = lanes_[current_];
     const bool more = lane.advance(files_);
     note_damage(lane);
-    if (more && (waiting_.empty() || lane.time() <= waiting_.top().time)) return true;
+    if (more && lane.time() <= horizon_ && (waiting_.empty() || lane.time() <= waiting_.top().time)) return true;
     if (more) waiting_.push({lane.time(), current_});
     current_ = no_lane;
   }
-  if (waiting_.empty()) return false;
+  if (waiting_.empty() || waiting_.top().time > horizon_) return false;
   current_ = waiting_.top().lane;
   waiting_.pop();
   return true;
@@ -220,8 +204,14 @@ bool EventReader::next(Event& event) {
     if (!std::exchange(unread_, false)) break;
     time_ = lanes_[current_].time();
     event.lane = current_;
-    if (decode_event(event, lanes_[current_].record())) return true;
+    if (!decode_event(event, lanes_[current_].record())) continue;
+    if (is_following_) [[unlikely]] {
+      remember_release(event);
+    }
+    return true;
   }
+  files_.close();
+  if (is_following_ && horizon_ != no_horizon) return false;
   end_.head.time = std::max(end_.head.time, time_);
   event = {0, end_};
   return !std::exchange(ended_, true);

@@ -3,6 +3,7 @@
 #include <queue>
 #include <vector>
 
+#include "trace/chunk_finder.h"
 #include "trace/event.h"
 #include "trace/folder.h"
 #include "trace/lane_reader.h"
@@ -14,13 +15,26 @@ std::uint64_t recorded_bytes(const Image& image);
 
 /// Gives an image's events in time order, and last a mark for its end. Where events are missing it gives a mark for a
 /// gap. It skips cancelled records and those that it does not know. It has cache lines of its own, since it may run
-/// on another thread than its neighbours in memory.
+/// on another thread than its neighbours in memory. Of a running process it gives those up to the image's horizon.
 class alignas(64) EventReader {
  public:
-  explicit EventReader(const Image& image);
+  /// One that follows gives no mark for the end while the image has a horizon.
+  enum class Purpose { read, follow };
+  explicit EventReader(const Image& image, Purpose purpose = Purpose::read);
 
   /// False at the end.
   bool next(Event& event);
+
+  /// What has come to light about the events already given. The recorder flags a release only after its call, and a
+  /// thread may be held up between stamping an event and publishing it.
+  enum class Hindsight {
+    sound,
+    blurred,  // a reader that began now would give the same holdings, by events in another order or with other flags
+    wrong,    // a release has been cancelled
+  };
+
+  /// For one that follows, once `next` has returned false: goes on to the image as it is now.
+  Hindsight go_on(const Image& image);
 
   /// Whether the files have lost events, as far as they have been read.
   [[nodiscard]] bool damaged() const { return damaged_; }
@@ -37,17 +51,34 @@ class alignas(64) EventReader {
     }
   };
   static constexpr std::uint32_t no_lane = ~0U;
+  /// After every number that a chunk can have.
+  static constexpr std::uint64_t samples_lane = std::uint64_t{1} << 32;
+  static constexpr Nanoseconds no_horizon = ~Nanoseconds{0};
 
-  void add_lane(std::vector<Stretch> stretches);
+  struct GivenRelease {
+    RecordPlace place;
+    char flags;
+  };
+
+  void take_in(const Image& image);
+  void remember_release(const Event& event);
+  Hindsight check_releases();
   bool advance();
   void note_damage(LaneReader& lane);
 
   ImageFiles files_;
-  Mark end_;
+  ChunkFinder chunks_;
+  Mark end_{};
+  std::map<std::uint64_t, std::uint32_t> lane_of_;
+  /// By lane and layer, since calls nest. Only these can still be in progress.
+  std::map<std::pair<std::uint32_t, Layer>, GivenRelease> last_releases_;
   std::vector<LaneReader> lanes_;
   std::priority_queue<Waiting, std::vector<Waiting>, std::greater<>> waiting_;
   std::uint32_t current_ = no_lane;
   Nanoseconds time_;
+  Nanoseconds horizon_ = no_horizon;
+  bool is_following_;
+  bool has_gaps_ = false;
   bool unread_ = false;  // the current lane's record has yet to be given
   bool gap_ = false;
   bool damaged_ = false;

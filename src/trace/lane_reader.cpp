@@ -1,5 +1,6 @@
 #include "trace/lane_reader.h"
 
+#include "trace/chunk_finder.h"
 #include "trace/records.h"
 
 namespace tallymem::trace {
@@ -7,6 +8,7 @@ namespace {
 
 constexpr std::size_t buffer_bytes = 64 << 10;
 constexpr std::size_t max_open_files = 16;
+constexpr int max_attempts = 4;
 
 }  // namespace
 
@@ -58,10 +60,70 @@ bool LaneReader::unpack() {
   return true;
 }
 
+/// The recorder rewrites the first word of an open batch, and a copy that it overtakes fails its check. Gives the size
+/// of the whole record that is now in the buffer, or 0.
+std::size_t LaneReader::read_again(ImageFiles& files) {
+  char room[max_record_bytes];
+  const std::span wanted(room, std::min(sizeof room, buffer_.size() - at_));
+  for (int attempt = 0; attempt < max_attempts; ++attempt) {
+    const std::size_t size = whole_record_size({room, files.open(stretches_[stretch_].segment).read(offset(), wanted)});
+    if (size == 0) continue;
+    buffer_.replace(at_, size, room, size);
+    return size;
+  }
+  return 0;
+}
+
+void LaneReader::extend(ImageFiles& files, std::vector<Stretch> added, bool may_grow) {
+  const std::size_t first_open = std::max<std::size_t>(stretches_.size(), 1) - 1;
+  const bool has_grown = std::exchange(may_grow_, may_grow) || may_grow;
+  std::ranges::stable_sort(added, {}, &Stretch::sequence);
+  stretches_.insert(stretches_.end(), added.begin(), added.end());
+  if (!has_grown) return;
+  // Only now that its successor has been seen is a chunk's length sure to be its last.
+  for (Stretch& stretch : std::span(stretches_).subspan(first_open))
+    stretch.end = std::max(stretch.end, published_end(files.open(stretch.segment), stretch));
+
+  stretches_[stretch_].start = offset() + size_;
+  buffer_.resize(at_ + size_);
+  if (size_ == 0 || read_again(files) != size_) return;
+  if (const auto head = decode<Head>({buffer_.data() + at_, size_}); head.type == Type::batch)
+    batch_end_ = batch::end_of(head);
+}
+
+std::optional<RecordPlace> LaneReader::place() const {
+  return batch_end_ != 0 ? std::nullopt : std::optional(RecordPlace{stretches_[stretch_].segment, offset()});
+}
+
+/// Call when a batch has no more events.
+bool LaneReader::keeps_batch_open() {
+  is_drained_ = may_grow_ && stretch_ + 1 == stretches_.size() && offset() + size_ == stretches_[stretch_].end;
+  return is_drained_;
+}
+
+/// Call when there is no whole record at the buffer's position. False at the lane's end.
+bool LaneReader::seek_record(ImageFiles& files) {
+  const std::size_t rest = buffer_.size() - at_;
+  if (rest < max_record_bytes && refill(files)) return true;
+  if (rest == 0) {
+    if (stretch_ + 1 == stretches_.size()) return false;
+    ++stretch_;
+  } else if (!may_grow_ || read_again(files) == 0) {
+    // Records start on multiples of 8, so the next whole one is found again.
+    at_ += std::min<std::size_t>(8, rest);
+    skipped_ = true;
+  }
+  return true;
+}
+
 bool LaneReader::advance(ImageFiles& files) {
-  if (batch_end_ != 0 && unpack()) return true;
-  at_ += std::exchange(size_, 0);
-  while (stretch_ < stretches_.size()) {
+  is_drained_ = false;
+  for (;;) {
+    if (batch_end_ != 0) {
+      if (unpack()) return true;
+      if (keeps_batch_open()) return false;
+    }
+    at_ += size_;
     const std::string_view rest(buffer_.data() + at_, buffer_.size() - at_);
     size_ = whole_record_size(rest);
     if (size_ != 0) [[likely]] {
@@ -70,21 +132,13 @@ bool LaneReader::advance(ImageFiles& files) {
       if (head.type != Type::batch) return true;
       batch_at_ = sizeof head;
       batch_end_ = batch::end_of(head);
-      if (unpack()) return true;
-      at_ += std::exchange(size_, 0);
-      continue;
-    }
-    if (rest.size() < max_record_bytes && refill(files)) continue;
-    if (rest.empty()) {
-      ++stretch_;
-    } else {
-      // Records start on multiples of 8, so the next whole one is found again.
-      at_ += std::min<std::size_t>(8, rest.size());
-      skipped_ = true;
+    } else if (!seek_record(files)) {
+      break;
     }
   }
-  buffer_ = std::string();
+  std::string().swap(buffer_);
   at_ = 0;
+  is_drained_ = true;
   return false;
 }
 

@@ -1,0 +1,96 @@
+#include "trace/chunk_finder.h"
+
+#include "trace/folder.h"
+#include "trace/records.h"
+
+namespace tallymem::trace {
+namespace {
+
+/// No thread takes this long to make a chunk. Without a limit, each search would cost more than the last.
+constexpr Nanoseconds longest_making = 60'000'000'000;
+
+bool is_chunk(const ChunkHeader& chunk) {
+  return chunk.magic == chunk_magic && chunk.capacity % page_bytes == 0 && chunk.capacity <= max_chunk_bytes &&
+         chunk.length >= sizeof chunk && chunk.length <= chunk.capacity;
+}
+
+bool read_header(const InputFile& file, std::uint64_t at, ChunkHeader& chunk) {
+  return file.read(at, {reinterpret_cast<char*>(&chunk), sizeof chunk}) == sizeof chunk;
+}
+
+/// A length that is damaged, or stale on a network file system, must not hide the releases that follow it.
+std::uint64_t end_of_records(const InputFile& file, std::uint64_t at, const ChunkHeader& chunk) {
+  char room[max_record_bytes];
+  const std::uint64_t limit = at + chunk.capacity;
+  std::uint64_t end = at + chunk.length;
+  for (std::size_t size = 1; size != 0 && end < limit; end += size) {
+    size = whole_record_size({room, file.read(end, {room, std::min<std::uint64_t>(sizeof room, limit - end)})});
+  }
+  return end;
+}
+
+}  // namespace
+
+std::uint64_t end_of_samples(const InputFile& file) { return file.size() / sizeof(Measure) * sizeof(Measure); }
+
+std::uint64_t published_end(const InputFile& file, const Stretch& stretch) {
+  if (stretch.segment == Stretch::samples) return end_of_samples(file);
+  ChunkHeader chunk{};
+  return read_header(file, stretch.chunk, chunk) && is_chunk(chunk) ? end_of_records(file, stretch.chunk, chunk) : 0;
+}
+
+void ChunkFinder::add_segments(ImageFiles& files) {
+  if (last_segment_) {
+    while (*last_segment_ + 1 < Stretch::samples && files.open(*last_segment_ + 1).error() == 0)
+      blanks_.push_back({++*last_segment_, 0, segment_bytes});
+    return;
+  }
+  for (const auto& path : list_folder(files.folder())) {
+    const std::string name = path.filename();
+    if (!name.starts_with(segment_prefix)) continue;
+    const auto segment = static_cast<std::uint32_t>(leading_number(name.substr(std::strlen(segment_prefix))));
+    if (name != segment_prefix + std::to_string(segment) || segment == Stretch::samples) continue;
+    blanks_.push_back({segment, 0, segment_bytes});
+    last_segment_ = std::max(last_segment_.value_or(0), segment);
+  }
+}
+
+/// What stays blank is kept for the next search.
+void ChunkFinder::search(const InputFile& file, Blank blank, Lanes& lanes) {
+  ChunkHeader chunk{};
+  for (std::uint64_t at = blank.start; at < blank.end && read_header(file, at, chunk);) {
+    if (!is_chunk(chunk)) {
+      at += page_bytes;
+      continue;
+    }
+    lanes[chunk.lane].push_back(
+        {blank.segment, chunk.sequence, at + sizeof chunk, end_of_records(file, at, chunk), at});
+    if (at != blank.start) blanks_.push_back({blank.segment, blank.start, at, blank.passed});
+    furthest_ = std::max(furthest_, {blank.segment, at});
+    blank.start = at += chunk.capacity;
+    ++count_;
+  }
+  if (blank.start < blank.end) blanks_.push_back(blank);
+}
+
+ChunkFinder::Lanes ChunkFinder::find_more(ImageFiles& files, std::optional<Nanoseconds> horizon) {
+  Lanes lanes;
+  add_segments(files);
+  for (const Blank& blank : std::exchange(blanks_, {})) search(files.open(blank.segment), blank, lanes);
+  if (!horizon) return lanes;
+
+  // A thread may have made a chunk behind the search, and then its next one ahead of it. Places are handed out in
+  // order, so all that come before a chunk in its lane were whole by the time that the furthest was seen.
+  for (Blank& blank : std::exchange(blanks_, {})) {
+    if (!is_passed(blank)) {
+      blanks_.push_back(blank);
+      continue;
+    }
+    blank.passed = blank.passed.value_or(*horizon);
+    search(files.open(blank.segment), blank, lanes);
+  }
+  std::erase_if(blanks_, [&](const Blank& blank) { return blank.passed && *blank.passed + longest_making < *horizon; });
+  return lanes;
+}
+
+}  // namespace tallymem::trace
