@@ -3,12 +3,37 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cctype>
 
 namespace tallymem::report {
 namespace {
 
 constexpr std::size_t screen_width = 110;
+
+struct Character {
+  std::string_view bytes;
+  std::size_t columns;
+};
+
+/// Takes one from the front of text that is not empty. A cluster's locales may know no UTF-8, so all from the first
+/// wide character on are taken for wide, which at worst cuts a line early.
+Character take_character(std::string_view& text) {
+  constexpr char32_t first_wide = 0x1100;
+  constexpr char32_t least_of_length[] = {0, 0, 0x80, 0x800, 0x10000};
+  const auto lead = static_cast<unsigned char>(text.front());
+  const auto length = static_cast<std::size_t>(std::countl_one(lead));
+  char32_t code = lead & (0x7f >> length);
+  std::size_t taken = 1;
+  for (; taken < std::min(length, text.size()) && (text[taken] & 0xc0) == 0x80; ++taken)
+    code = code << 6 | (text[taken] & 0x3f);
+  const std::string_view bytes = text.substr(0, taken);
+  text.remove_prefix(taken);
+  const bool is_valid = length == 0 || (length > 1 && length == taken && length < std::size(least_of_length) &&
+                                        code >= least_of_length[length]);
+  const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+  return is_valid && !reorders ? Character{bytes, code < first_wide ? 1U : 2U} : Character{"?", 1};
+}
 
 }  // namespace
 
@@ -23,6 +48,22 @@ std::string printable(std::string_view text) {
     if (is_high_control && before == 0xc2) result.pop_back();
     result += is_control ? fmt::format("\\x{:02x}", byte) : std::string(1, character);
     before = is_control ? 0 : byte;
+  }
+  return result;
+}
+
+std::string fitted(std::string_view text, std::size_t columns) {
+  const std::string_view dots = columns > 10 ? "..." : "";
+  const std::string whole = printable(text);
+  std::string result;
+  std::size_t before_dots = 0;
+  std::size_t used = 0;
+  for (std::string_view rest = whole; !rest.empty();) {
+    const Character character = take_character(rest);
+    used += character.columns;
+    if (used > columns) return result.substr(0, before_dots).append(dots);
+    result += character.bytes;
+    if (used + dots.size() <= columns) before_dots = result.size();
   }
   return result;
 }

@@ -10,6 +10,9 @@ namespace tallymem::report {
 /// With control characters written out, so that they cannot act on the terminal or forge a line.
 std::string printable(std::string_view text);
 
+/// Printable, and cut with "..." to at most that many columns. What is not UTF-8, or would reorder the line, is "?".
+std::string fitted(std::string_view text, std::size_t columns);
+
 /// Quoted so that a shell reads the same words back.
 std::string shell_words(std::span<const std::string> words);
 

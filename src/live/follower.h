@@ -1,0 +1,75 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+
+#include "findings/finding.h"
+#include "ledger/balance.h"
+#include "ledger/ledger.h"
+#include "live/frame_namer.h"
+#include "live/view.h"
+#include "trace/event_reader.h"
+
+namespace tallymem::live {
+
+using Clock = std::chrono::steady_clock;
+
+/// Keeps one image's ledger, and its histories, up with a process that is running.
+class Follower {
+ public:
+  Follower(const trace::Image& image, FrameNamer& namer);
+
+  /// Once it has caught up: sets out for the image as it is now. False if only a new follower would be right.
+  [[nodiscard]] bool go_on(const trace::Image& image);
+
+  /// Applies the events up to the image's horizon or end. False if the deadline came first.
+  bool catch_up(Clock::time_point deadline);
+
+  /// As they stand, or for a process that has ended as at its end.
+  std::vector<Account> accounts();
+
+  [[nodiscard]] bool has_ended() const { return !image_.horizon; }
+  [[nodiscard]] bool is_complete() const { return ledger_.state().complete; }
+  [[nodiscard]] std::uint64_t bytes_read() const { return reader_.bytes_read(); }
+
+ private:
+  /// The sites that had more than a crumb of their book.
+  struct Snapshot {
+    Nanoseconds time;
+    std::vector<std::pair<ledger::SiteId, Bytes>> sites;
+  };
+  struct Label {
+    std::size_t name = 0;
+    ledger::SiteId owner_site = ledger::no_id;
+  };
+
+  void apply(std::span<const trace::Event> events);
+  void note_levels(Nanoseconds time);
+  void take_snapshot(Nanoseconds time);
+  [[nodiscard]] std::vector<ledger::Balance> balances() const;
+  [[nodiscard]] Trend trend_of(ledger::BookId book, Nanoseconds now) const;
+  std::optional<std::size_t> name_of(ledger::SiteId id);
+  std::vector<Holder> holders_of(const ledger::Balance& balance, const Trend& whole);
+  [[nodiscard]] Account account_of(const ledger::Balance& balance) const;
+
+  trace::Image image_;
+  FrameNamer& namer_;
+  trace::EventReader reader_;
+  ledger::Ledger ledger_;
+  trace::Dictionary dictionary_;
+  findings::Origins origins_;
+  bool is_blurred_ = false;
+
+  /// By book. The host's is of what is allocated.
+  std::vector<History> levels_;
+  History resident_;
+  Bytes most_allocated_ = 0;
+  std::vector<Snapshot> snapshots_;
+  Nanoseconds next_snapshot_ = 0;
+
+  std::unordered_map<ledger::SiteId, Label> labels_;
+  std::map<std::pair<std::string, findings::Origin::Identity>, std::size_t> numbers_;
+  std::vector<std::string> names_;
+};
+
+}  // namespace tallymem::live
