@@ -38,15 +38,20 @@ struct Pass {
           std::ranges::find_if(events, [when](const trace::Event& event) { return event.time() > when; });
       ledger.apply({events.begin(), later});
       events = {later, events.end()};
-      balances = ledger::balances_now(ledger.state());
-      for (ledger::Balance& balance : balances) balance.time = balance.residence ? balance.time : when;
+      take_balances(when);
       waiting = false;
     }
+    if (waiting && image.horizon >= when) take_balances(when);  // it is running, and has been idle since
     is_damaged = reader.damaged();
     if (at.moment == At::Moment::second) return;
     balances = ledger::balances_at(ledger.state(), at.moment == At::Moment::peak  ? ledger::Moment::peak
                                                    : at.moment == At::Moment::end ? ledger::Moment::teardown
                                                                                   : ledger::Moment::failure);
+  }
+
+  void take_balances(trace::Nanoseconds when) {
+    balances = ledger::balances_now(ledger.state());
+    for (ledger::Balance& balance : balances) balance.time = balance.residence ? balance.time : when;
   }
 };
 

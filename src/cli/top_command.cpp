@@ -38,8 +38,9 @@ fs::path newest_trace() {
       found.emplace_back(fs::last_write_time(entry, error), entry.filename());
   }
   if (found.empty()) {
-    throw Error("there is no tallymem-* trace folder here. Name the folder that was given to `tallymem run -o`, or "
-                "start a job with `tallymem run -- PROGRAM`.");
+    throw Error(
+        "there is no tallymem-* trace folder here. Name the folder that was given to `tallymem run -o`, or "
+        "start a job with `tallymem run -- PROGRAM`.");
   }
   return std::ranges::max(found).second;
 }
@@ -113,8 +114,9 @@ class Pager {
     lines.erase(lines.begin(), lines.begin() + first_);
     lines.resize(height);
     lines.insert(lines.begin(), {view_.headline, Line::Tone::heading});
-    const std::string place =
-        count > height ? fmt::format("   lines {}-{} of {}: arrows, PgUp and PgDn scroll", first_ + 1, first_ + height, count) : "";
+    const std::string place = count > height ? fmt::format("   lines {}-{} of {}: arrows, PgUp and PgDn scroll",
+                                                           first_ + 1, first_ + height, count)
+                                             : "";
     lines.push_back({"q quits" + (status_.empty() ? place : "   " + status_), Line::Tone::faint});
     live::Screen::draw(lines, size);
   }
@@ -135,7 +137,8 @@ std::optional<live::View> watch(live::Job& job, Clock::duration interval) {
       if (!pager.attend_until({})) return std::nullopt;
       if (Clock::now() - began < patience) continue;
       if (total == 0) total = job.bytes_recorded() + 1;
-      pager.show_status(fmt::format("replaying events: {}%", std::min<std::uint64_t>(100 * job.bytes_read() / total, 99)));
+      pager.show_status(
+          fmt::format("replaying events: {}%", std::min<std::uint64_t>(100 * job.bytes_read() / total, 99)));
     }
     live::View view = job.view();
     if (view.has_ended) return view;

@@ -1,0 +1,233 @@
+#include "compare/comparison.h"
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+#include "findings/phrases.h"
+
+namespace tallymem::compare {
+namespace {
+
+using Moment = report::At::Moment;
+using trace::Space;
+
+/// The resident size of one program differs by about this from run to run: the kernel maps a file's neighbouring pages
+/// if it has them, and counts pages in batches. As a variance, it makes an error of 2 MiB.
+constexpr auto resident_variance = static_cast<std::int64_t>((2 << 20) / 2.5 * (2 << 20) / 2.5);
+
+/// From the strictest: the rank with the command line, with the program, and alone. Folders differ between builds.
+std::pair<int, std::vector<std::string>> identity(const Process& process, int looseness) {
+  std::vector<std::string> words = process.image.command;
+  for (std::string& word : words) word.erase(0, word.rfind('/') + 1);
+  if (looseness != 0) words.resize(looseness == 1 ? 1 : 0);
+  return {process.image.header.rank, words};
+}
+
+std::vector<ProcessChange> pair_processes(const Side& before, const Side& after) {
+  std::vector<ProcessChange> pairs;
+  pairs.reserve(after.processes.size());
+  for (const Process& process : after.processes) pairs.push_back({nullptr, &process});
+  std::set<const Process*> taken;
+  for (int looseness = 0; looseness < 3; ++looseness) {
+    std::map<std::pair<int, std::vector<std::string>>, std::deque<const Process*>> waiting;
+    for (const Process& process : before.processes) {
+      if (!taken.contains(&process)) waiting[identity(process, looseness)].push_back(&process);
+    }
+    for (ProcessChange& pair : pairs) {
+      auto& alike = waiting[identity(*pair.after, looseness)];
+      // With no rank and another name, it can only be the program itself.
+      const bool may_match = looseness < 2 || pair.after->image.header.rank >= 0 || &pair == pairs.data();
+      if (pair.before != nullptr || alike.empty() || !may_match) continue;
+      taken.insert(pair.before = alike.front());
+      alike.pop_front();
+    }
+  }
+  for (const Process& process : before.processes) {
+    if (!taken.contains(&process)) pairs.push_back({&process, nullptr});
+  }
+  std::ranges::stable_sort(pairs, {}, [](const ProcessChange& pair) { return pair.image().header.rank; });
+  return pairs;
+}
+
+Amount total_in(const Stocks& stocks, Space space) {
+  Amount total;
+  for (const auto& [entry, stock] : stocks) total += entry.space == space ? stock.amount : Amount{};
+  return total;
+}
+
+/// What may be used of a host's figures, so that the two sides are of one kind.
+struct Basis {
+  bool has_resident = true;
+  bool has_rows = true;
+
+  void admit(const Process* process, Moment moment) {
+    if (process == nullptr || (process->stocks.empty() && !process->census)) return;
+    has_resident &= moment == Moment::peak || process->census;
+    has_rows &= process->census && process->census->figure >= process->census->allocated;
+  }
+};
+
+/// Adds the rows between what is allocated on the host and its total, which is the higher of allocated and resident.
+/// A census is only near the peak, by a distance that differs from run to run, so there the true heights count.
+Amount settle_host(const Process& process, Moment moment, Basis basis, Stocks& all) {
+  const Amount listed = total_in(process.stocks, Space::host);
+  const bool is_peak = moment == Moment::peak;
+  const Bytes allocated = is_peak ? std::max(process.allocated_peak, listed.bytes) : listed.bytes;
+  const Bytes counted = process.census ? process.census->figure : 0;
+  const Bytes resident = basis.has_resident ? std::max(counted, is_peak ? process.resident_peak : 0) : 0;
+  const Amount total{
+      std::max(allocated, resident), 0,
+      (allocated + listed.error() > resident ? listed.variance : 0) + (resident > allocated ? resident_variance : 0)};
+  Bytes rest = total.bytes - listed.bytes;
+  const auto add_row = [&](std::string_view kind, std::string_view label, Bytes bytes) {
+    // They are what the sampled blocks leave, and so no surer than those.
+    const std::int64_t variance = listed.variance + (resident != 0 ? resident_variance : 0);
+    if (bytes != 0) add(all, {Space::host, std::string(kind), std::string(label)}, {{bytes, 0, variance}});
+    rest -= bytes;
+  };
+  if (basis.has_rows && process.census) {
+    for (const auto& [kind, bytes] : process.census->rows)
+      add_row(ledger::row_of(kind).name, ledger::row_of(kind).label, bytes);
+    add_row("unexplained", "unexplained", rest - (total.bytes - counted));
+  }
+  add_row("not-itemised", "not itemised", rest);
+  return total;
+}
+
+struct Gathered {
+  Stocks stocks;
+  Places places;
+
+  std::array<Amount, trace::space_count> take(const Process* process, Moment moment, Basis basis) {
+    std::array<Amount, trace::space_count> totals{};
+    if (process == nullptr) return totals;
+    for (const auto& [entry, stock] : process->stocks) {
+      add(stocks, entry, stock);
+      totals[static_cast<std::size_t>(entry.space)] += stock.amount;
+    }
+    totals[static_cast<std::size_t>(Space::host)] = settle_host(*process, moment, basis, stocks);
+    for (const auto& [place, habits] : process->places) {
+      places[place].build_id = habits.build_id;
+      places[place].by_call.insert(habits.by_call.begin(), habits.by_call.end());
+    }
+    return totals;
+  }
+
+  /// The site of a bad free or a failure may have allocated nothing.
+  void take(std::span<const findings::Finding> findings) {
+    for (const findings::Finding& finding : findings) {
+      if (const auto place = place_of(finding.origin)) places.try_emplace(*place, Habits{{{finding.kind, {}}}});
+    }
+  }
+};
+
+/// A place before, in the terms of after. One that has gone must not be taken for what now stands there.
+std::optional<Place> translated(std::optional<Place> place, const std::map<Place, Place>& matches) {
+  if (!place) return place;
+  if (const auto match = matches.find(*place); match != matches.end()) return match->second;
+  place->position = -1 - place->position;
+  return place;
+}
+
+std::vector<EntryChange> changed_entries(const Stocks& before, const Stocks& after,
+                                         const std::map<Place, Place>& matches) {
+  std::map<Entry, EntryChange> all;
+  for (const auto& [entry, stock] : before) {
+    Entry now = entry;
+    now.place = translated(entry.place, matches);
+    all[now] = {entry, {stock.amount}, stock, stock.site};
+  }
+  for (const auto& [entry, stock] : after) {
+    EntryChange& changed = all[entry];
+    changed = {entry, {changed.change.before, stock.amount}, stock, changed.site_before};
+  }
+  std::vector<EntryChange> entries;
+  for (auto& [entry, changed] : all) {
+    if (changed.change.bytes() != 0) entries.push_back(std::move(changed));
+  }
+  std::ranges::stable_sort(entries, std::greater{},
+                           [](const EntryChange& one) { return std::abs(one.change.bytes()); });
+  return entries;
+}
+
+void compare_findings(Comparison& comparison, const std::map<Place, Place>& matches) {
+  using Key = std::tuple<std::string, findings::Severity, Space, std::string, std::optional<Place>>;
+  const auto key_of = [&](const findings::Finding& finding, bool is_before) {
+    const std::optional<Place> place = place_of(finding.origin);
+    return Key{finding.kind, finding.severity, finding.space, finding.owner,
+               is_before ? translated(place, matches) : place};
+  };
+  std::set<Key> before;
+  std::set<Key> after;
+  for (const findings::Finding& finding : comparison.before.findings) before.insert(key_of(finding, true));
+  for (const findings::Finding& finding : comparison.after.findings) {
+    after.insert(key_of(finding, false));
+    if (!before.contains(key_of(finding, false))) comparison.new_findings.push_back(&finding);
+  }
+  for (const findings::Finding& finding : comparison.before.findings) {
+    if (!after.contains(key_of(finding, true))) comparison.gone_findings.push_back(&finding);
+  }
+}
+
+bool records_host(const Process& process) { return process.image.header.host.mode != trace::HostMode::off; }
+bool is_running(const Process& process) { return process.image.ending == trace::Ending::running; }
+bool ended_well(const report::Run& run) { return run.info.exit_status == 0; }
+
+std::vector<Doubt> doubts_about(const Side& before, const Side& after) {
+  using std::ranges::all_of;
+  using std::ranges::any_of;
+  std::vector<Doubt> doubts;
+  for (const Side* side : {&before, &after}) {
+    if (side == &after && before.path == after.path) break;
+    if (!side->is_whole || !all_of(side->processes, &Process::is_complete))
+      doubts.push_back({{}, side->path + " is damaged or lacks events; `tallymem report` says how."});
+    if (side->processes.empty()) doubts.push_back({{}, "No process was recorded in " + side->path + "."});
+  }
+  const bool is_of_whole_run = after.at.moment == Moment::peak || after.at.moment == Moment::end;
+  if (is_of_whole_run && all_of(before.runs, ended_well) && !all_of(after.runs, ended_well)) {
+    doubts.push_back({{},
+                      after.path + (any_of(after.processes, is_running)
+                                        ? " is still running."
+                                        : " did not end well, so it may have stopped short of its peak.")});
+  }
+  if (before.runs.size() != after.runs.size()) {
+    doubts.push_back({{},
+                      fmt::format("{} has {} and {} has {}, and each side's are added up.", before.path,
+                                  findings::counted(before.runs.size(), "run"), after.path, after.runs.size())});
+  }
+  if (any_of(before.processes, &Process::uses_device) && !any_of(after.processes, &Process::uses_device)) {
+    doubts.push_back({Space::device, "No use of a GPU was seen in " + after.path + "."});
+  } else if (any_of(before.processes, &Process::has_figure) && !any_of(after.processes, &Process::has_figure)) {
+    doubts.push_back({Space::device, "The driver gave no figure in " + after.path + ", so its overhead is missing."});
+  }
+  if (any_of(before.processes, records_host) != any_of(after.processes, records_host))
+    doubts.push_back({Space::host, "Only one side has the host's allocations; the other had --host off."});
+  return doubts;
+}
+
+}  // namespace
+
+Comparison compare(const Side& before, const Side& after) {
+  Comparison comparison{.before = before, .after = after, .processes = pair_processes(before, after)};
+  Gathered old;
+  Gathered now;
+  for (ProcessChange& pair : comparison.processes) {
+    Basis basis;
+    basis.admit(pair.before, before.at.moment);
+    basis.admit(pair.after, after.at.moment);
+    const auto old_totals = old.take(pair.before, before.at.moment, basis);
+    const auto new_totals = now.take(pair.after, after.at.moment, basis);
+    for (std::size_t space = 0; space < trace::space_count; ++space)
+      comparison.totals[space] += pair.totals[space] = {old_totals[space], new_totals[space]};
+  }
+  old.take(before.findings);
+  now.take(after.findings);
+  const std::map<Place, Place> matches = match_places(old.places, now.places);
+  comparison.entries = changed_entries(old.stocks, now.stocks, matches);
+  compare_findings(comparison, matches);
+  comparison.doubts = doubts_about(before, after);
+  return comparison;
+}
+
+}  // namespace tallymem::compare

@@ -1,0 +1,94 @@
+#include "compare/threshold.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "trace/error.h"
+
+namespace tallymem::compare {
+namespace {
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+  return text.substr(0, text.find_last_not_of(" \t") + 1);
+}
+
+/// "M" and "MiB" are binary, as in Slurm, and "MB" is decimal.
+std::optional<double> bytes_in(std::string_view unit) {
+  if (unit.empty() || unit == "b") return 1;
+  const std::size_t power = std::string_view("kmgt").find(unit.front()) + 1;
+  unit.remove_prefix(1);
+  if (power == 0 || !(unit.empty() || unit == "i" || unit == "ib" || unit == "b")) return std::nullopt;
+  return std::pow(unit == "b" ? 1000 : 1024, power);
+}
+
+bool is_above(const Change& change, const Threshold& threshold) {
+  const double allowed = threshold.amount * (threshold.is_relative ? static_cast<double>(change.before.bytes) : 1);
+  return static_cast<double>(change.bytes() - change.error()) > allowed;
+}
+
+void find_breach(const Comparison& comparison, const Threshold& threshold, std::size_t space, Verdict& verdict) {
+  Breach breach{threshold.text, static_cast<trace::Space>(space), std::nullopt, comparison.totals[space]};
+  if (is_above(breach.change, threshold)) return verdict.breaches.push_back(breach);
+  std::map<int, Change> ranks;
+  for (const ProcessChange& process : comparison.processes) ranks[process.image().header.rank] += process.totals[space];
+  for (const auto& [rank, change] : ranks) {
+    if (rank < 0 || !is_above(change, threshold) || (breach.rank && change.bytes() <= breach.change.bytes())) continue;
+    breach.rank = rank;
+    breach.change = change;
+  }
+  if (breach.rank) verdict.breaches.push_back(breach);
+}
+
+}  // namespace
+
+Threshold parse_threshold(const std::string& text) {
+  Threshold threshold{text};
+  std::string lower = text;
+  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  std::string_view rest = lower;
+  if (const std::size_t equals = rest.find('='); equals != std::string_view::npos) {
+    const auto* name = std::ranges::find(space_names, trimmed(rest.substr(0, equals)));
+    if (name == std::end(space_names))
+      throw UsageError("--fail-above {}: the space must be device, pinned, host or address-space.", text);
+    threshold.space = static_cast<trace::Space>(name - space_names);
+    rest.remove_prefix(equals + 1);
+  }
+  rest = trimmed(rest);
+  const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), threshold.amount);
+  const std::string_view unit = trimmed(rest.substr(end - rest.data()));
+  threshold.is_relative = unit == "%";
+  const std::optional<double> factor = threshold.is_relative ? 0.01 : bytes_in(unit);
+  if (error != std::errc{} || !factor || !std::isfinite(threshold.amount) || threshold.amount < 0)
+    throw UsageError("--fail-above {}: give a size or a percentage, such as 64MiB, 1.5GB, 0, 5% or device=5%.", text);
+  threshold.amount *= *factor;
+  return threshold;
+}
+
+Verdict judge(const Comparison& comparison, std::span<const Threshold> thresholds) {
+  Verdict verdict;
+  const auto covers = [](const Threshold& threshold, std::optional<trace::Space> space) {
+    return !threshold.space || !space || threshold.space == space;
+  };
+  for (const Threshold& threshold : thresholds) {
+    for (std::size_t space = 0; space < trace::space_count; ++space) {
+      if (covers(threshold, static_cast<trace::Space>(space))) find_breach(comparison, threshold, space, verdict);
+    }
+  }
+  for (const Doubt& doubt : comparison.doubts) {
+    if (std::ranges::any_of(thresholds, [&](const Threshold& threshold) { return covers(threshold, doubt.space); }))
+      verdict.obstacles.push_back(doubt.text);
+  }
+  const auto is_named = [&](trace::Space space) {
+    return std::ranges::count(thresholds, std::optional(space), &Threshold::space) != 0;
+  };
+  if (!verdict.obstacles.empty()) return verdict;
+  if (is_named(trace::Space::device) && std::ranges::none_of(comparison.after.processes, &Process::uses_device))
+    verdict.obstacles.emplace_back("No use of a GPU was seen on either side.");
+  const Change& host = comparison.totals[static_cast<std::size_t>(trace::Space::host)];
+  if (is_named(trace::Space::host) && host.before.bytes == 0 && host.after.bytes == 0)
+    verdict.obstacles.emplace_back("Neither side has a figure for the host at that moment.");
+  return verdict;
+}
+
+}  // namespace tallymem::compare
