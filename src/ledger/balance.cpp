@@ -19,6 +19,10 @@ std::optional<Moment> kept_as(const State& state, BookId id, std::optional<Momen
   return moment && book.moments[static_cast<std::size_t>(*moment)].serial != 0 ? moment : std::nullopt;
 }
 
+void sort_lines(Balance& balance) {
+  std::ranges::stable_sort(balance.lines, std::greater{}, [](const Balance::Line& line) { return line.amount.bytes; });
+}
+
 std::vector<Balance> balances(const State& state, std::optional<Moment> moment) {
   std::vector<Balance> all;
   std::vector<std::optional<Moment>> kept;
@@ -41,16 +45,23 @@ std::vector<Balance> balances(const State& state, std::optional<Moment> moment) 
   }
   if (moment && moment != Moment::teardown)
     std::erase_if(all, [&](const Balance& balance) { return !kept[balance.book]; });
-  for (Balance& balance : all) {
-    std::ranges::stable_sort(balance.lines, std::greater{},
-                             [](const Balance::Line& line) { return line.amount.bytes; });
-  }
+  std::ranges::for_each(all, sort_lines);
   return all;
 }
 
 }  // namespace
 
 std::vector<Balance> balances_now(const State& state) { return balances(state, std::nullopt); }
+
+Balance host_balance_now(const State& state) {
+  Balance balance{state.host.book, state.progress.time, std::nullopt, state.books[state.host.book].total};
+  for (SiteId id = 0; id < state.sites.size(); ++id) {
+    const Site& site = state.sites[id];
+    if (site.book == balance.book && site.now != Amount{}) balance.lines.push_back({id, site.now});
+  }
+  sort_lines(balance);
+  return balance;
+}
 
 std::vector<Balance> balances_at(const State& state, Moment moment) { return balances(state, moment); }
 
