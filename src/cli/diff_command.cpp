@@ -48,7 +48,7 @@ void check_moment(const compare::Side& side, std::span<const trace::Run> runs) {
 }
 
 void fill(compare::Side& side, std::span<const trace::Run> runs, symbols::Resolver& resolver) {
-  const Replayer replayer(runs, resolver);
+  const Replayer replayer(runs, resolver, Replayer::Census::current);
   std::vector<findings::Examination> examinations(replayer.size());
   side.processes.resize(replayer.size());
   replayer.replay(side.at, std::nullopt, [&](std::size_t number, const Replayed& replayed) {

@@ -19,13 +19,15 @@ using report::At;
 /// Each holds a ledger, so more would cost memory.
 constexpr std::size_t max_workers = 16;
 
+constexpr ledger::Bytes slight_change = 256 << 10;
+
 struct Pass {
   ledger::Ledger ledger;
   std::vector<ledger::Balance> balances;  // at a given second: none for a process that had ended by then
   bool is_damaged = false;
 
   Pass(const trace::Image& image, std::vector<ledger::Watch> watches, const At& at, trace::Nanoseconds run_started,
-       bool has_spare_core, Progress& progress)
+       Replayer::Census census, bool has_spare_core, Progress& progress)
       : ledger(ledger::State{.host = {image.header.host}, .watches = std::move(watches)}) {
     const trace::Nanoseconds when = run_started + static_cast<trace::Nanoseconds>(at.seconds * 1e9);
     bool waiting = at.moment == At::Moment::second;
@@ -38,10 +40,10 @@ struct Pass {
           std::ranges::find_if(events, [when](const trace::Event& event) { return event.time() > when; });
       ledger.apply({events.begin(), later});
       events = {later, events.end()};
-      take_balances(when);
+      take_balances(when, census);
       waiting = false;
     }
-    if (waiting && image.horizon >= when) take_balances(when);  // it is running, and has been idle since
+    if (waiting && image.horizon >= when) take_balances(when, census);  // it is running, and has been idle since
     is_damaged = reader.damaged();
     if (at.moment == At::Moment::second) return;
     balances = ledger::balances_at(ledger.state(), at.moment == At::Moment::peak  ? ledger::Moment::peak
@@ -49,8 +51,13 @@ struct Pass {
                                                                                   : ledger::Moment::failure);
   }
 
-  void take_balances(trace::Nanoseconds when) {
-    balances = ledger::balances_now(ledger.state());
+  void take_balances(trace::Nanoseconds when, Replayer::Census census) {
+    const ledger::State& state = ledger.state();
+    balances = ledger::balances_now(state);
+    if (const ledger::BookId host = state.host.book;
+        census == Replayer::Census::current && host != ledger::no_id &&
+        std::abs(state.books[host].total - balances[host].total) > slight_change)
+      balances[host] = ledger::host_balance_now(state);
     for (ledger::Balance& balance : balances) balance.time = balance.residence ? balance.time : when;
   }
 };
@@ -90,7 +97,8 @@ std::size_t cores() {
 
 }  // namespace
 
-Replayer::Replayer(std::span<const trace::Run> runs, symbols::Resolver& resolver) : runs_(runs) {
+Replayer::Replayer(std::span<const trace::Run> runs, symbols::Resolver& resolver, Census census)
+    : runs_(runs), census_(census) {
   Progress progress("resolving symbols", runs.size() > 1 ? runs.size() : 0);
   for (const trace::Run& run : runs.size() > 1 ? runs : runs.first(0)) resolver.learn(run);
   for (const trace::Run& run : runs) {
@@ -114,10 +122,10 @@ void Replayer::replay(const At& at, std::optional<std::uint64_t> address,
     const bool has_spare_core = 2 * static_cast<std::size_t>(busy) <= cores();
     std::optional<Pass> pass;
     pass.emplace(*recorded, address ? std::vector<ledger::Watch>{{*address}} : std::vector<ledger::Watch>{}, at,
-                 run.info.started, has_spare_core, progress);
+                 run.info.started, census_, has_spare_core, progress);
     if (auto watches = ledger::addresses_in_question(pass->ledger.state()); !address && !watches.empty()) {
       progress.extend(trace::recorded_bytes(*recorded));
-      pass.emplace(*recorded, std::move(watches), at, run.info.started, has_spare_core, progress);
+      pass.emplace(*recorded, std::move(watches), at, run.info.started, census_, has_spare_core, progress);
     }
 
     // After the events, which may be newer than the header that was read while the program ran.

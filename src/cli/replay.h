@@ -26,7 +26,11 @@ struct Replayed {
 /// Replays the images of some runs side by side, one on each core.
 class Replayer {
  public:
-  Replayer(std::span<const trace::Run> runs, symbols::Resolver& resolver);
+  /// The host's balance at a given second is that of the last census, which tells more, unless it has changed by much
+  /// since; or unless it has changed at all, to speak of.
+  enum class Census { recent, current };
+
+  Replayer(std::span<const trace::Run> runs, symbols::Resolver& resolver, Census census = Census::recent);
 
   [[nodiscard]] std::size_t size() const { return images_.size(); }
   [[nodiscard]] std::size_t run_of(std::size_t image) const { return images_[image].run; }
@@ -44,6 +48,7 @@ class Replayer {
   };
 
   std::span<const trace::Run> runs_;
+  Census census_;
   std::vector<trace::SymbolTable> symbols_;
   std::vector<Entry> images_;
 };

@@ -39,7 +39,7 @@ class Stocktaker {
       entry.call = site.owner_site == ledger::no_id ? owner.call : "";
       entry.library = owner.origin->library;
       entry.place = place_of(*owner.origin);
-      stock.where = findings::origin_text(*owner.origin);
+      if (entry.place || !entry.library.empty()) stock.where = findings::origin_text(*owner.origin);
     }
     if (entry.place) {
       stock.site = owner.origin->own.front();

@@ -59,7 +59,8 @@ bool Follower::catch_up(Clock::time_point deadline) {
 void Follower::apply(std::span<const trace::Event> events) {
   if (has_ended()) return ledger_.apply(events);
   while (!events.empty()) {
-    const auto count = std::min<std::size_t>(std::ranges::find_if_not(events, is_on_heap) - events.begin() + 1, events.size());
+    const auto count =
+        std::min<std::size_t>(std::ranges::find_if_not(events, is_on_heap) - events.begin() + 1, events.size());
     ledger_.apply(events.first(count));
     events = events.subspan(count);
     note_levels(ledger_.state().progress.time);
@@ -102,14 +103,10 @@ std::vector<ledger::Balance> Follower::balances() const {
   if (state.host.book == ledger::no_id) return all;
   // The host's would be as at its last census, which may be a minute old.
   ledger::Balance& host = all[state.host.book];
-  host.total = state.books[host.book].total;
-  host.figure = state.host.resident != 0 ? std::optional(state.host.resident) : std::nullopt;
-  host.lines.clear();
-  for (ledger::SiteId id = 0; id < state.sites.size(); ++id) {
-    const ledger::Site& site = state.sites[id];
-    if (site.book == host.book && site.now.bytes > 0) host.lines.push_back({id, site.now});
-  }
-  std::ranges::stable_sort(host.lines, std::greater{}, [](const auto& line) { return line.amount.bytes; });
+  ledger::Balance now = ledger::host_balance_now(state);
+  now.residence = std::move(host.residence);
+  if (state.host.resident != 0) now.figure = state.host.resident;
+  host = std::move(now);
   return all;
 }
 
@@ -128,12 +125,14 @@ std::optional<std::size_t> Follower::name_of(ledger::SiteId id) {
   const ledger::Site& site = state.sites[id];
   if (const auto known = labels_.find(id); known != labels_.end() && known->second.owner_site == site.owner_site)
     return known->second.name;
-  for (const trace::StackId stack : {site.stack, state.sites[site.owner_site == ledger::no_id ? id : site.owner_site].stack}) {
+  for (const trace::StackId stack :
+       {site.stack, state.sites[site.owner_site == ledger::no_id ? id : site.owner_site].stack}) {
     if (stack != trace::StackId{} && !dictionary_.stacks.contains(stack) && !has_ended()) return std::nullopt;
     namer_.name(stack, dictionary_);
   }
   const findings::Owner owner = findings::owner_of(id, {state, dictionary_, origins_});
-  const bool has_place = site.call != trace::NameId{} && site.kind <= ledger::Kind::tensor;
+  const bool has_place = site.call != trace::NameId{} && site.kind <= ledger::Kind::tensor &&
+                         !(owner.origin->own.empty() && owner.origin->library.empty());
   const std::string what = owner.name == owner.origin->library ? owner.noun : owner.name;
   const auto [number, is_new] =
       numbers_.try_emplace({what, has_place ? owner.origin->identity() : findings::Origin::Identity{}}, names_.size());

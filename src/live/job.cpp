@@ -42,6 +42,24 @@ double seconds_between(const trace::RunInfo& earlier, const trace::RunInfo& late
   return std::difftime(by_calendar(later), by_calendar(earlier));
 }
 
+int rank_of(const trace::Run& run) { return run.images.empty() ? -1 : run.images.front().header.rank; }
+
+/// Where the newest job begins. A rank may have ended before another was started.
+std::size_t first_of_job(std::span<const trace::Run> runs) {
+  constexpr double longest_launch = 60;
+  std::size_t first = std::min<std::size_t>(std::ranges::find_if(runs, has_life) - runs.begin(), runs.size() - 1);
+  std::set<int> ranks;
+  for (const trace::Run& run : runs.subspan(first)) ranks.insert(rank_of(run));
+  for (; first != 0; --first) {
+    const trace::Run& earlier = runs[first - 1];
+    if (rank_of(earlier) < 0 || !ranks.insert(rank_of(earlier)).second ||
+        earlier.info.command != runs[first].info.command ||
+        seconds_between(earlier.info, runs[first].info) > longest_launch)
+      break;
+  }
+  return first;
+}
+
 std::string command_text(std::vector<std::string> command) {
   if (!command.empty()) command.front() = std::filesystem::path(command.front()).filename();
   return findings::shortened(report::shell_words(command), command_width);
@@ -49,8 +67,9 @@ std::string command_text(std::vector<std::string> command) {
 
 std::string name_of(const trace::Image& image) {
   const trace::ImageHeader& header = image.header;
-  return header.rank >= 0 ? fmt::format("rank {} (process {}): {}", header.rank, header.pid, command_text(image.command))
-                          : fmt::format("process {}: {}", header.pid, command_text(image.command));
+  return header.rank >= 0
+             ? fmt::format("rank {} (process {}): {}", header.rank, header.pid, command_text(image.command))
+             : fmt::format("process {}: {}", header.pid, command_text(image.command));
 }
 
 /// Of the first run that did not end well.
@@ -66,12 +85,14 @@ std::string outcome(std::span<const trace::Run> runs) {
 
 void Job::choose(std::vector<trace::Run>& runs) {
   if (is_chosen_.empty()) {
-    const auto oldest_alive = std::ranges::find_if(runs, has_life);
-    const trace::RunInfo& first = oldest_alive != runs.end() ? oldest_alive->info : runs.back().info;
+    const trace::RunInfo& first = runs[first_of_job(runs)].info;
     for (const trace::Run& run : runs) is_chosen_[run.folder] = seconds_between(run.info, first) <= seconds_of(run);
-    for (const auto& [folder, is_chosen] : is_chosen_) namer_.learn(folder);
+    for (const auto& [folder, is_chosen] : is_chosen_) {
+      if (is_chosen) namer_.learn(folder);
+    }
   }
-  std::erase_if(runs, [this](const trace::Run& run) { return !is_chosen_.try_emplace(run.folder, true).first->second; });
+  std::erase_if(runs,
+                [this](const trace::Run& run) { return !is_chosen_.try_emplace(run.folder, true).first->second; });
 }
 
 void Job::look() {
@@ -91,10 +112,22 @@ void Job::look() {
     for (trace::Image& image : run.images) {
       if (image.horizon) *image.horizon -= std::min(lag_, *image.horizon);
       if (image.replaced) members_.erase(image.folder);
+      if (!has_ended_ && !image.horizon) learn_baselines(run, image);
       // One that came and went between two looks can wait for the last view.
       if (!image.replaced && (has_ended_ || image.horizon || members_.contains(image.folder)))
         shown_.emplace_back(&run, &image);
     }
+  }
+}
+
+void Job::learn_baselines(const trace::Run& run, const trace::Image& image) {
+  if (!gone_.insert(image.folder).second) return;
+  trace::Dictionary dictionary;
+  dictionary.read(image.folder, image.header.dictionary_bytes);
+  for (const auto& [id, device] : dictionary.devices) {
+    std::uint64_t& least =
+        baselines_.try_emplace({run.info.host, device.entry.uuid}, device.entry.baseline).first->second;
+    least = std::min(least, device.entry.baseline);
   }
 }
 
@@ -109,6 +142,11 @@ void Job::read(const trace::Run& run, const trace::Image& image, Clock::time_poi
   if (is_midway_) return;
   member.process = {name_of(image), image.header.rank, run.info.host, static_cast<Bytes>(run.info.host_memory),
                     member.follower->accounts()};
+  for (Account& account : member.process.accounts) {
+    const auto baseline = baselines_.find({run.info.host, account.uuid});
+    if (baseline != baselines_.end() && !account.is_device_total)
+      account.reference = static_cast<Bytes>(std::min<std::uint64_t>(account.reference, baseline->second));
+  }
   member.is_complete = member.follower->is_complete();
   if (member.follower->has_ended()) member.follower.reset();
 }
@@ -146,13 +184,13 @@ std::string Job::headline() const {
   if (runs_.empty()) return fmt::format("waiting for a job to start in {}.", folder_.string());
   const trace::Run& first = runs_.front();
   double seconds = 0;
-  for (const trace::Run& run : runs_) seconds = std::max(seconds, seconds_between(first.info, run.info) + seconds_of(run));
+  for (const trace::Run& run : runs_)
+    seconds = std::max(seconds, seconds_between(first.info, run.info) + seconds_of(run));
   const bool is_one_job =
       std::ranges::all_of(runs_, [&](const trace::Run& run) { return run.info.command == first.info.command; });
   const std::string subject = command_text(first.info.command) + (is_one_job ? "" : " (with other runs)");
   if (has_ended_) return fmt::format("{} {} after {}.", subject, outcome(runs_), span_text(seconds));
-  if (std::ranges::none_of(runs_, has_life))
-    return fmt::format("{} has no recorded process that is running.", subject);
+  if (std::ranges::none_of(runs_, has_life)) return fmt::format("{} has no recorded process that is running.", subject);
 
   std::set<int> running;
   std::set<int> ranks;
@@ -179,7 +217,9 @@ View Job::view() const {
   // Ranks in their order, and then the rest by age, so that rows keep their places.
   std::ranges::stable_sort(processes, {}, [](const Process* process) { return static_cast<unsigned>(process->rank); });
   view.supplies = supplies_of(processes, has_ended_);
-  if (!is_complete) view.notes.emplace_back("The trace lacks events, so owners may be wrong. `tallymem report` says why.");
+  view.headline += warning_of(view.supplies);
+  if (!is_complete)
+    view.notes.emplace_back("The trace lacks events, so owners may be wrong. `tallymem report` says why.");
   for (const trace::Run& run : runs_) view.notes.insert(view.notes.end(), run.damage.begin(), run.damage.end());
   return view;
 }

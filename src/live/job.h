@@ -10,7 +10,8 @@
 
 namespace tallymem::live {
 
-/// Follows the runs in a trace folder, and each of their processes. Runs that were over before those began are left out.
+/// Follows the runs in a trace folder, and each of their processes. Runs that were over before those began are left
+/// out.
 class Job {
  public:
   /// It stays `lag` behind the processes, by which time nearly every call that is in progress has ended.
@@ -40,6 +41,7 @@ class Job {
 
   void look();
   void choose(std::vector<trace::Run>& runs);
+  void learn_baselines(const trace::Run& run, const trace::Image& image);
   void read(const trace::Run& run, const trace::Image& image, Clock::time_point deadline);
   [[nodiscard]] std::string headline() const;
 
@@ -50,6 +52,11 @@ class Job {
   std::map<std::filesystem::path, bool> is_chosen_;
   std::optional<Clock::time_point> lifeless_since_;
   bool has_ended_ = false;
+
+  /// By host and UUID, the least that a process which has ended found in use on a device. What a later process found
+  /// may have been that one's.
+  std::map<std::pair<std::string, std::string>, std::uint64_t> baselines_;
+  std::set<std::filesystem::path> gone_;
 
   FrameNamer namer_;
   std::map<std::filesystem::path, Member> members_;

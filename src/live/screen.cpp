@@ -20,12 +20,25 @@ using Input = Screen::Input;
 constexpr std::string_view on_entry = "\033[?1049h\033[?25l\033[?7l";
 constexpr std::string_view on_leaving = "\033[?7h\033[?25h\033[?1049l";
 
-constexpr std::pair<std::string_view, Input> keys[] = {
-    {"q", Input::quit},          {"Q", Input::quit},      {"\f", Input::redraw},         {"k", Input::up},
-    {"\033[A", Input::up},       {"\033OA", Input::up},   {"j", Input::down},            {"\033[B", Input::down},
-    {"\033OB", Input::down},     {"b", Input::page_up},   {"\033[5~", Input::page_up},   {" ", Input::page_down},
-    {"\033[6~", Input::page_down}, {"g", Input::home},    {"\033[H", Input::home},       {"\033[1~", Input::home},
-    {"G", Input::end},           {"\033[F", Input::end},  {"\033[4~", Input::end}};
+constexpr std::pair<std::string_view, Input> keys[] = {{"q", Input::quit},
+                                                       {"Q", Input::quit},
+                                                       {"\f", Input::redraw},
+                                                       {"k", Input::up},
+                                                       {"\033[A", Input::up},
+                                                       {"\033OA", Input::up},
+                                                       {"j", Input::down},
+                                                       {"\033[B", Input::down},
+                                                       {"\033OB", Input::down},
+                                                       {"b", Input::page_up},
+                                                       {"\033[5~", Input::page_up},
+                                                       {" ", Input::page_down},
+                                                       {"\033[6~", Input::page_down},
+                                                       {"g", Input::home},
+                                                       {"\033[H", Input::home},
+                                                       {"\033[1~", Input::home},
+                                                       {"G", Input::end},
+                                                       {"\033[F", Input::end},
+                                                       {"\033[4~", Input::end}};
 
 /// A terminal that has gone sends SIGHUP.
 void put(std::string_view text) {

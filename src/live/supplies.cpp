@@ -58,7 +58,8 @@ void add_up(Supply& supply) {
   Bytes by_job = 0;
   Bytes below_tops = 0;
   double lasting_rate = 0;
-  const auto* first = std::to_address(std::ranges::min_element(supply.users, {}, [](const Supply::User& user) { return user.account.reference; }));
+  const auto* first = std::to_address(
+      std::ranges::min_element(supply.users, {}, [](const Supply::User& user) { return user.account.reference; }));
   for (const auto& [name, account] : supply.users) {
     // The device's total has risen by all that later processes took.
     if (first->account.is_device_total && &account != &first->account) continue;
@@ -71,6 +72,8 @@ void add_up(Supply& supply) {
   if (supply.is_limit && by_job != 0) used = by_job;
   supply.used = used;
   if (supply.capacity != 0) supply.seconds_left = seconds_until(supply.capacity - used - below_tops, lasting_rate);
+  // The forecast says "at this rate".
+  if (supply.seconds_left) supply.rate = lasting_rate;
   if (first->account.space == Space::address_space) forecast_addresses(supply);
 }
 

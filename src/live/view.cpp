@@ -27,16 +27,17 @@ Line row(const std::string& size, double rate, int depth, const std::string& wha
   return {fmt::format("{:>10} {:>13}  {:{}}{}", size, rate_text(rate), "", 2 * depth, what), tone};
 }
 
+std::string forecast_text(double seconds) {
+  return seconds < 1 ? "full now" : "full in " + span_text(seconds) + " at this rate";
+}
+
 Line heading(const Supply& supply) {
   std::vector<std::string> parts;
   if (supply.capacity != 0) {
     const std::string whole = (supply.is_limit ? "the job's limit of " : "") + size_text(supply.capacity);
     parts.push_back(supply.used ? fmt::format("{}% of {}", 100 * *supply.used / supply.capacity, whole) : whole);
   }
-  if (supply.seconds_left) {
-    parts.push_back(*supply.seconds_left < 1 ? "full now"
-                                             : "full in " + span_text(*supply.seconds_left) + " at this rate");
-  }
+  if (supply.seconds_left) parts.push_back(forecast_text(*supply.seconds_left));
   if (const std::string& model = supply.users.front().account.model; !model.empty()) parts.push_back(model);
   return row(supply.used ? size_text(*supply.used) : "", supply.rate, 0,
              fmt::format("{}{}{}", supply.name, parts.empty() ? "" : ": ", fmt::join(parts, ", ")),
@@ -54,6 +55,13 @@ std::vector<Holder> chosen(const std::vector<Holder>& holders, std::size_t count
 
 }  // namespace
 
+std::string warning_of(const std::vector<Supply>& supplies) {
+  const auto left = [](const Supply& supply) { return supply.seconds_left.value_or(soon); };
+  const auto first = std::ranges::min_element(supplies, {}, left);
+  if (first == supplies.end() || left(*first) >= soon) return "";
+  return fmt::format(" {} is {}.", first->name, forecast_text(left(*first)));
+}
+
 std::string span_text(double seconds) {
   if (seconds < 120) return fmt::format("{:.0f} s", seconds);
   if (seconds < 2 * 3600) return fmt::format("{:.0f} min", seconds / 60);
@@ -66,7 +74,7 @@ std::vector<Line> lines_of(const View& view, std::size_t holders) {
   for (const std::string& note : view.notes) lines.push_back({"Note: " + note});
   for (const Supply& supply : view.supplies) {
     lines.push_back(&supply == view.supplies.data()
-                        ? Line{fmt::format("{:>10} {:>13}", "size", view.has_ended ? "" : "growth"), Line::Tone::faint}
+                        ? Line{view.has_ended ? "      size" : "      size        growth", Line::Tone::faint}
                         : Line{});
     lines.push_back(heading(supply));
     for (const auto& [name, account] : supply.users) {

@@ -78,6 +78,9 @@ std::vector<Line> lines_of(const View& view, std::size_t holders);
 /// With as many holders as fit in that many lines, and at least one.
 std::vector<Line> lines_to_fit(const View& view, std::size_t height);
 
+/// A sentence for the headline on what will be full first, if that is soon: its own line may be out of sight.
+std::string warning_of(const std::vector<Supply>& supplies);
+
 /// "45 s", "12 min", "3.5 h", "9 days".
 std::string span_text(double seconds);
 

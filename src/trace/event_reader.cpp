@@ -122,7 +122,8 @@ std::uint64_t recorded_bytes(const Image& image) {
   return bytes;
 }
 
-EventReader::EventReader(const Image& image, Purpose purpose) : files_(image.folder), time_(image.header.started), is_following_(purpose == Purpose::follow) {
+EventReader::EventReader(const Image& image, Purpose purpose)
+    : files_(image.folder), time_(image.header.started), is_following_(purpose == Purpose::follow) {
   take_in(image);
 }
 
@@ -131,7 +132,8 @@ void EventReader::take_in(const Image& image) {
   horizon_ = image.horizon.value_or(no_horizon);
   end_ = {{.time = image.header.exited}, Milestone::end, image.header.launches};
   ChunkFinder::Lanes found = chunks_.find_more(files_, image.horizon);
-  if (!lane_of_.contains(samples_lane)) found[samples_lane] = {{Stretch::samples, 0, 0, end_of_samples(files_.open(Stretch::samples))}};
+  if (!lane_of_.contains(samples_lane))
+    found[samples_lane] = {{Stretch::samples, 0, 0, end_of_samples(files_.open(Stretch::samples))}};
   for (const auto& [number, index] : lane_of_) found.try_emplace(number);
 
   bool lacks_chunks = chunks_.count() < image.header.chunks;
@@ -159,7 +161,8 @@ EventReader::Hindsight EventReader::check_releases() {
   Hindsight hindsight = Hindsight::sound;
   for (auto& [whose, release] : last_releases_) {
     char flags = 0;
-    if (files_.open(release.place.segment).read(release.place.offset + offsetof(Head, flags), {&flags, 1}) == 0) continue;
+    if (files_.open(release.place.segment).read(release.place.offset + offsetof(Head, flags), {&flags, 1}) == 0)
+      continue;
     if (std::exchange(release.flags, flags) == flags) continue;
     hindsight = std::max(hindsight, (flags & flag::cancelled) != 0 ? Hindsight::wrong : Hindsight::blurred);
   }

@@ -55,6 +55,10 @@ struct Reader : testing::Test {
   std::string read() {
     std::ofstream(image.folder / "events-0") << segment;
     EventReader reader(image);
+    return drain(reader);
+  }
+
+  std::string drain(EventReader& reader) {
     std::string told;
     for (Event event; reader.next(event);) {
       if (const auto* acquire = std::get_if<Acquire>(&event.record)) told += std::to_string(acquire->key) + " ";
@@ -123,6 +127,107 @@ TEST_F(Reader, ALostChunkIsNoticed) {
   add_chunk(0, 1, acquire_at(2));
   segment.resize(page_bytes);
   EXPECT_EQ(read(), "gap 1 end");
+}
+
+TEST_F(Reader, ARunningProcessIsReadUpToItsHorizon) {
+  add_chunk(0, 0, acquire_at(1) + acquire_at(3) + acquire_at(9));
+  add_chunk(1, 0, acquire_at(2) + acquire_at(5));
+  image.horizon = 4;
+  EXPECT_EQ(read(), "1 2 3 end");
+}
+
+struct Following : Reader {
+  using Hindsight = EventReader::Hindsight;
+  std::optional<EventReader> reader;
+  Hindsight hindsight{};
+
+  /// Writes the segment in place, and gives what is new.
+  std::string follow(std::optional<Nanoseconds> horizon) {
+    std::ofstream(image.folder / "events-0") << segment;
+    image.horizon = horizon;
+    if (reader) hindsight = reader->go_on(image);
+    return drain(reader ? *reader : reader.emplace(image, EventReader::Purpose::follow));
+  }
+
+  /// As if there were only one chunk, with these records.
+  void rewrite(const std::string& records) {
+    segment.clear();
+    image.header.chunks = 0;
+    add_chunk(0, 0, records);
+  }
+};
+
+TEST_F(Following, GivesEachEventOnceAsLanesAndChunksAreAdded) {
+  EXPECT_EQ(follow(0), "");
+  rewrite(acquire_at(1) + acquire_at(4));
+  EXPECT_EQ(follow(2), "1 ");
+  rewrite(acquire_at(1) + acquire_at(4) + acquire_at(5));
+  add_chunk(1, 0, acquire_at(3));
+  add_chunk(0, 1, acquire_at(6) + acquire_at(8));
+  EXPECT_EQ(follow(7), "3 4 5 6 ");
+  const std::uint64_t bytes = reader.value().bytes_read();
+  EXPECT_EQ(follow(std::nullopt), "8 end");
+  EXPECT_EQ(reader.value().bytes_read(), bytes);
+  EXPECT_EQ(hindsight, Hindsight::sound);
+  EXPECT_FALSE(damaged);
+}
+
+TEST_F(Following, FindsAChunkThatWasMadeAfterALaterOne) {
+  add_chunk(0, 0, acquire_at(3));
+  add_chunk(1, 0, acquire_at(1));
+  const std::string whole = segment;
+  segment.replace(0, page_bytes, page_bytes, '\0');
+  image.header.chunks = 1;
+  EXPECT_EQ(follow(2), "1 ");
+  segment = whole;
+  image.header.chunks = 2;
+  EXPECT_EQ(follow(4), "3 ");
+}
+
+TEST_F(Following, GoesOnWithinABatchThatGrows) {
+  const auto frees = [](std::uint8_t count) {
+    std::array<std::uint64_t, batch::least_bytes / 8> words{};
+    words.fill(1 | std::uint64_t{10} << batch::delay_shift);
+    words[1] = 0;
+    Head head{.type = Type::batch, .flags = count, .size = sizeof words};
+    head.check = checksum(head.type, head.size, words.data(), batch::end_of(head));
+    std::memcpy(words.data(), &head, sizeof head);
+    return std::string(reinterpret_cast<const char*>(words.data()), sizeof words);
+  };
+  rewrite(frees(1));
+  EXPECT_EQ(follow(15), "release ");
+  rewrite(frees(3));
+  EXPECT_EQ(follow(25), "release ");
+  rewrite(frees(4) + acquire_at(50));
+  EXPECT_EQ(follow(std::nullopt), "release release 50 end");
+}
+
+TEST_F(Following, TellsOfFlagsThatWereSetAfterAReleaseWasGiven) {
+  const auto release = [](std::uint8_t flags) { return bytes_of(Release{.head = {.flags = flags, .time = 5}}); };
+  rewrite(release(0));
+  EXPECT_EQ(follow(9), "release ");
+  rewrite(release(flag::measured));
+  follow(10);
+  EXPECT_EQ(hindsight, Hindsight::blurred);
+  rewrite(release(flag::cancelled));
+  follow(11);
+  EXPECT_EQ(hindsight, Hindsight::wrong);
+}
+
+TEST_F(Following, SkipsAReleaseThatWasCancelledWhileItWaited) {
+  rewrite(bytes_of(Release{.head = {.time = 5}}));
+  EXPECT_EQ(follow(4), "");
+  rewrite(bytes_of(Release{.head = {.flags = flag::cancelled, .time = 5}}));
+  EXPECT_EQ(follow(9), "");
+  EXPECT_EQ(hindsight, Hindsight::sound);
+}
+
+TEST_F(Following, GivesAnEventThatWasPublishedLateAndSaysSo) {
+  rewrite(acquire_at(5));
+  EXPECT_EQ(follow(9), "5 ");
+  add_chunk(1, 0, acquire_at(4));
+  EXPECT_EQ(follow(10), "4 ");
+  EXPECT_EQ(hindsight, Hindsight::blurred);
 }
 
 struct Batches : Reader, testing::WithParamInterface<Nanoseconds> {};

@@ -1,0 +1,270 @@
+"""`diff` on programs that are really built again, with their lines moved."""
+
+import json
+import subprocess
+import sys
+import time
+
+import pytest
+from harness import BUILD, TALLYMEM, MiB
+
+PRELUDE = """#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#define MiB (1UL << 20)
+#define TAKE(size) cuMemAlloc_v2(&kept[count++], (size) * MiB)
+int cuInit(unsigned), cuDevicePrimaryCtxRetain(void**, int), cuCtxSetCurrent(void*);
+int cuMemAlloc_v2(unsigned long*, size_t), cuMemFree_v2(unsigned long);
+int count;
+unsigned long kept[999];
+void* volatile held;
+void work(void);
+int main(void) {
+  void* context;
+  cuInit(0), cuDevicePrimaryCtxRetain(&context, 0), cuCtxSetCurrent(context);
+  work();
+}
+"""
+OLD = """
+void mesh(void) {
+  TAKE(64);
+  TAKE(32);
+  TAKE(16);
+}
+void cache(void) { TAKE(10); }
+void work(void) {
+  mesh();
+  cache();
+  TAKE(100);
+  TAKE(100);
+}
+"""
+SHIFTED = "\n\n\nint unused(int x) { return 3 * x; }" + OLD.replace("TAKE(64);", "TAKE(64);\n\n  getpid();")
+CHANGED = """
+// The same lines hold other statements now.
+void mesh(void) {
+  TAKE(64);
+  TAKE(6); // new
+  TAKE(32);
+  TAKE(48); // grown
+}
+void work(void) {
+  mesh();
+  TAKE(100);
+  TAKE(80); // shrunk
+}
+"""
+LEAK = """
+void work(void) {
+  for (int step = 0; step < 60; ++step) {
+    unsigned long block;
+    cuMemAlloc_v2(&block, 2 * MiB);
+    usleep(200);
+  }
+}
+"""
+
+
+def build(bench, name, body, flags="-g"):
+    folder = bench.folder / f"build of {name}"
+    folder.mkdir()
+    (folder / "app.c").write_text(PRELUDE + body)
+    subprocess.run(["gcc", flags, "app.c", BUILD / "tests/driver/libcuda.so.1", "-o", "app"], cwd=folder, check=True)
+    return folder / "app"
+
+
+def record(bench, name, body, flags="-g", ranks=(None,), **options):
+    """Builds in a folder of its own, and gives the trace."""
+    program = build(bench, name, body, flags)
+    bench.trace = bench.folder / name
+    for rank in ranks:
+        bench.run(program, env={} if rank is None else {"PMI_RANK": rank}, **options)
+    return name
+
+
+def line_in(body, mark):
+    return next(number for number, line in enumerate((PRELUDE + body).splitlines(), 1) if mark in line)
+
+
+def call(bench, *words, status=0):
+    return bench.call(TALLYMEM, "diff", *words, status=status)
+
+
+def diff(bench, *words, status=0):
+    found = json.loads(call(bench, *words, "--format", "json", status=status).stdout)
+    assert found["schema"] == 1
+    for space, total in found["totals"].items():
+        assert sum(site["change_bytes"] for site in found["sites"] if site["space"] == space) == total["change_bytes"]
+        assert sum(process["totals"][space]["after_bytes"] for process in found["processes"]) == total["after_bytes"]
+    return found
+
+
+def changes(found, space="device"):
+    placed = [site for site in found["sites"] if site["space"] == space and site["site"]]
+    return [(site["change"], site["change_bytes"] // MiB, site["site"]["function"]) for site in placed]
+
+
+@pytest.mark.parametrize("flags", ["-g", "-g0", "-s"])
+def test_sites_match_across_a_rebuild(bench, flags):
+    old = record(bench, "old", OLD, flags)
+    same = diff(bench, old, record(bench, "shifted", SHIFTED, flags), "--fail-above", "0")
+    assert (changes(same), same["gate"]["passed"], same["new_findings"], same["gone_findings"]) == ([], True, [], [])
+
+    found = diff(bench, old, record(bench, "new", CHANGED, flags))
+    assert found["totals"]["device"]["change_bytes"] == 8 * MiB
+    if flags != "-s":
+        expected = [("grew", 32, "mesh"), ("shrank", -20, "work"), ("went", -10, "cache"), ("appeared", 6, "mesh")]
+        assert changes(found) == expected
+    if flags == "-g":
+        grown = found["sites"][0]
+        assert grown["site"]["line"] == line_in(CHANGED, "grown")
+        assert grown["site_before"]["line"] == line_in(OLD, "TAKE(16)")
+        text = call(bench, "old", "new").stdout
+        assert "tallymem: from old at its peak to new at its peak, device memory rose by 8 MiB (1.3%)." in text
+        assert f"16 MiB 48 MiB +32 MiB grew: device allocation at app.c:{grown['site']['line']} in mesh()" in " ".join(
+            text.split()
+        )
+
+
+def test_neighbours_that_each_doubled_are_not_taken_for_one_another(bench):
+    body = "void work(void) {{\n TAKE({});\n TAKE({});\n TAKE({});\n}}"
+    found = diff(
+        bench, record(bench, "old", body.format(8, 16, 32)), record(bench, "new", "\n" + body.format(16, 32, 64))
+    )
+    assert changes(found) == [("grew", 32, "work"), ("grew", 16, "work"), ("grew", 8, "work")]
+
+
+def test_every_site_counts_and_the_text_fits_one_screen(bench):
+    old, new = ("void work(void) {\n" + f"TAKE({size});\n" * 200 + "}" for size in (2, 4))
+    assert changes(diff(bench, record(bench, "old", old), record(bench, "new", new))) == [("grew", 2, "work")] * 200
+    text = call(bench, "old", "new").stdout
+    assert len(text.splitlines()) <= 24
+    assert "+380 MiB    in 190 smaller" in text
+    call(bench, "old", "new", "--all", "-o", "all.txt")
+    assert (bench.folder / "all.txt").read_text().count("grew: device allocation") == 200
+
+
+def test_top_level_python_in_another_folder(plain):
+    scripts = {
+        "old": "a = bytearray(8 << 20)\nb = bytearray(16 << 20)\nc = bytearray(24 << 20)",
+        "new": "import os\n\na = bytearray(8 << 20)\nn = bytearray(5 << 20)\n"
+        "b = bytearray(16 << 20)\nc = bytearray(44 << 20)",
+    }
+    for name, script in scripts.items():
+        (plain.folder / f"source-{name}").mkdir()
+        (plain.folder / f"source-{name}/train.py").write_text(script)
+        plain.trace = plain.folder / name
+        plain.run(sys.executable, "-S", f"source-{name}/train.py")
+    found = [change for change in changes(diff(plain, "old", "new"), "host") if abs(change[1]) > 2]
+    assert found == [("grew", 20, "<module>"), ("appeared", 5, "<module>")]
+
+
+def test_findings_that_are_new_or_gone(bench):
+    record(bench, "sound", OLD)
+    record(bench, "leaks", LEAK)
+    (leak,) = (found for found in diff(bench, "sound", "leaks")["new_findings"] if found["severity"] == "problem")
+    assert (leak["kind"], leak["site"]["line"]) == ("leak", line_in(LEAK, "&block"))
+    assert "New problem (leak)" in call(bench, "sound", "leaks").stdout
+    assert "Gone problem (leak)" in call(bench, "leaks", "sound").stdout
+    moved = diff(bench, "leaks", record(bench, "moved", "\n\n" + LEAK))
+    assert (moved["new_findings"], moved["gone_findings"]) == ([], [])
+
+
+def test_two_moments_of_one_run(bench):
+    name = record(bench, "at@10", "void work(void) {\n TAKE(8);\n TAKE(64);\n TAKE(99999);\n cuMemFree_v2(kept[1]);\n}")
+    assert changes(diff(bench, name, f"{name}@end")) == [("went", -64, "work")]
+    assert changes(diff(bench, f"{name}@end", "@failure")) == [("appeared", 64, "work")]
+    assert changes(diff(bench, f"{name}@0", name, "--at", "end")) == [
+        ("appeared", 300, "main"),
+        ("appeared", 8, "work"),
+    ]
+    assert "does not reach 500 s" in call(bench, name, "@500", status=1).stderr
+
+
+def test_a_moment_on_the_host_is_not_that_of_an_earlier_census(bench):
+    body = """void work(void) {
+      held = memset(malloc(128 * MiB), 1, 128 * MiB);
+      write(1, "ready\\n", 6), read(0, &count, 1);
+      held = malloc(4 * MiB);
+      write(1, "more\\n", 5), read(0, &count, 1);
+    }"""
+    with bench.start(build(bench, "app", body)) as job:
+        counted = bench.await_censuses()
+        print(file=job.stdin, flush=True)
+        job.stdout.readline()
+        (run,) = bench.trace.glob("run-*/run.json")
+        now = time.monotonic() - json.loads(run.read_text())["started"] / 1e9
+        found = diff(bench, f"trace@{counted}", f"@{now}")
+        job.communicate()
+    assert changes(found, "host") == [("appeared", 4, "work")]
+
+
+def test_limits_as_people_type_them(bench):
+    record(bench, "old", "void work(void) { TAKE(340); }")
+    record(bench, "new", "void work(void) { TAKE(404); }")
+    passing = ["64MiB", "64 MiB", "64M", "64m", "0.07GB", "1.5GB", "10.1%", "11 %", "host=0", "address-space=0"]
+    call(bench, "old", "new", *(f"--fail-above={limit}" for limit in passing))
+    for limit in "0", "63.9MiB", "64MB", "9.9%", "device=1KiB":
+        refused = call(bench, "old", "new", "--fail-above", "pinned=0", "--fail-above", limit, status=86)
+        assert f"device memory rose by 64 MiB (10%), which is above {limit}, so the status is 86" in refused.stderr
+    call(bench, "new", "old", "--fail-above", "0")
+
+
+def test_one_rank_that_rises_is_not_hidden_by_one_that_falls(bench):
+    body = "void work(void) {{ TAKE(*getenv(\"PMI_RANK\") == '{}' ? 200 : 100); }}"
+    record(bench, "old", body.format(0), ranks=[0, 1, 2])
+    record(bench, "new", body.format(2), ranks=[2, 1, 0])
+    found = diff(bench, "old", "new", "--fail-above", "device=10%", status=86)
+    by_rank = {process["rank"]: process["totals"]["device"]["change_bytes"] for process in found["processes"]}
+    assert by_rank == {0: -100 * MiB, 1: 0, 2: 100 * MiB}
+    assert [breach["rank"] for breach in found["gate"]["breaches"]] == [2]
+
+
+def test_a_change_within_the_error_of_sampling_is_no_regression(bench):
+    body = "void work(void) {{ for (int i = 0; i < {}; ++i) held = memset(malloc(4000), 1, 4000); }}"
+    bench.environment["TALLYMEM_SEED"] = "1"
+    record(bench, "old", body.format(10_000))
+    record(bench, "more", body.format(20_000))
+    bench.environment["TALLYMEM_SEED"] = "2"
+    record(bench, "same", body.format(10_000))
+    for moment in "peak", "end":
+        (site,) = (
+            site for site in diff(bench, "old", "same", "--at", moment, "--fail-above", "0")["sites"] if site["site"]
+        )
+        assert 0 < abs(site["change_bytes"]) <= site["error_bytes"]
+        diff(bench, "old", "more", "--at", moment, "--fail-above", "host=25%", status=86)
+
+
+def test_a_gate_that_could_not_look_does_not_pass(bench):
+    def refusal(*words):
+        return call(bench, *words, "--fail-above", "device=5%", status=1).stderr
+
+    record(bench, "old", OLD)
+    assert "no request for memory failed" in refusal("old", "old@failure")
+    assert "did not end well" in refusal("old", record(bench, "failed", "void work(void) { exit(3); }", status=3))
+    bench.trace = bench.folder / "no GPU"
+    bench.run("true")
+    assert "No use of a GPU" in refusal("old", "no GPU")
+    assert "No use of a GPU" in refusal("no GPU", "no GPU")
+    (events,) = (bench.folder / record(bench, "cut", OLD)).rglob("events-0")
+    events.write_bytes(events.read_bytes()[:200])
+    assert "cut is damaged" in refusal("old", "cut")
+    assert "Note: cut is damaged" in call(bench, "old", "cut").stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        *(
+            ([".", ".", f"--fail-above={limit}"], 2, "give a size")
+            for limit in ("-1", "5 parsecs", "nan", "%", "host=")
+        ),
+        ([".", ".", "--fail-above", "gpu=5%"], 2, "the space must be"),
+        ([".", ".", "--at", "noon"], 2, "give peak"),
+        ([".@noon", "."], 2, "give peak"),
+        (["@peak", "@end"], 2, "name a trace"),
+        (["missing@end", "."], 1, "cannot open the trace folder missing:"),
+    ],
+)
+def test_bad_input_is_named(bench, words, status, message):
+    assert message in call(bench, *words, status=status).stderr
