@@ -1,5 +1,7 @@
 #include "compare/side.h"
 
+#include <memory>
+
 #include "findings/owner.h"
 #include "findings/places.h"
 
@@ -27,7 +29,7 @@ class Stocktaker {
   }
 
   void count(ledger::SiteId id, const Amount& amount) {
-    if (counted_++ % stacks_kept == 0) origins_.emplace(subject_.dictionary, symbols_);
+    if (counted_++ % stacks_kept == 0) origins_ = std::make_unique<findings::Origins>(subject_.dictionary, symbols_);
     const ledger::Site& site = subject_.state.sites[id];
     const findings::Owner owner = findings::owner_of(id, {subject_.state, subject_.dictionary, *origins_});
     Entry entry{subject_.book_of(id).space, std::string(row_of(site.kind).name), std::string(row_of(site.kind).label)};
@@ -60,7 +62,7 @@ class Stocktaker {
   const trace::SymbolTable& symbols_;
   Process& process_;
   std::map<std::string, std::string> build_ids_;
-  std::optional<findings::Origins> origins_;
+  std::unique_ptr<findings::Origins> origins_;
   std::size_t counted_ = 0;
 };
 

@@ -141,6 +141,21 @@ std::optional<std::size_t> Follower::name_of(ledger::SiteId id) {
   return number->second;
 }
 
+/// By name, of the sites that have these names.
+std::map<std::size_t, History> Follower::histories_of(
+    const std::unordered_map<ledger::SiteId, std::size_t>& named) const {
+  std::map<std::size_t, History> histories;
+  for (const Snapshot& snapshot : has_ended() ? std::span<const Snapshot>() : snapshots_) {
+    std::map<std::size_t, Bytes> sums;
+    for (const auto& [id, bytes] : snapshot.sites) {
+      if (const auto name = named.find(id); name != named.end()) sums[name->second] += bytes;
+    }
+    for (const auto& [name, bytes] : sums) histories.try_emplace(name);
+    for (auto& [name, history] : histories) history.set(snapshot.time, sums[name]);
+  }
+  return histories;
+}
+
 std::vector<Holder> Follower::holders_of(const ledger::Balance& balance, const Trend& whole) {
   std::map<std::size_t, ledger::Amount> amounts;
   std::unordered_map<ledger::SiteId, std::size_t> named;
@@ -151,15 +166,7 @@ std::vector<Holder> Follower::holders_of(const ledger::Balance& balance, const T
   for (const auto& [id, label] : labels_) {
     if (ledger_.state().sites[id].book == balance.book && amounts.contains(label.name)) named.emplace(id, label.name);
   }
-  std::map<std::size_t, History> histories;
-  for (const Snapshot& snapshot : has_ended() ? std::span<const Snapshot>() : snapshots_) {
-    std::map<std::size_t, Bytes> sums;
-    for (const auto& [id, bytes] : snapshot.sites) {
-      if (const auto name = named.find(id); name != named.end()) sums[name->second] += bytes;
-    }
-    for (const auto& [name, bytes] : sums) histories.try_emplace(name);
-    for (auto& [name, history] : histories) history.set(snapshot.time, sums[name]);
-  }
+  std::map<std::size_t, History> histories = histories_of(named);
 
   std::vector<Holder> holders;
   for (const auto& [name, amount] : amounts) {

@@ -49,6 +49,8 @@ class Follower {
   [[nodiscard]] std::vector<ledger::Balance> balances() const;
   [[nodiscard]] Trend trend_of(ledger::BookId book, Nanoseconds now) const;
   std::optional<std::size_t> name_of(ledger::SiteId id);
+  [[nodiscard]] std::map<std::size_t, History> histories_of(
+      const std::unordered_map<ledger::SiteId, std::size_t>& named) const;
   std::vector<Holder> holders_of(const ledger::Balance& balance, const Trend& whole);
   [[nodiscard]] Account account_of(const ledger::Balance& balance) const;
 

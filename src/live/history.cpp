@@ -65,7 +65,7 @@ History::Span History::over(Nanoseconds from, Nanoseconds to) const {
   auto span = std::ranges::upper_bound(spans_, from, {}, &Span::start);
   if (span != spans_.begin()) --span;
   Span all = *span;
-  while (++span != spans_.end() && span->start <= to) all.absorb(*span);
+  for (++span; span != spans_.end() && span->start <= to; ++span) all.absorb(*span);
   // The last span holds only for its tick, and the level after that.
   return from >= spans_.back().start + tick ? Span{from, level_, level_, level_at_} : all;
 }
@@ -119,10 +119,14 @@ Trend History::trend(Nanoseconds now) const {
   if (spans_.empty()) return {};
   now = std::max(now, level_at_);
   const Nanoseconds age = now - spans_.front().start;
+  std::optional<Trend> latest;
   for (Nanoseconds window = std::clamp(age / 4, least_window, long_enough); window <= age; window += window / 4) {
-    if (const auto trend = steady_rise(window, now)) return *trend;
+    const auto rise = steady_rise(window, now);
+    if (!rise) continue;
+    latest = latest.value_or(*rise);
+    latest->seconds = static_cast<double>(window) / second;
   }
-  return {recent_rate(now)};
+  return latest ? *latest : Trend{recent_rate(now)};
 }
 
 }  // namespace tallymem::live

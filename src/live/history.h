@@ -15,8 +15,9 @@ struct Trend {
   double rate = 0;
   /// It has risen evenly to new heights for a while, and still does. Only then may it be projected.
   bool is_steady = false;
-  /// If so, the height from which to project it.
+  /// If so, the height from which to project it, and for how long it has risen.
   Bytes top = 0;
+  double seconds = 0;
 };
 
 /// How a quantity has gone, with the lows and highs of its whole life. The older, the coarser.

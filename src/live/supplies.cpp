@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "report/names.h"
 
@@ -16,6 +15,11 @@ using trace::Space;
 
 /// Beyond this, a forecast says nothing.
 constexpr double longest_forecast = 30 * 86400;
+
+/// Imports and loading make the host's memory rise evenly for many seconds. So until a rise there has lasted this long,
+/// it is projected only so many times as far as it has come.
+constexpr double longest_start = 30;
+constexpr double early_reach = 12;
 
 /// Enough of "GPU-5f1c2d3e-..." to find it in `nvidia-smi -L`.
 constexpr std::size_t uuid_start = 12;
@@ -58,6 +62,7 @@ void add_up(Supply& supply) {
   Bytes by_job = 0;
   Bytes below_tops = 0;
   double lasting_rate = 0;
+  double lasted = 0;
   const auto* first = std::to_address(
       std::ranges::min_element(supply.users, {}, [](const Supply::User& user) { return user.account.reference; }));
   for (const auto& [name, account] : supply.users) {
@@ -66,26 +71,26 @@ void add_up(Supply& supply) {
     used += account.bytes;
     by_job = std::max(by_job, account.reference);
     supply.rate += account.trend.rate;
+    if (account.trend.is_steady) lasted = std::max(lasted, account.trend.seconds);
     if (account.trend.is_steady) below_tops += std::max<Bytes>(account.trend.top - account.bytes, 0);
     if (account.trend.is_steady || account.trend.rate < 0) lasting_rate += account.trend.rate;
   }
   if (supply.is_limit && by_job != 0) used = by_job;
   supply.used = used;
   if (supply.capacity != 0) supply.seconds_left = seconds_until(supply.capacity - used - below_tops, lasting_rate);
+  if (first->account.space == Space::host && lasted < longest_start && supply.seconds_left > early_reach * lasted)
+    supply.seconds_left.reset();
   // The forecast says "at this rate".
   if (supply.seconds_left) supply.rate = lasting_rate;
   if (first->account.space == Space::address_space) forecast_addresses(supply);
 }
 
-}  // namespace
+/// A limit tells jobs on one host apart, and an ordinal tells devices apart that have no UUID.
+using Key = std::tuple<Space, Standing, std::string, std::string, Bytes>;
 
-std::vector<Supply> supplies_of(std::span<const Process* const> processes, bool have_ended) {
-  // A limit tells jobs on one host apart, and an ordinal tells devices apart that have no UUID.
-  using Key = std::tuple<Space, Standing, std::string, std::string, Bytes>;
+std::map<Key, Supply> gather(std::span<const Process* const> processes, bool have_ended) {
   std::map<Key, Supply> found;
-  std::set<std::string> hosts;
   for (const Process* process : processes) {
-    hosts.insert(process->host);
     for (const Account& account : process->accounts) {
       const Key key{account.space, account.standing, process->host,
                     account.uuid.empty() ? name_of(account) : account.uuid,
@@ -96,7 +101,15 @@ std::vector<Supply> supplies_of(std::span<const Process* const> processes, bool 
       supply.users.push_back({process->name + (lacks_figure ? " (allocated)" : ""), account});
     }
   }
+  return found;
+}
 
+}  // namespace
+
+std::vector<Supply> supplies_of(std::span<const Process* const> processes, bool have_ended) {
+  std::map<Key, Supply> found = gather(processes, have_ended);
+  const bool has_hosts =
+      std::ranges::any_of(processes, [&](const Process* one) { return one->host != processes[0]->host; });
   std::map<std::pair<std::string, std::string>, int> namesakes;
   for (const auto& [key, supply] : found) ++namesakes[{std::get<2>(key), supply.name}];
   std::vector<Supply> supplies;
@@ -104,7 +117,7 @@ std::vector<Supply> supplies_of(std::span<const Process* const> processes, bool 
     const std::string& host = std::get<2>(key);
     const std::string& uuid = supply.users.front().account.uuid;
     if (namesakes[{host, supply.name}] > 1 && !uuid.empty()) supply.name += " (" + uuid.substr(0, uuid_start) + ")";
-    if (hosts.size() > 1) supply.name += " on " + host;
+    if (has_hosts) supply.name += " on " + host;
     if (!have_ended) add_up(supply);
     if (have_ended && supply.users.size() == 1) supply.used = supply.users.front().account.bytes;
     supplies.push_back(std::move(supply));

@@ -38,9 +38,10 @@ Line heading(const Supply& supply) {
     parts.push_back(supply.used ? fmt::format("{}% of {}", 100 * *supply.used / supply.capacity, whole) : whole);
   }
   if (supply.seconds_left) parts.push_back(forecast_text(*supply.seconds_left));
-  if (const std::string& model = supply.users.front().account.model; !model.empty()) parts.push_back(model);
+  const std::string& model = supply.users.front().account.model;
   return row(supply.used ? size_text(*supply.used) : "", supply.rate, 0,
-             fmt::format("{}{}{}", supply.name, parts.empty() ? "" : ": ", fmt::join(parts, ", ")),
+             fmt::format("{}{}{}{}", supply.name, parts.empty() ? "" : ": ", fmt::join(parts, ", "),
+                         model.empty() ? "" : " (" + model + ")"),
              supply.seconds_left.value_or(soon) < soon ? Line::Tone::warning : Line::Tone::heading);
 }
 

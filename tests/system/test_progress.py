@@ -1,37 +1,19 @@
 """Long work shows a meter on a terminal, and nowhere else."""
 
-import subprocess
 import time
 
 import pytest
 from harness import TALLYMEM, wait_until
+from slow_disk import build_slow_disk
 from terminal import open_terminal
 
-# As a slow file system would, it holds up the reading of events for as long as the file "hold" exists.
-SLOW_DISK = r"""
-#define _GNU_SOURCE
-#include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-ssize_t pread(int file, void* room, size_t size, off_t offset) {
-  char link[32], path[4096] = "";
-  sprintf(link, "/proc/self/fd/%d", file);
-  readlink(link, path, sizeof path - 1);
-  while (strstr(path, "/events-") && access("hold", F_OK) == 0) close(creat("held", 0600)), usleep(10000);
-  return syscall(SYS_pread64, file, room, size, offset);
-}
-"""
 METER = r"tallymem: replaying events \[ +\] 0% \(\d+ s\)"
 SLOWLY = "LD_PRELOAD=./slow.so"
 
 
 @pytest.fixture
 def hold(bench):
-    subprocess.run(
-        ["gcc", "-shared", "-fPIC", "-xc", "-", "-o", bench.folder / "slow.so"], input=SLOW_DISK, text=True, check=True
-    )
+    build_slow_disk(bench)
     bench.run("peers", "leaks")
     (bench.folder / "hold").touch()
     yield bench.folder / "hold"

@@ -1,5 +1,6 @@
 """`top` in a real terminal, and `top` and `report` on a job that is running."""
 
+import json
 import os
 import re
 import signal
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, CONTEXT, ROOT, TALLYMEM, MiB, line_of, problems, sites
+from slow_disk import build_slow_disk
 from terminal import open_terminal
 
 SOURCE = "tests/programs/watched.c"
@@ -178,20 +180,21 @@ def test_a_pipe_gets_one_plain_view_and_the_trace_is_left_alone(bench, watched):
 
 def test_the_host_fills_its_jobs_limit(bench, watched):
     with (
-        running(bench, watched, "host", env={"SLURM_JOB_ID": 1, "SLURM_MEM_PER_NODE": 4096}),
+        running(bench, watched, "host", env={"SLURM_JOB_ID": 1, "SLURM_MEM_PER_NODE": 1536}),
         open_terminal(bench) as terminal,
     ):
         watch(terminal, bench)
-        terminal.wait(r"MiB/s  The host: \d+% of the job's limit of 4 GiB, full in \d+ (s|min) at this rate")
+        terminal.wait(r"MiB/s  The host: \d+% of the job's limit of 1.50 GiB, full in \d+ (s|min) at this rate")
         assert "full" not in terminal.wait("^.*GPU 0:.*")[0]
 
 
 def test_a_busy_job_is_read_as_of_one_moment(bench, terminal, watched):
+    slowly = {"LD_PRELOAD": build_slow_disk(bench)}  # the threads get on while their chunks are looked at
     with running(bench.recording("exact"), watched, "busy"):
         watch(terminal, bench)
         terminal.wait(f"watched.c:{SWAPPED} ")
-        for _ in range(6):
-            report = bench.report("end")
+        for _ in range(3):
+            report = json.loads(bench.call(TALLYMEM, "report", "trace", "--at=end", "--format=json", env=slowly).stdout)
             (process,) = report["processes"]
             assert (process["ended"], process["complete"], problems(report)) == ("running", True, [])
             # Sixteen slots, and one more in the hands of each thread.

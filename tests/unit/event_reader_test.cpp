@@ -138,7 +138,7 @@ TEST_F(Reader, ARunningProcessIsReadUpToItsHorizon) {
 
 struct Following : Reader {
   using Hindsight = EventReader::Hindsight;
-  std::optional<EventReader> reader;
+  std::unique_ptr<EventReader> reader;
   Hindsight hindsight{};
 
   /// Writes the segment in place, and gives what is new.
@@ -146,7 +146,8 @@ struct Following : Reader {
     std::ofstream(image.folder / "events-0") << segment;
     image.horizon = horizon;
     if (reader) hindsight = reader->go_on(image);
-    return drain(reader ? *reader : reader.emplace(image, EventReader::Purpose::follow));
+    if (!reader) reader = std::make_unique<EventReader>(image, EventReader::Purpose::follow);
+    return drain(*reader);
   }
 
   /// As if there were only one chunk, with these records.
@@ -165,9 +166,9 @@ TEST_F(Following, GivesEachEventOnceAsLanesAndChunksAreAdded) {
   add_chunk(1, 0, acquire_at(3));
   add_chunk(0, 1, acquire_at(6) + acquire_at(8));
   EXPECT_EQ(follow(7), "3 4 5 6 ");
-  const std::uint64_t bytes = reader.value().bytes_read();
+  const std::uint64_t bytes = reader->bytes_read();
   EXPECT_EQ(follow(std::nullopt), "8 end");
-  EXPECT_EQ(reader.value().bytes_read(), bytes);
+  EXPECT_EQ(reader->bytes_read(), bytes);
   EXPECT_EQ(hindsight, Hindsight::sound);
   EXPECT_FALSE(damaged);
 }

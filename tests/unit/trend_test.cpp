@@ -6,6 +6,8 @@
 #include <functional>
 #include <random>
 
+#include "live/supplies.h"
+
 namespace tallymem::live {
 namespace {
 
@@ -81,6 +83,31 @@ TEST(History, NoiseIsNotSteady) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the same noise each time
   const Watched noise(3000, [&](double /*time*/) { return 1000 + static_cast<double>(random() % 4000) / 8; }, 0.25);
   EXPECT_EQ(noise.last_steady, 0);
+}
+
+/// Two processes, each of which has 1,000 MiB of a space of 10,000.
+std::optional<double> seconds_left(trace::Space space, const Trend& first, const Trend& second) {
+  const auto process = [space](Trend trend) {
+    trend.top = 1000 << 20;
+    const Bytes capacity = Bytes{10'000} << 20;
+    return Process{.host_memory = capacity,
+                   .accounts = {{.space = space, .bytes = trend.top, .trend = trend, .capacity = capacity}}};
+  };
+  const Process both[] = {process(first), process(second)};
+  return supplies_of(std::array{&both[0], &both[1]}, false).at(0).seconds_left;
+}
+
+TEST(Forecast, TakesTheSteadyRisesOfAllProcessesLessWhatIsGivenBack) {
+  const Trend steady{.rate = 10 * MiB, .is_steady = true, .seconds = 5};
+  EXPECT_EQ(seconds_left(trace::Space::device, steady, steady), 400);
+  EXPECT_EQ(seconds_left(trace::Space::device, steady, {.rate = 500 * MiB}), 800);
+  EXPECT_EQ(seconds_left(trace::Space::device, steady, {.rate = -10 * MiB}), std::nullopt);
+}
+
+TEST(Forecast, AShortRiseOnTheHostIsNotProjectedFar) {
+  EXPECT_EQ(seconds_left(trace::Space::host, {.rate = 10 * MiB, .is_steady = true, .seconds = 10}, {}), std::nullopt);
+  EXPECT_EQ(seconds_left(trace::Space::host, {.rate = 100 * MiB, .is_steady = true, .seconds = 10}, {}), 80);
+  EXPECT_EQ(seconds_left(trace::Space::host, {.rate = 10 * MiB, .is_steady = true, .seconds = 40}, {}), 800);
 }
 
 }  // namespace
