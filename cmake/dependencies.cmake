@@ -33,6 +33,14 @@ foreach(name dw elf z zstd lzma bz2)
   target_link_libraries(elfutils INTERFACE ${STATIC_${name}})
 endforeach()
 
+find_path(ZSTD_HEADERS zstd.h REQUIRED)
+add_library(zstd INTERFACE)
+target_include_directories(zstd SYSTEM INTERFACE ${ZSTD_HEADERS})
+target_link_libraries(zstd INTERFACE ${STATIC_zstd})
+
+# D3 5, which the HTML page embeds: Debian's node-d3, or conda-forge's d3.
+find_file(D3_JS d3.min.js PATH_SUFFIXES share/nodejs/d3/dist lib/node_modules/d3/dist REQUIRED)
+
 # The programs that test and time a real GPU are built where nvcc is that of those headers.
 if(NVCC AND cuda_headers STREQUAL "${nvcc_folder}/../include")
   set(cuda_compiler ${NVCC})
