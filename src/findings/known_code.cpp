@@ -12,6 +12,7 @@ namespace {
 using enum Library::Is;
 
 constexpr std::string_view opencl_runtime = "OpenCL runtime";
+constexpr std::string_view packages = "-packages/";
 
 // Beside those of libraries/rows.h, and for their other files. The first row that matches counts.
 constexpr Library by_module[] = {
@@ -173,14 +174,15 @@ bool is_shared_library(std::string_view module) {
 }
 
 std::string unlisted_library_name(std::string_view module) {
-  const std::string_view file = file_name(module);
-  constexpr std::string_view packages = "-packages/";
-  if (const std::size_t at = module.rfind(packages); at != std::string_view::npos && !file.starts_with("lib")) {
-    module.remove_prefix(at + packages.size());
-    return std::string(module.substr(0, module.find_first_of("/.")));
-  }
-  return std::string(file.substr(0, file.find('.')));
+  module = is_named_by_package(module) ? module.substr(module.rfind(packages) + packages.size()) : file_name(module);
+  return std::string(module.substr(0, module.find_first_of("/.")));
 }
+
+bool is_named_by_package(std::string_view module) {
+  return contains(module, packages) && !file_name(module).starts_with("lib");
+}
+
+bool is_cupys(std::string_view library) { return library.starts_with("cupy"); }
 
 bool is_entry(const trace::SourceFrame& frame) {
   const std::optional<Library> library = library_of(frame);
@@ -194,5 +196,14 @@ bool is_foreign(const trace::SourceFrame& frame) {
 }
 
 bool is_launch_stub(const trace::SourceFrame& frame) { return contains(frame.function, "__device_stub_"); }
+
+bool is_kernel_of(const trace::SourceFrame& stub, const trace::SourceFrame& caller) {
+  if (!is_launch_stub(stub)) return false;
+  std::string name = caller.function.substr(0, caller.function.find('<'));
+  if (const std::size_t scope = name.rfind("::"); scope != std::string::npos) name.erase(0, scope + 2);
+  // The stub is named after the kernel, mangled or not.
+  return contains(stub.function, std::to_string(name.size()) + name) ||
+         contains(stub.function, "__device_stub_" + name);
+}
 
 }  // namespace tallymem::findings

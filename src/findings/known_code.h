@@ -54,6 +54,12 @@ bool is_shared_library(std::string_view module);
 /// For a shared library that has no row: "libmagma", or the name of its Python package.
 std::string unlisted_library_name(std::string_view module);
 
+/// Whether that name is the package's.
+bool is_named_by_package(std::string_view module);
+
+/// Whether it is the name of one of CuPy's packages.
+bool is_cupys(std::string_view library);
+
 /// Whether the frame may be that of a function by which a program calls the driver, the runtime or a library.
 bool is_entry(const trace::SourceFrame& frame);
 
@@ -62,5 +68,8 @@ bool is_foreign(const trace::SourceFrame& frame);
 
 /// Whether it is the function that nvcc writes to launch a kernel, whose caller carries the kernel's own line.
 bool is_launch_stub(const trace::SourceFrame& frame);
+
+/// Between a stub and the launch stands a function with the kernel's name and line, unless it ended in a jump.
+bool is_kernel_of(const trace::SourceFrame& stub, const trace::SourceFrame& caller);
 
 }  // namespace tallymem::findings

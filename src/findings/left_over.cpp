@@ -108,7 +108,7 @@ bool is_frameworks_handle(ledger::SiteId id, const Subject& subject) {
   const ledger::Site& site = subject.state.sites[id];
   const Origin& origin = subject.origins[site.stack];
   return site.kind == Kind::library_object && origin.is_scripted() &&
-         (origin.by_allocator || origin.library.starts_with("cupy")) && !subject.name(site.noun).ends_with(" plan") &&
+         (origin.by_allocator || is_cupys(origin.library)) && !subject.name(site.noun).ends_with(" plan") &&
          !subject.name(site.noun).ends_with(" communicator");
 }
 
