@@ -105,9 +105,6 @@ std::span<const Keeper> without_unwinding(std::span<const Keeper> steps, const S
   return {std::ranges::find(steps, Hold::local, &Keeper::hold), steps.end()};
 }
 
-/// What lies behind it is its object's own business.
-bool is_private(const Keeper& step) { return step.hold == Hold::attribute && step.name.starts_with('_'); }
-
 HeldBy describe(std::span<const Keeper> steps, const Amount& amount) {
   const auto* decisive = std::ranges::find_if(by_importance, [&](Hold hold) {
     return std::ranges::any_of(
@@ -128,6 +125,8 @@ void add(ledger::Kept& sum, const ledger::Kept& more) {
 }
 
 }  // namespace
+
+bool is_private(const Keeper& step) { return step.hold == Hold::attribute && step.name.starts_with('_'); }
 
 std::vector<HeldBy> largest_keepers(const ledger::Kept& kept, const Subject& subject) {
   struct Branch {

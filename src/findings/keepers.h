@@ -7,6 +7,9 @@
 
 namespace tallymem::findings {
 
+/// What lies behind it is its object's own business.
+bool is_private(const trace::Keeper& step);
+
 /// The paths that keep the most, largest first. Each goes as far as most of what its variable keeps.
 std::vector<HeldBy> largest_keepers(const ledger::Kept& kept, const Subject& subject);
 

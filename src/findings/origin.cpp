@@ -11,17 +11,6 @@ namespace {
 using trace::Language;
 using trace::SourceFrame;
 
-constexpr std::string_view julia_top_level = "top-level scope";
-
-/// Between a stub and the launch stands a function with the kernel's name and line, unless it ended in a jump.
-bool is_kernel_of(const SourceFrame& stub, const SourceFrame& caller) {
-  std::string name = caller.function.substr(0, caller.function.find('<'));
-  if (const std::size_t scope = name.rfind("::"); scope != std::string::npos) name.erase(0, scope + 2);
-  // The stub is named after the kernel, mangled or not.
-  return is_launch_stub(stub) && (stub.function.find(std::to_string(name.size()) + name) != std::string::npos ||
-                                  stub.function.find("__device_stub_" + name) != std::string::npos);
-}
-
 bool has_author(const SourceFrame& frame, Author author) {
   return frame.language != Language::native && frame.line != 0 && author_of(frame) == author;
 }
@@ -72,7 +61,7 @@ void name_libraries(Origin& origin, std::span<const SourceFrame> inner) {
     note_runtime(origin, frame, library);
     if (!frame.function.empty() && !origin.interpreted && is_entry(frame)) origin.entry = frame.function;
     origin.is_loading |= is_loader(frame);
-    origin.is_backward |= frame.function.ends_with("autograd::Engine::evaluate_function");
+    origin.is_backward |= runs_backward(frame);
     if (frame.language != Language::native || (library && library->is == Library::Is::interpreter)) {
       origin.interpreted = true;
     } else if (!library) {
@@ -103,8 +92,7 @@ Origin origin_of(std::vector<SourceFrame> stack) {
   Origin origin{.stack = std::move(stack)};
   for (SourceFrame& frame : origin.stack) frame.language = language_of(frame);
   // Julia's last frame is the statement that it was at, which the code compiled for that statement tells better.
-  if (std::ranges::count(origin.stack, julia_top_level, &SourceFrame::function) > 1 &&
-      origin.stack.back().function == julia_top_level)
+  if (std::ranges::count_if(origin.stack, is_julias_top_level) > 1 && is_julias_top_level(origin.stack.back()))
     origin.stack.pop_back();
   const bool has_own_script =
       std::ranges::any_of(origin.stack, [](const SourceFrame& frame) { return has_author(frame, Author::user); });

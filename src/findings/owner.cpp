@@ -149,6 +149,11 @@ Owner owner_of(ledger::SiteId id, const Subject& subject) {
   return owner;
 }
 
+std::string release_hint(const trace::SourceFrame& frame) {
+  const auto* paired = std::ranges::find(pairings, frame.function, &Pairing::function);
+  return fmt::format("{}{}", paired != std::end(pairings) ? paired->function : "", is_fortran(frame.file) ? "F" : "");
+}
+
 Finding finding_about(ledger::SiteId site, const Subject& subject) {
   const Owner owner = owner_of(site, subject);
   Finding finding{.space = subject.book_of(site).space, .owner = owner.name, .origin = *owner.origin};

@@ -28,6 +28,9 @@ struct Owner {
 
 Owner owner_of(ledger::SiteId site, const Subject& subject);
 
+/// What the frame tells of how a block on the heap is released, or nothing.
+std::string release_hint(const trace::SourceFrame& frame);
+
 /// With its owner, origin and space filled in.
 Finding finding_about(ledger::SiteId site, const Subject& subject);
 

@@ -9,14 +9,14 @@ namespace tallymem::findings {
 
 std::string plan_cache_remedy(const Owner& owner, const Subject& subject) {
   if (owner.library != "cuFFT") return "";
-  if (passes_through(owner.origin->stack, "/cupy/fft/")) {
+  if (passes_through(owner.origin->stack, Landmark::cupy_fft)) {
     return "CuPy's plan cache keeps them, each with its work area in the pool. Call "
            "cupy.fft.config.get_plan_cache().clear() "
            "and then free_all_blocks(), or bound the cache with its set_memsize().";
   }
   if (owner.origin->library == "PyTorch")
     return "PyTorch's plan cache keeps them. Call torch.backends.cuda.cufft_plan_cache.clear(), or lower its max_size.";
-  if (!passes_through(owner.origin->stack, "/CUDA/") && !passes_through(owner.origin->stack, "/CUDA.jl/")) return "";
+  if (!passes_through(owner.origin->stack, Landmark::cuda_jl)) return "";
   std::pair<std::uint64_t, std::uint64_t> version;
   for (const auto& [name, text] : subject.dictionary.versions) {
     if (subject.name(name) == "CUDA.jl")

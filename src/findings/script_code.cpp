@@ -16,6 +16,39 @@ constexpr std::string_view platform_parts[] = {"/lib/python3", "/lib64/python3",
 
 bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
+/// Each text is a part of the frame's.
+struct LandmarkRow {
+  Landmark landmark;
+  std::string_view file;
+  std::string_view function;
+  std::string_view module;
+
+  [[nodiscard]] bool fits(const trace::SourceFrame& frame) const {
+    return contains(frame.file, file) && contains(frame.module, module) && contains(frame.function, function);
+  }
+};
+
+constexpr LandmarkRow landmarks[] = {{Landmark::weights_being_made, "/torch/nn/modules/module.py", "convert"},
+                                     {Landmark::weights_being_made, "/torch/nn/modules/", "__init__"},
+                                     {Landmark::weights_being_made, "", "from_pretrained"},
+                                     {Landmark::model_call, "/torch/nn/modules/module.py", "_call_impl"},
+                                     {Landmark::optimiser, "/torch/optim/"},
+                                     {Landmark::optimiser_state, "/torch/optim/", "_init_group"},
+                                     {Landmark::workspace, "", "Workspace", "/libtorch"},
+                                     {Landmark::workspace, "", "_workspace", "/libtorch"},
+                                     {Landmark::workspace, "", "getCurrentCUDABlasHandle", "/libtorch"},
+                                     {Landmark::joining, "", "::cat::"},
+                                     {Landmark::joining, "", "oncatenate"},
+                                     {Landmark::joining, "/numpy/", "append"},
+                                     {Landmark::joining, "/numpy/", "stack"},
+                                     {Landmark::cupy_fft, "/cupy/fft/"},
+                                     {Landmark::cuda_jl, "/CUDA/"},
+                                     {Landmark::cuda_jl, "/CUDA.jl/"},
+                                     {Landmark::julia_runtime, "", "", "/libjulia"},
+                                     {Landmark::julia_collector, "", "jl_gc_"},
+                                     {Landmark::julia_collector, "", "jl_alloc_"},
+                                     {Landmark::julia_task_stack, "", "jl_malloc_stack"}};
+
 Author author_in_python(std::string_view file) {
   constexpr std::string_view packages = "-packages/";
   if (contains(file, "/site-packages/") || contains(file, "/dist-packages/")) {
@@ -55,14 +88,29 @@ bool is_loader(const trace::SourceFrame& frame) {
          contains(frame.function, "jl_restore_package_image");
 }
 
-bool is_for_collector(std::span<const trace::SourceFrame> frames) {
-  return passes_through(frames, "", "jl_gc_") || passes_through(frames, "", "jl_alloc_");
+bool runs_backward(const trace::SourceFrame& frame) {
+  return frame.function.ends_with("autograd::Engine::evaluate_function");
 }
 
-bool passes_through(std::span<const trace::SourceFrame> frames, std::string_view file, std::string_view function) {
-  return std::ranges::any_of(frames, [&](const trace::SourceFrame& frame) {
-    return contains(frame.file, file) && contains(frame.function, function);
+bool is_julias_top_level(const trace::SourceFrame& frame) { return frame.function == "top-level scope"; }
+
+bool is_for_collector(std::span<const trace::SourceFrame> frames) {
+  return passes_through(frames, Landmark::julia_collector);
+}
+
+bool passes_through(std::span<const trace::SourceFrame> frames, Landmark landmark) {
+  return std::ranges::any_of(landmarks, [&](const LandmarkRow& row) {
+    return row.landmark == landmark && std::ranges::any_of(frames, [&](const auto& frame) { return row.fits(frame); });
   });
+}
+
+std::string nearness_to_landmarks(const trace::SourceFrame& frame) {
+  std::string nearness;
+  for (const LandmarkRow& row : landmarks) {
+    for (const bool is_so : {contains(frame.module, row.module), contains(frame.file, row.file), row.fits(frame)})
+      nearness += is_so ? 'y' : 'n';
+  }
+  return nearness;
 }
 
 }  // namespace tallymem::findings

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 
 #include "trace/symbol_table.h"
 
@@ -21,10 +22,32 @@ Author author_of(const trace::SourceFrame& frame);
 /// Whether the frame is at work on loading or compiling code.
 bool is_loader(const trace::SourceFrame& frame);
 
+/// Whether it is autograd's, at work on a step of a backward pass.
+bool runs_backward(const trace::SourceFrame& frame);
+
+bool is_julias_top_level(const trace::SourceFrame& frame);
+
 /// Whether Julia's collector took the memory, and will free it once nothing refers to it.
 bool is_for_collector(std::span<const trace::SourceFrame> frames);
 
-/// Whether any of the frames is of a function whose name has `function` in it, in a file whose path has `file`.
-bool passes_through(std::span<const trace::SourceFrame> frames, std::string_view file, std::string_view function = "");
+/// Code that rules know by parts of its names.
+enum class Landmark {
+  weights_being_made,
+  model_call,
+  optimiser,
+  optimiser_state,
+  workspace,
+  joining,
+  cupy_fft,
+  cuda_jl,
+  julia_runtime,
+  julia_collector,
+  julia_task_stack,
+};
+
+bool passes_through(std::span<const trace::SourceFrame> frames, Landmark landmark);
+
+/// For every landmark, whether the frame is in its module, in its file, and at it.
+std::string nearness_to_landmarks(const trace::SourceFrame& frame);
 
 }  // namespace tallymem::findings

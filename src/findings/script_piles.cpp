@@ -36,7 +36,7 @@ bool is_one_pass(SiteId id, const Subject& subject) {
   const Site& pile = subject.state.sites[id];
   const bool is_weights = purpose_of(id, subject) == Purpose::weights;
   const Origin& origin = subject.origins[pile.stack];
-  if (!is_weights && !is_in_model(origin) && !origin.is_backward && !passes_through(origin.stack, "/torch/optim/"))
+  if (!is_weights && !is_in_model(origin) && !origin.is_backward && !passes_through(origin.stack, Landmark::optimiser))
     return false;
   std::int64_t weights = 0;
   for (SiteId other = 0; other < subject.state.sites.size(); ++other) {
@@ -52,10 +52,7 @@ bool is_one_pass(SiteId id, const Subject& subject) {
 }
 
 /// Inputs that come in order of their size make each result larger than the last, though nothing is carried over.
-bool is_made_by_joining(const Origin& origin) {
-  return passes_through(origin.stack, "", "::cat::") || passes_through(origin.stack, "", "oncatenate") ||
-         passes_through(origin.stack, "/numpy/", "append") || passes_through(origin.stack, "/numpy/", "stack");
-}
+bool is_made_by_joining(const Origin& origin) { return passes_through(origin.stack, Landmark::joining); }
 
 bool is_ordinary(const Finding& finding, bool has_run_out, const Subject& subject) {
   const SiteId id = finding.sites.front();

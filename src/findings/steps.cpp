@@ -65,11 +65,6 @@ Pace by_repetition(const LeftOver& left, const Span& span, const Subject& subjec
           .step = origin.own.empty() ? "repetition of its calls" : "pass through " + frame_text(origin.own.front())};
 }
 
-bool is_named_as_step(std::string name) {
-  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return std::ranges::any_of(step_words, [&](auto word) { return name.find(word) != std::string::npos; });
-}
-
 /// Keeps `pace` if no range goes along with the span.
 Pace by_ranges(Pace pace, const Span& span, const Subject& subject) {
   const auto repeated = static_cast<double>(pace.steps);
@@ -84,14 +79,20 @@ Pace by_ranges(Pace pace, const Span& span, const Subject& subject) {
     if (best && merit <= *best) continue;
     best = merit;
     const std::string text = subject.name(name);
-    const std::string step =
-        text.starts_with("tallymem.step(") ? "call of " + text : fmt::format("NVTX range \"{}\"", text);
+    const std::string step = is_step_call(text) ? "call of " + text : fmt::format("NVTX range \"{}\"", text);
     pace = {.steps = steps, .last_step = last, .step = step, .is_marked = true};
   }
   return pace;
 }
 
 }  // namespace
+
+bool is_named_as_step(std::string name) {
+  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return std::ranges::any_of(step_words, [&](auto word) { return name.find(word) != std::string::npos; });
+}
+
+bool is_step_call(std::string_view name) { return name.starts_with("tallymem.step("); }
 
 std::optional<Pace> find_pace(const LeftOverGroup& group, const Subject& subject) {
   const LeftOver& left = *group.largest;

@@ -8,4 +8,8 @@ namespace tallymem::findings {
 /// repetition that most of the sites around it share. Nothing if it was not made step by step.
 std::optional<Pace> find_pace(const LeftOverGroup& group, const Subject& subject);
 
+/// Of a range's name: whether it says that the range is a step, and whether the Python module gave it.
+bool is_named_as_step(std::string name);
+bool is_step_call(std::string_view name);
+
 }  // namespace tallymem::findings

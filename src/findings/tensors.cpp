@@ -25,20 +25,12 @@ constexpr TensorSplit::Part purposes[] = {{"weights", "weights"},
 constexpr Bytes live_to_saving = 20;
 constexpr std::size_t savings_in_words = 2;
 
-constexpr std::string_view workspace_takers[] = {"Workspace", "_workspace", "getCurrentCUDABlasHandle"};
-
 bool is_workspace(const ledger::Site& site, const Origin& origin) {
-  return site.is_lent || std::ranges::any_of(origin.stack, [](const trace::SourceFrame& frame) {
-           return frame.language == trace::Language::native && frame.module.find("/libtorch") != std::string::npos &&
-                  std::ranges::any_of(workspace_takers,
-                                      [&](auto part) { return frame.function.find(part) != std::string::npos; });
-         });
+  return site.is_lent || passes_through(origin.stack, Landmark::workspace);
 }
 
 bool is_weight(const ledger::Site& site, const Origin& origin) {
-  return site.has_parameters || passes_through(origin.stack, "/torch/nn/modules/module.py", "convert") ||
-         passes_through(origin.stack, "/torch/nn/modules/", "__init__") ||
-         passes_through(origin.stack, "", "from_pretrained");
+  return site.has_parameters || passes_through(origin.stack, Landmark::weights_being_made);
 }
 
 bool goes_in_backward(const ledger::Site& site) {
@@ -55,9 +47,9 @@ Purpose purpose_given(ledger::SiteId id, bool was_trained, const Subject& subjec
   const Origin& origin = subject.origins[site.stack];
   if (is_workspace(site, origin)) return Purpose::workspaces;
   if (origin.is_backward) return goes_in_backward(site) ? Purpose::temporaries : Purpose::gradients;
-  if (passes_through(origin.stack, "/torch/optim/")) {
+  if (passes_through(origin.stack, Landmark::optimiser)) {
     // State is made once, and the program then goes on. The working copies of a first step are made once too.
-    const bool is_state = passes_through(origin.stack, "/torch/optim/", "_init_group") ||
+    const bool is_state = passes_through(origin.stack, Landmark::optimiser_state) ||
                           (site.climb.made == site.climb.top.height &&
                            subject.state.progress.launches > site.last_made.launches + site.last_made.launches / 2);
     return is_state ? Purpose::optimiser_state : Purpose::optimiser_temporaries;
@@ -105,9 +97,7 @@ bool has_tensors(ledger::SiteId id, const Subject& subject) {
   return library == "PyTorch" || library.starts_with("CuPy");
 }
 
-bool is_in_model(const Origin& origin) {
-  return passes_through(origin.stack, "/torch/nn/modules/module.py", "_call_impl");
-}
+bool is_in_model(const Origin& origin) { return passes_through(origin.stack, Landmark::model_call); }
 
 Purpose purpose_of(ledger::SiteId site, const Subject& subject) { return purpose_given(site, false, subject); }
 

@@ -16,10 +16,8 @@ constexpr Bytes least_on_host_if_exact = 256 << 10;
 
 /// What its runtime takes to start, and the stacks of its tasks.
 bool is_julias_own(const Origin& origin) {
-  return passes_through(origin.stack, "", "jl_malloc_stack") ||
-         (origin.own.empty() && std::ranges::any_of(origin.stack, [](const trace::SourceFrame& frame) {
-            return frame.module.find("/libjulia") != std::string::npos;
-          }));
+  return passes_through(origin.stack, Landmark::julia_task_stack) ||
+         (origin.own.empty() && passes_through(origin.stack, Landmark::julia_runtime));
 }
 
 bool is_worth_a_note(const LeftOver& left) {
