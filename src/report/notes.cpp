@@ -60,7 +60,8 @@ void Notes::add_run(const trace::Run& run, const trace::SymbolTable& symbols) {
 void Notes::add_process(const trace::Run& run, const Process& process, const trace::Dictionary& dictionary,
                         bool events_damaged) {
   const trace::ImageHeader& header = process.image.header;
-  const std::string folder = process.image.folder.string();
+  const std::string folder =
+      run.is_shared ? (run.folder / std::to_string(header.pid)).string() : process.image.folder.string();
   if (events_damaged) {
     notes_.emplace(
         Weight::missing_events,

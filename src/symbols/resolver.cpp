@@ -53,6 +53,7 @@ void Resolver::hold(const trace::Module& module) {
 }
 
 void Resolver::learn(const trace::Run& run) {
+  if (run.is_shared) return;
   for (auto& [module, symbols] : trace::read_symbol_table(run.folder)) {
     if (module.build_id.empty() || !symbols.problem.empty()) continue;
     known_[module].version = symbols.version;
@@ -61,6 +62,7 @@ void Resolver::learn(const trace::Run& run) {
 }
 
 trace::SymbolTable Resolver::complete(const trace::Run& run) {
+  if (run.is_shared) return trace::read_symbol_table(run.unpacked);
   trace::SymbolTable table = trace::read_symbol_table(run.folder);
   // With this set, as it is by default on some systems, elfutils asks a server about every library.
   unsetenv("DEBUGINFOD_URLS");

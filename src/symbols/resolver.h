@@ -21,7 +21,8 @@ class Resolver {
   /// has resolved anything.
   void learn(const trace::Run& run);
 
-  /// The run's stored table, with any frames that it lacks added, and stored again if the folder can be written.
+  /// The run's stored table, with any frames that it lacks added, and stored again if the folder can be written. A
+  /// shared run's is given as it is.
   trace::SymbolTable complete(const trace::Run& run);
 
  private:

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <charconv>
+
 #include "trace/file.h"
 #include "trace/records.h"
 
@@ -73,6 +75,33 @@ void add(Dictionary& dictionary, std::string_view record) {
   }
 }
 
+template <class Entry>
+void append(std::string& bytes, Entry entry, std::string_view content) {
+  content = content.substr(0, max_record_bytes - sizeof entry);
+  entry.length = static_cast<std::uint32_t>(content.size());
+  const std::size_t start = bytes.size(), size = (sizeof entry + content.size() + 7) / 8 * 8;
+  bytes.append(reinterpret_cast<const char*>(&entry), sizeof entry).append(content).resize(start + size);
+  const Head head{Entry::type, 0, static_cast<std::uint16_t>(size), checksum(Entry::type, size, &bytes[start]),
+                  entry.head.time};
+  std::memcpy(&bytes[start], &head, sizeof head);
+}
+
+ModuleEntry entry_of(ModuleId id, std::string_view build_id) {
+  ModuleEntry entry{.id = id};
+  for (; build_id.size() >= 2 && entry.build_id_length < sizeof entry.build_id; build_id.remove_prefix(2))
+    std::from_chars(build_id.data(), build_id.data() + 2, entry.build_id[entry.build_id_length++], 16);
+  return entry;
+}
+
+DeviceEntry entry_of(const DeviceEntry& device) {
+  DeviceEntry entry = device;
+  entry.head = {};
+  std::fill(std::ranges::find(entry.uuid, '\0'), std::end(entry.uuid), '\0');
+  return entry;
+}
+
+std::uint16_t length_of(const std::string& text) { return static_cast<std::uint16_t>(text.size()); }
+
 }  // namespace
 
 void Dictionary::read(const std::filesystem::path& image, std::uint64_t published) {
@@ -87,6 +116,30 @@ void Dictionary::read(const std::filesystem::path& image, std::uint64_t publishe
     damaged |= size == 0;
     rest.remove_prefix(size != 0 ? size : std::min<std::size_t>(8, rest.size()));
   }
+}
+
+std::string Dictionary::file_bytes() const {
+  std::string bytes;
+  for (const auto& [id, name] : names) append(bytes, NameEntry{.id = id}, name);
+  for (const auto& [id, module] : modules) append(bytes, entry_of(id, module.build_id), module.path);
+  for (const auto& [id, frames] : stacks)
+    append(bytes, StackEntry{.id = id}, {reinterpret_cast<const char*>(frames.data()), frames.size() * sizeof(Frame)});
+  for (const auto& [frame, source] : sources) {
+    for (const auto& [function, file, line] : source.symbols) {
+      append(bytes,
+             SourceEntry{
+                 .line = line, .frame = frame, .function_length = length_of(function), .language = source.language},
+             function + file);
+    }
+  }
+  for (const auto& [id, step] : keepers) {
+    append(bytes, KeeperEntry{.id = id, .parent = step.parent, .name_length = length_of(step.name), .hold = step.hold},
+           step.name + step.of);
+  }
+  for (const auto& [id, device] : devices) append(bytes, entry_of(device.entry), device.name);
+  for (const std::string& note : notes) append(bytes, NoteEntry{}, note);
+  for (const auto& [of, version] : versions) append(bytes, VersionEntry{.of = of}, version);
+  return damaged ? bytes.append(8, '\0') : bytes;
 }
 
 std::string Dictionary::name(NameId id) const {

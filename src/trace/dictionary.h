@@ -62,6 +62,9 @@ struct Dictionary {
   /// Reads what has been added to the image's dictionary since the last call, up to the length that it has published.
   void read(const std::filesystem::path& image, std::uint64_t published);
 
+  /// As a file that reads back the same, damage included. It has only the fields that are known here.
+  [[nodiscard]] std::string file_bytes() const;
+
   [[nodiscard]] std::string name(NameId id) const;
   [[nodiscard]] std::span<const Frame> stack(StackId id) const;
   /// From its beginning. Empty if a step is missing.

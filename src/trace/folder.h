@@ -31,6 +31,10 @@ struct Run {
   RunInfo info;
   std::vector<Image> images;  // in the order in which they started
   std::vector<std::string> damage;
+  /// It comes from a shared file, so its paths are not this machine's, even with the real names put back. `folder` is
+  /// then that file, and the run's own files are in `unpacked`, which no report may show.
+  bool is_shared = false;
+  std::filesystem::path unpacked;
 };
 
 /// The runs in or under the folders, in the order in which they started. Throws `Error` for a folder that has none.

@@ -8,10 +8,14 @@ namespace tallymem::trace {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunInfo, command, host, boot_id, host_memory, started_at, started,
                                                 program_pid, ended, exit_status, signal, notes)
 
-void write_run_info(const std::filesystem::path& run, const RunInfo& info) {
+std::string file_text(const RunInfo& info) {
   nlohmann::json json = info;
   json["format"] = format_version;
-  replace_file(run / run_file, json_text(json, 1));
+  return json_text(json, 1);
+}
+
+void write_run_info(const std::filesystem::path& run, const RunInfo& info) {
+  replace_file(run / run_file, file_text(info));
 }
 
 std::optional<RunInfo> read_run_info(const std::filesystem::path& run) {

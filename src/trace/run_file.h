@@ -27,6 +27,7 @@ struct RunInfo {
   std::vector<std::string> notes;
 };
 
+std::string file_text(const RunInfo& info);
 void write_run_info(const std::filesystem::path& run, const RunInfo& info);
 
 /// Gives nothing if the file is missing or damaged. Throws `Error` if it is of a newer format or may not be read.

@@ -10,8 +10,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModuleSymbols, problem, version,
 
 namespace {
 
-constexpr const char* symbols_file = "symbols.json";
-
 const std::vector<Symbol>* find_symbols(const SymbolTable& table, const Module& module, std::uint64_t offset) {
   const auto symbols = table.find(module);
   if (symbols == table.end()) return nullptr;
@@ -39,8 +37,10 @@ SymbolTable read_symbol_table(const std::filesystem::path& run) {
   }
 }
 
+std::string file_text(const SymbolTable& table) { return json_text(nlohmann::json(table), -1); }
+
 void write_symbol_table(const std::filesystem::path& run, const SymbolTable& table) {
-  replace_file(run / symbols_file, json_text(nlohmann::json(table), -1));
+  replace_file(run / symbols_file, file_text(table));
 }
 
 std::vector<SourceFrame> source_frames(StackId stack, const Dictionary& dictionary, const SymbolTable& table) {

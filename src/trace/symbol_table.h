@@ -9,6 +9,8 @@
 
 namespace tallymem::trace {
 
+inline constexpr const char* symbols_file = "symbols.json";
+
 struct ModuleSymbols {
   /// Why the module's file could not be read, if it could not.
   std::string problem;
@@ -24,6 +26,7 @@ using SymbolTable = std::map<Module, ModuleSymbols>;
 /// Empty if the file is missing or damaged: it can be made again.
 SymbolTable read_symbol_table(const std::filesystem::path& run);
 
+std::string file_text(const SymbolTable& table);
 void write_symbol_table(const std::filesystem::path& run, const SymbolTable& table);
 
 /// A symbol with the module that it is in.
