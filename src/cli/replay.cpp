@@ -7,6 +7,7 @@
 #include <csignal>
 #include <future>
 
+#include "cli/progress.h"
 #include "ledger/histories.h"
 #include "trace/read_ahead.h"
 
@@ -24,13 +25,14 @@ struct Pass {
   bool is_damaged = false;
 
   Pass(const trace::Image& image, std::vector<ledger::Watch> watches, const At& at, trace::Nanoseconds run_started,
-       bool has_spare_core)
+       bool has_spare_core, Progress& progress)
       : ledger(ledger::State{.host = {image.header.host}, .watches = std::move(watches)}) {
     const trace::Nanoseconds when = run_started + static_cast<trace::Nanoseconds>(at.seconds * 1e9);
     bool waiting = at.moment == At::Moment::second;
     trace::EventReader reader(image);
     trace::ReadAhead batches(reader, has_spare_core);
     for (std::span<const trace::Event> events; !(events = batches.next()).empty(); ledger.apply(events)) {
+      progress.advance(batches.batch_bytes());
       if (!waiting || events.back().time() <= when) continue;
       const auto later =
           std::ranges::find_if(events, [when](const trace::Event& event) { return event.time() > when; });
@@ -84,12 +86,14 @@ std::size_t cores() {
 }  // namespace
 
 Replayer::Replayer(std::span<const trace::Run> runs, symbols::Resolver& resolver) : runs_(runs) {
+  Progress progress("resolving symbols", runs.size() > 1 ? runs.size() : 0);
   for (const trace::Run& run : runs.size() > 1 ? runs : runs.first(0)) resolver.learn(run);
   for (const trace::Run& run : runs) {
     for (const trace::Image& image : run.images) {
       if (!is_passing(image)) images_.push_back({symbols_.size(), &image});
     }
     symbols_.push_back(resolver.complete(run));
+    progress.advance();
   }
 }
 
@@ -97,15 +101,19 @@ void Replayer::replay(const At& at, std::optional<std::uint64_t> address,
                       const std::function<void(std::size_t, const Replayed&)>& visit) const {
   const auto busy = std::ranges::count_if(images_, [](const Entry& entry) { return entry.image->header.chunks != 0; });
   const std::size_t workers = std::clamp<std::size_t>(busy, 1, std::min(cores(), max_workers));
+  Progress progress("replaying events");
+  for (const Entry& entry : images_) progress.extend(trace::recorded_bytes(*entry.image));
   const auto replay_one = [&](std::size_t number) {
     const auto& [run_number, recorded] = images_[number];
     const trace::Run& run = runs_[run_number];
     const bool has_spare_core = 2 * static_cast<std::size_t>(busy) <= cores();
     std::optional<Pass> pass;
     pass.emplace(*recorded, address ? std::vector<ledger::Watch>{{*address}} : std::vector<ledger::Watch>{}, at,
-                 run.info.started, has_spare_core);
-    if (auto watches = ledger::addresses_in_question(pass->ledger.state()); !address && !watches.empty())
-      pass.emplace(*recorded, std::move(watches), at, run.info.started, has_spare_core);
+                 run.info.started, has_spare_core, progress);
+    if (auto watches = ledger::addresses_in_question(pass->ledger.state()); !address && !watches.empty()) {
+      progress.extend(trace::recorded_bytes(*recorded));
+      pass.emplace(*recorded, std::move(watches), at, run.info.started, has_spare_core, progress);
+    }
 
     // After the events, which may be newer than the header that was read while the program ran.
     trace::Dictionary dictionary;

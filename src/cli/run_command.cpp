@@ -5,6 +5,7 @@
 
 #include "cli/analyse.h"
 #include "cli/commands.h"
+#include "cli/progress.h"
 #include "report/terminal.h"
 #include "report/text.h"
 #include "run/child.h"
@@ -34,7 +35,9 @@ void run_command(const RunOptions& options, const Gate& gate) {
       run::record(options.command, options.output, run::Streams::handed_over, resolver, say, options.host);
   int status = recording.wait_status;
   try {
-    report::Report report = analyse(trace::open_runs({&recording.run, 1}), {}, resolver);
+    const std::vector<trace::Run> runs = trace::open_runs({&recording.run, 1});
+    if (!runs.front().images.empty() && runs.front().images.front().header.rank >= 0) Progress::silence();
+    report::Report report = analyse(runs, {}, resolver);
     gate.apply(report);
     summarise(report, recording);
     if (status == 0 && gate.is_closed_by(report)) status = W_EXITCODE(gate_status, 0);

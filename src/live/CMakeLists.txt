@@ -1,1 +1,1 @@
-target_sources(tallymem PRIVATE ../cli/top_command.cpp)
+target_sources(tallymem PRIVATE ../cli/progress.cpp ../cli/top_command.cpp)

@@ -148,6 +148,15 @@ bool decode_event(Event& event, std::string_view bytes) {
 
 }  // namespace
 
+std::uint64_t recorded_bytes(const Image& image) {
+  std::uint64_t bytes = 0;
+  for (const auto& path : list_folder(image.folder)) {
+    const std::string name = path.filename();
+    if (name.starts_with(segment_prefix) || name == samples_file) bytes += InputFile(path).size();
+  }
+  return bytes;
+}
+
 EventReader::EventReader(const Image& image)
     : files_(image.folder),
       end_{{.time = image.header.exited}, Milestone::end, image.header.launches},

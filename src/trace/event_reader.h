@@ -9,6 +9,9 @@
 
 namespace tallymem::trace {
 
+/// The size of an image's events and samples.
+std::uint64_t recorded_bytes(const Image& image);
+
 /// Gives an image's events in time order, and last a mark for its end. Where events are missing it gives a mark for a
 /// gap. It skips cancelled records and those that it does not know. It has cache lines of its own, since it may run
 /// on another thread than its neighbours in memory.
@@ -21,6 +24,9 @@ class alignas(64) EventReader {
 
   /// Whether the files have lost events, as far as they have been read.
   [[nodiscard]] bool damaged() const { return damaged_; }
+
+  /// How far it has got. This rises to `recorded_bytes`, less what the threads left unused of their chunks.
+  [[nodiscard]] std::uint64_t bytes_read() const { return files_.bytes_read(); }
 
  private:
   struct Waiting {

@@ -17,6 +17,12 @@ const InputFile& ImageFiles::open(std::uint32_t segment) {
   return open_.emplace(segment, InputFile(folder_ / name)).first->second;
 }
 
+std::size_t ImageFiles::read(std::uint32_t segment, std::uint64_t offset, std::span<char> room) {
+  const std::size_t got = open(segment).read(offset, room);
+  bytes_read_ += got;
+  return got;
+}
+
 /// Reads more of the current stretch. False when it has no more.
 bool LaneReader::refill(ImageFiles& files) {
   Stretch& stretch = stretches_[stretch_];
@@ -25,7 +31,7 @@ bool LaneReader::refill(ImageFiles& files) {
   const std::size_t kept = buffer_.size();
   const std::size_t wanted = std::min<std::uint64_t>(buffer_bytes - kept, stretch.end - stretch.start);
   buffer_.resize(kept + wanted);
-  const std::size_t got = files.open(stretch.segment).read(stretch.start, {buffer_.data() + kept, wanted});
+  const std::size_t got = files.read(stretch.segment, stretch.start, {buffer_.data() + kept, wanted});
   buffer_.resize(kept + got);
   stretch.start = got == wanted ? stretch.start + got : stretch.end;
   skipped_ |= got != wanted;

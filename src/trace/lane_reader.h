@@ -27,7 +27,12 @@ class ImageFiles {
   explicit ImageFiles(std::filesystem::path folder) : folder_(std::move(folder)) {}
   const InputFile& open(std::uint32_t segment);
 
+  /// Reads records, and counts their bytes.
+  std::size_t read(std::uint32_t segment, std::uint64_t offset, std::span<char> room);
+  [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
+
  private:
+  std::uint64_t bytes_read_ = 0;
   std::filesystem::path folder_;
   std::map<std::uint32_t, InputFile> open_;
 };

@@ -25,6 +25,8 @@ std::size_t ReadAhead::fill_spare() {
 std::span<const Event> ReadAhead::next() {
   const std::size_t count = filling_.valid() ? filling_.get() : fill_spare();
   given_.swap(spare_);
+  batch_bytes_ = reader_.bytes_read() - bytes_given_;
+  bytes_given_ += batch_bytes_;
   const auto fill = [this] { return fill_spare(); };
   try {
     if (count == given_.size() && has_spare_core_) filling_ = std::async(std::launch::async, fill);

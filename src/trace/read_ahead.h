@@ -20,11 +20,16 @@ class ReadAhead {
   /// Valid until the next call. Empty at the end.
   std::span<const Event> next();
 
+  /// What the last batch added to the reader's `bytes_read`, for a meter of progress.
+  [[nodiscard]] std::uint64_t batch_bytes() const { return batch_bytes_; }
+
  private:
   std::size_t fill_spare();
 
   EventReader& reader_;
   bool has_spare_core_;
+  std::uint64_t bytes_given_ = 0;
+  std::uint64_t batch_bytes_ = 0;
   std::vector<Event> given_;
   std::vector<Event> spare_;
   std::future<std::size_t> filling_;  // last, so that its thread has ended before the batches go
