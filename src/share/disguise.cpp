@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <sstream>
 #include <utility>
 
 #include "findings/keepers.h"
@@ -119,17 +120,27 @@ bool has_form(std::string_view text, std::string_view form) {
                             [](unsigned char a, char b) { return b == '0' ? std::isdigit(a) != 0 : a == b; });
 }
 
+bool has_more_than_stand_ins(std::string text, const Inventory& inventory) {
+  std::ranges::replace_if(text, [](char letter) { return !is_in_word(letter); }, ' ');
+  std::istringstream words(text);
+  for (std::string kind, number; words >> kind;) {
+    if (!inventory.replaced.contains(kind) || !(words >> number) || number.find_first_not_of("0123456789") != none)
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string Disguise::word(const std::string& kind, const std::string& real) {
   auto& numbers = inventory_.replaced[kind];
-  return *words_.insert(fmt::format("{}_{}", kind, numbers.try_emplace(real, numbers.size() + 1).first->second)).first;
+  return fmt::format("{}_{}", kind, numbers.try_emplace(real, numbers.size() + 1).first->second);
 }
 
 /// Every text passes through here on its way into the file.
 std::string Disguise::enter(const char* what, const std::string& real, std::string shown) {
   if (shown != real) inventory_.names.names.emplace(shown, real);
-  if (!shown.empty() && !words_.contains(shown)) inventory_.kept[what].insert(shown);
+  if (has_more_than_stand_ins(shown, inventory_)) inventory_.kept[what].insert(shown);
   return shown;
 }
 

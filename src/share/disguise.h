@@ -58,7 +58,6 @@ class Disguise {
                                     trace::Language language);
 
   Inventory inventory_;
-  std::set<std::string> words_;
   std::map<std::string, std::string> files_;
   std::map<trace::Module, trace::Module> modules_;
   std::map<std::string, std::size_t> builds_;

@@ -16,14 +16,14 @@ using List = std::string_view;
 
 /// Up to ".so". A name that only begins like one of these may be the user's.
 constexpr List vendor_libraries =
-    " libc libm libdl librt libpthread ld-linux-x#-# libstdc++ libc++ libc++abi libgcc_s libgomp libomp libiomp# libffi"
-    " libgfortran libjemalloc libtcmalloc libtcmalloc_minimal libtbb libtbbmalloc libz libtallymem-record libtallymem"
+    " libpthread ld-linux-x#-# libstdc++ libc++ libc++abi libgcc_s libgomp libomp libiomp# libffi"
+    " libgfortran libjemalloc libtcmalloc libtcmalloc_minimal libtbb libtbbmalloc libtallymem-record libtallymem"
     " libcuda libcudart libcupti libcufile libnvidia-ml libnvidia-opencl libnvidia-ptxjitcompiler libnvidia-nvvm"
     " libnvidia-gpucomp libnvrtc libnvJitLink libcufft libcufftw libcufftMp libcublas libcublasLt libcusolver"
     " libcusolverMg libcusolverMp libcusparse libcusparseLt libcurand libcutensor libcutensorMg libnccl libnvshmem_host"
     " libcudnn libcudnn_graph libcudnn_ops libcudnn_cnn libcudnn_adv libcudnn_heuristic libcudnn_engines_precompiled"
     " libcudnn_engines_runtime_compiled libcudnn_ops_infer libcudnn_ops_train libcudnn_cnn_infer libcudnn_cnn_train"
-    " libnvinfer librmm libc# libc#_cuda libtorch libtorch_cpu libtorch_cuda libtorch_cuda_linalg libtorch_python"
+    " libnvinfer librmm libc10 libc10_cuda libtorch libtorch_cpu libtorch_cuda libtorch_cuda_linalg libtorch_python"
     " libtriton xla_cuda_plugin libjax_common libtensorflow_cc libtensorflow_framework libonnxruntime"
     " libonnxruntime_providers_cuda libmkl_rt libmkl_core libmkl_def libmkl_avx# libmkl_mc# libmkl_sequential"
     " libmkl_intel_lp# libmkl_intel_ilp# libmkl_intel_thread libmkl_gnu_thread libmkl_tbb_thread libmkl_sycl"
@@ -31,6 +31,9 @@ constexpr List vendor_libraries =
     " libfftw#q libmpi libmpich libopen-pal libopen-rte libpmix libucp libucs libuct libfabric libOpenCL libpocl"
     " libintelocl libcpu_device libsycl libur_loader libur_adapter_opencl libur_adapter_level_zero libumf libpython#"
     " libpython#.# libjulia libjulia-internal libjulia-codegen ";
+
+/// Too short to be known without their versions.
+constexpr List system_libraries = " libc.so.6 libm.so.6 libdl.so.2 librt.so.1 libz.so.1 ";
 
 constexpr List interpreters = " python python# python#.# julia ";
 constexpr List launchers = " mpirun mpiexec srun torchrun pytest ipython jupyter sh bash env ";
@@ -60,7 +63,8 @@ constexpr List common_functions =
     " main _start MAIN__ <module> <lambda> <listcomp> <dictcomp> <setcomp> <genexpr> __init__ __call__ operator() ";
 
 constexpr List runtime_words =
-    " Malloc Free Alloc Async Host Managed Pitch Array Mipmapped #D From To Pool Mem Memcpy Memset Register Unregister"
+    " Malloc Free Alloc Async Host Managed Pitch Array Mipmapped #D From To By Pool Mem Memcpy Memset Register "
+    "Unregister"
     " Device Set Get Reset Synchronize Limit Attribute Attributes Properties Count Info Stream Event Create Destroy "
     "With"
     " Flags Priority Record Wait Query Launch Kernel Cooperative Ex C Func Function Graph Exec Instantiate Upload Begin"
@@ -71,7 +75,8 @@ constexpr List runtime_words =
 constexpr List members = " Out _oh _ __ ___ _# base grad __dict__ __traceback__ __context__ __cause__ ";
 
 constexpr List scopes =
-    " __main__ __mp_main__ builtins <module> <lambda> <locals> list tuple dict set frozenset deque defaultdict"
+    " main __init__ __main__ __mp_main__ builtins <module> <lambda> <locals> list tuple dict set frozenset deque "
+    "defaultdict"
     " OrderedDict lru_cache type function method partial generator ndarray Tensor Parameter bytes bytearray Thread"
     " Exception RuntimeError ValueError MemoryError OutOfMemoryError KeyboardInterrupt ";
 
@@ -109,7 +114,7 @@ bool has(List list, std::string_view word) {
     if (letter == ' ' || letter == '#') return false;
     if (!is_digit(letter) || pattern.back() != '#') pattern += is_digit(letter) ? '#' : letter;
   }
-  return !word.empty() && list.find(pattern + ' ') != none;
+  return !word.empty() && (list.find(pattern + ' ') != none || list.find(' ' + std::string(word) + ' ') != none);
 }
 
 bool is_made_of(std::string_view text, std::string_view letters) { return text.find_first_not_of(letters) == none; }
@@ -225,15 +230,16 @@ std::size_t public_ending(std::string_view name) {
 std::size_t public_end_of_module(std::string_view path) {
   const std::string_view name = path.substr(name_start(path));
   const std::size_t ending = public_ending(name);
-  const bool is_known =
-      has(interpreters, name) || (findings::is_shared_library(name) && has(vendor_libraries, name.substr(0, ending)));
+  const bool is_known = (has(interpreters, name) && path.substr(0, name_start(path)).ends_with("/bin/")) ||
+                        has(system_libraries, name) ||
+                        (findings::is_shared_library(name) && has(vendor_libraries, name.substr(0, ending)));
   if (is_known) return std::min(name_start(path), end_in_package(path));
   return name.substr(ending).starts_with(".cpython-") ? end_in_python(path) : path.size();
 }
 
 std::size_t public_end_of_source(std::string_view path) { return std::min(end_in_script(path), end_in_header(path)); }
 
-bool is_public_folder(std::string_view name) { return has(" python#.# ", name); }
+bool is_public_folder(std::string_view name) { return has(" python#.# site-packages dist-packages ", name); }
 
 bool has_public_function(const trace::SourceFrame& frame) {
   const std::string& name = frame.function;
@@ -245,7 +251,9 @@ bool has_public_function(const trace::SourceFrame& frame) {
     return end_in_script(frame.file) < frame.file.size() && frame.file != "<string>" &&
            findings::author_of(frame) != findings::Author::user;
   }
-  return public_end_of_module(frame.module) < frame.module.size() || is_vendors_call(name, frame);
+  // Many a program draws a Julia set.
+  const bool is_vendors = public_end_of_module(frame.module) < frame.module.size() && !frame.module.ends_with("/julia");
+  return is_vendors || is_vendors_call(name, frame);
 }
 
 bool is_public_template(std::string_view bare, const trace::SourceFrame& frame) {

@@ -18,6 +18,7 @@ int cuCtxSetCurrent(void*);
 int cuMemAlloc_v2(unsigned long long*, unsigned long);
 int cuLaunchKernel(void*, int, int, int, int, int, int, int, void*, void*, void*);
 int cuMemAllocAsync(unsigned long long*, unsigned long, void*);
+void test_driver_take_in_next_call(long, void*);
 void tallymem_step(const char*) __attribute__((weak));
 }
 static void begin() {
@@ -41,14 +42,13 @@ PROGRAM = """
 #include <vector>
 #include "include/thrust/zebrafish_header.h"
 struct zebrafish_type { zebrafish_type() { take(3); } };
-void __device_stub__Z16zebrafish_kernelPf(float*) { cuLaunchKernel((void*)8192, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0); }
+void __device_stub__Z16zebrafish_kernelPf(float*) { test_driver_take_in_next_call(1 << 30, 0), launch((void*)8192); }
 void zebrafish_kernel(float* data) { __device_stub__Z16zebrafish_kernelPf(data); }
 namespace zebrafish_space {
 void zebrafish_function() {
   std::vector<zebrafish_type> made(1);
   thrust::each([] { take(5); });
   CALLS
-  zebrafish_kernel(nullptr);  // the launch
 }
 }
 int main() {
@@ -57,6 +57,7 @@ int main() {
     tallymem_step("zebrafish_range step");
     zebrafish_space::zebrafish_function();
   }
+  zebrafish_kernel(nullptr);  // the launch
   take(8000);
   return 1;
 }
