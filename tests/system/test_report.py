@@ -128,7 +128,7 @@ def test_there_is_no_balance_at_a_failure_that_did_not_happen(leak):
 def test_what_is_no_trace_is_refused_with_the_cause(bench):
     assert "No such file" in bench.text(status=1)
     bench.trace.touch()
-    assert "Not a directory" in bench.text(status=1)
+    assert "an empty file" in bench.text(status=1)
     bench.trace.unlink()
     bench.trace.mkdir()
     assert "is empty" in bench.text(status=1)
