@@ -131,6 +131,7 @@ bool is_private(const Keeper& step) { return step.hold == Hold::attribute && ste
 std::vector<HeldBy> largest_keepers(const ledger::Kept& kept, const Subject& subject) {
   struct Branch {
     Keeper step;
+    trace::KeeperId first{};
     Amount amount;
     std::map<std::tuple<Hold, std::string, std::string>, Branch> next;
   } root;
@@ -139,15 +140,18 @@ std::vector<HeldBy> largest_keepers(const ledger::Kept& kept, const Subject& sub
     if (path.empty()) continue;
     Branch* branch = &root;
     for (const Keeper& step : without_unwinding(path, subject)) {
-      branch = &branch->next.try_emplace({step.hold, step.name, step.of}, Branch{step}).first->second;
+      branch = &branch->next.try_emplace({step.hold, step.name, step.of}, Branch{step, keeper}).first->second;
       branch->amount += amount;
     }
   }
+  // Of equal ones the first that was seen leads, so that their names, which `share` replaces, decide nothing.
+  std::multimap<trace::KeeperId, const Branch*> as_seen;
+  for (const auto& [key, branch] : root.next) as_seen.emplace(branch.first, &branch);
   std::vector<HeldBy> all;
-  for (const auto& [key, first] : root.next) {
+  for (const auto& [id, first] : as_seen) {
     std::vector<Keeper> steps;
     Amount amount;
-    for (const Branch* branch = &first; branch != nullptr;) {
+    for (const Branch* branch = first; branch != nullptr;) {
       steps.push_back(branch->step);
       amount = branch->amount;
       const auto next = std::ranges::find_if(branch->next, [&](const auto& entry) {

@@ -140,14 +140,17 @@ void reword(Finding& finding, const Subject& subject) {
 }
 
 void point_to_pile(Finding& failure, const Findings& findings, const Subject& subject) {
+  const auto rank = [](const Finding& pile) { return std::pair(pile.amount.bytes, pile.sites); };
+  const Finding* largest = nullptr;
   for (const Finding& pile : findings) {
     if (!is_pile(pile) || !pile.held_by || pile.space != failure.space ||
         whole_to_problem * pile.amount.bytes < subject.peak(pile.space))
       continue;
-    failure.remedy =
-        fmt::format("{} had piled up in {}. {}", size_text(pile.amount), pile.held_by->container, pile.remedy);
-    return;
+    if (largest == nullptr || rank(pile) > rank(*largest)) largest = &pile;
   }
+  if (largest == nullptr || !largest->held_by) return;
+  failure.remedy = fmt::format("{} had piled up in {}. {}", size_text(largest->amount), largest->held_by->container,
+                               largest->remedy);
 }
 
 }  // namespace
@@ -158,7 +161,9 @@ void refine_script_piles(Findings& findings, const Subject& subject) {
     if (finding.kind == "out-of-memory" && finding.severity == Severity::problem) exhausted.insert(finding.space);
   }
   Findings others;
-  std::map<std::tuple<Space, std::string, std::size_t>, Findings> by_keeper;
+  // In the order in which they were found, so that the names of variables decide nothing.
+  std::vector<Findings> groups;
+  std::map<std::pair<Space, std::string>, std::size_t> by_keeper;
   for (Finding& finding : findings) {
     if (!is_ours(finding, subject)) {
       others.push_back(std::move(finding));
@@ -166,11 +171,14 @@ void refine_script_piles(Findings& findings, const Subject& subject) {
     }
     finding.held_by = keeper_of_pile(finding.sites, finding.amount.bytes, subject);
     if (is_ordinary(finding, exhausted.contains(finding.space), subject)) continue;
-    const std::size_t apart = finding.held_by ? 0 : by_keeper.size() + 1;
-    by_keeper[{finding.space, finding.held_by ? finding.held_by->container : "", apart}].push_back(std::move(finding));
+    std::size_t place = groups.size();
+    if (finding.held_by)
+      place = by_keeper.try_emplace({finding.space, finding.held_by->container}, place).first->second;
+    groups.resize(std::max(groups.size(), place + 1));
+    groups[place].push_back(std::move(finding));
   }
   findings = std::move(others);
-  for (auto& [key, group] : by_keeper) {
+  for (Findings& group : groups) {
     Finding pile = merged(std::move(group), subject);
     if (is_slight(pile, subject)) continue;
     if (pile.pace && !pile.pace->has_run_out && exhausted.contains(pile.space)) pile.pace->is_bounded = false;
