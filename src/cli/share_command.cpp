@@ -71,8 +71,10 @@ share::Packed pack(std::span<const trace::Run> runs, share::ContainerWriter outp
       [&](std::uint64_t bytes) { progress.advance(bytes); });
 }
 
-bool is_running(const trace::Run& run) {
-  return std::ranges::count(run.images, trace::Ending::running, &trace::Image::ending) != 0;
+bool is_running(std::span<const trace::Run> runs) {
+  return std::ranges::any_of(runs, [](const trace::Run& run) {
+    return std::ranges::count(run.images, trace::Ending::running, &trace::Image::ending) != 0;
+  });
 }
 
 std::string said(const std::string& sentence) { return report::paragraph(sentence, 2); }
@@ -95,6 +97,20 @@ std::string comparison(std::vector<findings::Finding> real, std::vector<findings
   return text;
 }
 
+std::string check(std::span<const trace::Run> runs, const fs::path& file, const fs::path& names,
+                  const share::Inventory& inventory, symbols::Resolver& resolver) try {
+  const auto findings_in = [&](std::span<const trace::Run> those) { return analyse(those, {}, resolver).findings; };
+  std::vector<findings::Finding> shown = findings_in(Sources({&file, 1}).runs());
+  // A running job has gone on since, so what was taken of it stands for it, with its real names.
+  return comparison(is_running(runs) ? findings_in(Sources({&file, 1}, names).runs()) : findings_in(runs),
+                    std::move(shown), inventory);
+} catch (const Error& error) {
+  std::string why = error.what();
+  if (const std::size_t at = why.find(file.string()); at != std::string::npos)
+    why.replace(at, file.string().size(), "the file");
+  return said("Warning: its findings could not be checked: " + why);
+}
+
 std::string plural(std::size_t count, const std::string& kind) {
   if (kind.ends_with("ss")) return fmt::format("{} {}{}", count, kind, count == 1 ? "" : "es");
   if (kind.ends_with('y') && kind != "key" && count != 1)
@@ -115,6 +131,7 @@ std::string kept_text(const share::Inventory& inventory, bool in_full) {
 
 std::string account(const share::Inventory& inventory, bool in_full) {
   std::vector<std::string> replaced;
+  replaced.reserve(inventory.replaced.size());
   for (const auto& [kind, numbers] : inventory.replaced) replaced.push_back(plural(numbers.size(), kind));
   return said(fmt::format("Kept: sizes, times, addresses, process ids and line numbers, and the public parts of {}.{}",
                           kept_text(inventory, false), in_full ? "" : " --list prints each.")) +
@@ -143,12 +160,7 @@ int share_command(const ShareOptions& options) {
   const share::Packed packed = pack(runs, {draft, output}, resolver);
   share::write_names(names_draft, packed.inventory.names);
 
-  const auto findings_in = [&](std::span<const trace::Run> those) { return analyse(those, {}, resolver).findings; };
-  std::vector<findings::Finding> shown = findings_in(Sources({&draft, 1}).runs());
-  // A running job has gone on since, so what was taken of it stands for it, with its real names.
-  const bool has_gone_on = std::ranges::any_of(runs, is_running);
-  std::vector<findings::Finding> real =
-      has_gone_on ? findings_in(Sources({&draft, 1}, names_draft).runs()) : findings_in(runs);
+  const std::string verdict = check(runs, draft, names_draft, packed.inventory, resolver);
 
   const auto size = static_cast<ledger::Bytes>(fs::file_size(draft));
   const fs::path earlier = set_aside(names);
@@ -158,13 +170,11 @@ int share_command(const ShareOptions& options) {
   std::string text = options.list ? kept_text(packed.inventory, true).substr(1) + "\n" : "";
   text += fmt::format("Send this one: {} ({}; {} of {}{})\n", report::printable(output.string()),
                       findings::size_text(size), counted(packed.events, "event"),
-                      plural(packed.totals.images, "process"), has_gone_on ? ", so far" : "");
+                      plural(packed.totals.images, "process"), is_running(runs) ? ", so far" : "");
   text += fmt::format("Keep this one: {} (the real names, for `report --names`)\n", report::printable(names.string()));
   if (!earlier.empty())
     text += fmt::format("The names of the earlier share are now in {}\n", report::printable(earlier.string()));
-  write_output(text + "\n" + account(packed.inventory, options.list) +
-                   comparison(std::move(real), std::move(shown), packed.inventory),
-               {});
+  write_output(text + "\n" + account(packed.inventory, options.list) + verdict, {});
   return 0;
 }
 

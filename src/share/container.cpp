@@ -113,7 +113,7 @@ ContainerReader::ContainerReader(const std::filesystem::path& path, Advance adva
   const Preface preface = preface_of(file_);
   if (!preface.is_ours()) {
     throw Error("{} is {}. Give a trace folder, or a file that `tallymem share` made, as it was made.", name_,
-                file_.size() == 0 ? "empty" : "not a shared file");
+                file_.size() == 0 ? "an empty file" : "not a shared file");
   }
   if (preface.version > container_version || preface.trace_version > trace::format_version) {
     throw Error(

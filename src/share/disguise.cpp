@@ -117,7 +117,7 @@ std::string with_arguments(std::string_view name, const std::function<std::strin
 
 bool has_form(std::string_view text, std::string_view form) {
   return std::ranges::equal(text, form,
-                            [](unsigned char a, char b) { return b == '0' ? std::isdigit(a) != 0 : a == b; });
+                            [](unsigned char a, unsigned char b) { return b == '0' ? std::isdigit(a) != 0 : a == b; });
 }
 
 bool has_more_than_stand_ins(std::string text, const Inventory& inventory) {

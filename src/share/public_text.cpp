@@ -239,7 +239,7 @@ std::size_t public_end_of_module(std::string_view path) {
 
 std::size_t public_end_of_source(std::string_view path) { return std::min(end_in_script(path), end_in_header(path)); }
 
-bool is_public_folder(std::string_view name) { return has(" python#.# site-packages dist-packages ", name); }
+bool is_public_folder(std::string_view name) { return has(" . python#.# site-packages dist-packages ", name); }
 
 bool has_public_function(const trace::SourceFrame& frame) {
   const std::string& name = frame.function;

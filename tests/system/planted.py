@@ -42,7 +42,10 @@ PROGRAM = """
 #include <vector>
 #include "include/thrust/zebrafish_header.h"
 struct zebrafish_type { zebrafish_type() { take(3); } };
-void __device_stub__Z16zebrafish_kernelPf(float*) { test_driver_take_in_next_call(1 << 30, 0), launch((void*)8192); }
+void __device_stub__Z16zebrafish_kernelPf(float*) {
+  test_driver_take_in_next_call(1 << 30, 0);
+  cuLaunchKernel((void*)8192, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0);
+}
 void zebrafish_kernel(float* data) { __device_stub__Z16zebrafish_kernelPf(data); }
 namespace zebrafish_space {
 void zebrafish_function() {
@@ -64,9 +67,9 @@ int main() {
 """
 LAUNCH_LINE = (DRIVER + PROGRAM).splitlines().index("  zebrafish_kernel(nullptr);  // the launch") + 2
 
-NATIVE_PLACES = """folder program source header type kernel space function range framework operator wheel extension binding
-plugin fast runtime dropped_in helper toolkit vendor_source argument nb system_library host boot note key stray version
-problem uuid device padding record""".split()  # noqa: SIM905
+NATIVE_PLACES = """folder program source header type kernel space function range framework operator wheel extension
+binding plugin fast runtime dropped_in helper toolkit vendor_source argument nb system_library host boot note key stray
+version problem uuid device padding record""".split()  # noqa: SIM905
 
 
 def build(bench, text, source, *options):
@@ -201,8 +204,8 @@ MODULES = {
     "site-packages/jax_zebrafish_lookalike/__init__.py": "def zebrafish_framework(): return bytearray(2 << 20)",
 }
 
-PYTHON_PLACES = """folder script module global package installed lookalike framework class attribute key knot cycle outer
-closure function default local step variable user generated std text argument""".split()  # noqa: SIM905
+PYTHON_PLACES = """folder script module global package installed lookalike framework class attribute key knot cycle
+outer closure function default local step variable user generated std text argument""".split()  # noqa: SIM905
 
 
 def record_python(bench):

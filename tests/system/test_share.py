@@ -7,6 +7,7 @@ import shutil
 import signal
 import struct
 import subprocess
+import sys
 import tarfile
 
 import planted
@@ -82,7 +83,7 @@ def test_no_private_word_of_a_native_program_is_shared(bench):
     assert {"cuTENSOR", "PyTorch", "package", "cupy_package"} <= owners
     stack = only(shown, "overhead", owner="kernel stacks")
     assert stack["site"]["line"] == planted.LAUNCH_LINE
-    assert re.fullmatch(r"/folder_\d+/file_\d+\.cpp function_\d+", "{file} {function}".format(**stack["site"]))
+    assert re.fullmatch(r"/folder_\d+/file_\d+\.cpp main", "{file} {function}".format(**stack["site"]))
     assert "kernel_1" in stack["summary"]
     assert "process_1" in [holder["owner"] for holder in only(shown, "out-of-memory")["holders"]]
     assert re.search(r"cutensorCreate.*std::vector<types_\d+>::vector", "".join(sorted(set(everything.split('"')))))
@@ -126,6 +127,27 @@ def test_traces_from_a_gpu_give_the_same_findings(plain, archive, names):
         assert "libcuda.so.1" in everything or "libcudart" in everything
 
 
+TWINS = """
+import time
+def make(): return bytearray(1 << 20)
+{0}, {1} = [], []
+for step in range(80):
+    {0}.append(make()){2}{1}.append(make())
+    time.sleep(0.005)
+"""
+
+
+@pytest.mark.parametrize("names", ["ab;", "ba;", ("a", "b", "\n    "), ("b", "a", "\n    ")])
+def test_the_order_of_names_does_not_decide_between_equal_holders(plain, names):
+    (plain.folder / "twins.py").write_text(TWINS.format(*names))
+    plain.run(sys.executable, "twins.py")
+    shown, _ = share_and_compare(plain)
+    real = json.loads((plain.folder / NAMES).read_text())["names"]
+    (pile,) = problems(shown)
+    named = re.sub(r"variable_\d+", lambda found: real[found[0]], pile["held_by"]["path"])
+    assert named == problems(plain.report())[0]["held_by"]["path"]
+
+
 def test_the_check_says_when_findings_differ(bench):
     """The rules take a library that is called PyTorch for PyTorch, and not its stand-in."""
     planted.record_namesake(bench)
@@ -133,6 +155,7 @@ def test_the_check_says_when_findings_differ(bench):
     assert "Warning: its findings are not all the same" in said
     assert "Only in the trace: growth" in said
     assert "Only in the shared file: leak" in said
+    assert "could not be checked: cannot write in absent" in share(bench, env={"TMPDIR": "absent"})
 
 
 def test_moments_and_addresses_can_be_asked_of_it(plain):
@@ -250,7 +273,7 @@ def test_a_bad_file_is_refused_and_leaves_nothing(plain):
     scratch = plain.folder / "scratch"
     scratch.mkdir()
     for contents, cause in [
-        (b"", "is empty"),
+        (b"", "an empty file"),
         (RECORDED.read_bytes(), "not a shared file"),
         (whole[:20], "truncated"),
         (whole[: len(whole) // 2], "truncated"),
