@@ -58,6 +58,8 @@ constexpr Library by_module[] = {
     {"/libtbb", "", plumbing},
     {"/libtallymem-record.so", "", plumbing},
     {"/libc.so", "", plumbing},
+    {"/libpthread.so", "", plumbing},
+    {"/libdl.so", "", plumbing},
     {"/ld-linux", "", plumbing},
     {"/libstdc++.so", "", plumbing},
     {"/libgcc_s.so", "", plumbing},
