@@ -111,7 +111,8 @@ class Census {
     const bool is_anonymous = path.empty() || path.starts_with("[anon:");
     now_.is_writable = access[2] == 'w';
     now_.is_guard = is_anonymous && access[1] == '-' && now_.end - now_.start <= max_guard;
-    now_.is_c_library = path.find("/libc.so.6") != std::string_view::npos;
+    now_.is_c_library = path.find("/libc.so.6") != std::string_view::npos ||
+                        path.find("/libc-2.") != std::string_view::npos;  // before 2.34
     const bool is_recorders = path.find("/libtallymem-record.so") != std::string_view::npos;
     now_.recorders_to_come = is_recorders   ? recorders_parts
                              : is_anonymous ? std::max(before.recorders_to_come - 1, 0)

@@ -4,7 +4,6 @@
 
 #include <unistd.h>
 
-#include "record/core/c_library.h"
 #include "record/core/dictionary.h"
 #include "record/core/lane.h"
 #include "record/core/sandbox.h"
@@ -17,6 +16,7 @@
 #include "record/opencl/backend.h"
 #include "record/pools/backend.h"
 #include "record/python/backend.h"
+#include "record/route/module_index.h"
 #include "record/route/redirect.h"
 #include "record/stack/code_cache.h"
 #include "record/sycl/backend.h"
@@ -29,6 +29,14 @@ namespace {
 
 constexpr const char* load_signal = "__gmon_start__";
 
+/// An older glibc's dlsym allocates, and is in a library that the program may not link.
+template <class Function>
+Function* next_definition(const char* name) {
+  if (!old_glibc::is_in_use()) return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
+  const auto module = first_to_define(name, old_glibc::own_module()->l_next);
+  return module ? reinterpret_cast<Function*>(module->function(name)) : nullptr;
+}
+
 // The next definitions in line. Until the constructor has found them, the system calls serve.
 int (*next_close)(int);
 void (*next_exit)(int);
@@ -40,7 +48,7 @@ struct ActionSetter {
   std::atomic<Function*> next;
 
   Function* find() {
-    if (next == nullptr) next = reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
+    if (next == nullptr) next = next_definition<Function>(name);
     return next;
   }
 
@@ -79,6 +87,7 @@ void watch_modules() {
 void look_at_start_up() {
   std::size_t count = 0;
   for (const link_map* map = first_module(); map != nullptr; map = map->l_next) ++count;
+  index_modules();
   start_up_modules = count;
   if (const auto c_library = first_to_define("gnu_get_libc_version")) {
     if (const std::uintptr_t clock = c_library->function("clock_gettime"))
@@ -92,9 +101,10 @@ void look_at_start_up() {
 /// Within dlopen the loader's list holds still. At start-up it does only until the first constructor, which may start a
 /// thread that opens and closes libraries. All that came with the program is relocated by then, so one look does.
 void on_module_loaded(const void* caller) {
-  if (!is_present(_dl_find_object)) return;
+  if (!can_find_modules()) return;
   if (start_up_modules == 0) return look_at_start_up();
   if (came_with_program(reinterpret_cast<std::uintptr_t>(caller))) return;
+  index_modules();
   forget_code();
   watch_modules();
 }
@@ -104,11 +114,9 @@ void on_load_signal() { on_module_loaded(__builtin_return_address(0)); }
 /// A program built with -pg defines the load signal itself, ahead of us. Its own call is bound at link time, and it
 /// ignores those of libraries.
 void take_load_signal() {
-  const auto definer = LoadedModule::at(reinterpret_cast<std::uintptr_t>(dlsym(RTLD_DEFAULT, load_signal)));
-  const auto hook = reinterpret_cast<std::uintptr_t>(&on_load_signal);
-  const auto recorder = LoadedModule::at(hook);
-  if (!definer || !recorder || &definer->map() == &recorder->map()) return;
-  Redirection redirection{load_signal, hook, 0};
+  const auto definer = first_to_define(load_signal);
+  if (!definer || definer->map().l_ld == _DYNAMIC) return;
+  Redirection redirection{load_signal, reinterpret_cast<std::uintptr_t>(&on_load_signal), 0};
   if (!redirect_exports(*definer, {&redirection, 1})) {
     dictionary.note(
         "A driver that the program opens with dlopen is not seen, because the program defines __gmon_start__.");
@@ -125,17 +133,15 @@ void restart_in_child() {
 
 [[gnu::constructor]] void on_start() {
   const KeepErrno keep;
-  if (is_present(dlsym)) {
-    next_close = reinterpret_cast<int (*)(int)>(dlsym(RTLD_NEXT, "close"));
-    next_exit = reinterpret_cast<void (*)(int)>(dlsym(RTLD_NEXT, "_exit"));
-    // Now, since a signal handler may be the first to call them.
-    next_sigaction.find();
-    next_signal.find();
-    next_sysv_signal.find();
-  }
+  next_close = next_definition<int(int)>("close");
+  next_exit = next_definition<void(int)>("_exit");
+  // Now, since a signal handler may be the first to call them.
+  next_sigaction.find();
+  next_signal.find();
+  next_sysv_signal.find();
   if (!start_image()) return;
-  if (!is_present(_dl_find_object)) {
-    return dictionary.note("A process uses musl or a glibc before 2.35, so its use of memory is not seen.");
+  if (!can_find_modules()) {
+    return dictionary.note("A process uses musl or a glibc before 2.28, so its use of memory is not seen.");
   }
   __register_atfork(nullptr, nullptr, restart_in_child, nullptr);
   take_load_signal();

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
+#include <iterator>
 #include <map>
 
 #include "findings/owner.h"
@@ -33,8 +33,13 @@ std::string book_name(const Balance& balance) {
 }
 
 std::string signal_name(int signal) {
-  const char* name = sigabbrev_np(signal);
-  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
+  // From 1 on, as on x86-64. glibc has sigabbrev_np only from 2.32 on.
+  constexpr const char* names[] = {"HUP",  "INT",    "QUIT", "ILL",   "TRAP", "ABRT", "BUS",  "FPE",
+                                   "KILL", "USR1",   "SEGV", "USR2",  "PIPE", "ALRM", "TERM", "STKFLT",
+                                   "CHLD", "CONT",   "STOP", "TSTP",  "TTIN", "TTOU", "URG",  "XCPU",
+                                   "XFSZ", "VTALRM", "PROF", "WINCH", "POLL", "PWR",  "SYS"};
+  const bool has_name = signal >= 1 && signal <= std::ssize(names);
+  return has_name ? fmt::format("SIG{}", names[signal - 1]) : fmt::format("signal {}", signal);
 }
 
 }  // namespace tallymem::report

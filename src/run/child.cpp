@@ -10,6 +10,8 @@
 
 #include "run/program.h"
 
+#include "run/descriptors.h"
+
 namespace tallymem::run {
 namespace {
 
@@ -28,7 +30,7 @@ sigset_t every_signal() {
 /// A pipe must close when the program closes it, not when `run` ends.
 void let_go_of_descriptors() {
   const bool has_stderr = fcntl(STDERR_FILENO, F_GETFD) >= 0;
-  closefrom(STDERR_FILENO + 1);
+  close_from(STDERR_FILENO + 1);
   const int null = open("/dev/null", O_RDWR);
   dup2(null, STDIN_FILENO);
   dup2(null, STDOUT_FILENO);

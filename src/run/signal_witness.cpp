@@ -12,6 +12,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "run/descriptors.h"
 #include "trace/file.h"
 #include "trace/proc_text.h"
 
@@ -46,7 +47,7 @@ void wake_run(pid_t run, pid_t program) {
 
 [[noreturn]] void serve(int socket, pid_t run, pid_t program) {
   dup2(socket, 0);
-  closefrom(1);
+  close_from(1);
   for (char signal = 0; read(0, &signal, 1) == 1;) {
     if (signal == stopping) wake_run(run, program);
     if (signal < 0) continue;

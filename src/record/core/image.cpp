@@ -155,10 +155,15 @@ void stop_recording(int error) {
   if (image.header != nullptr) image.header->stop_error = error;
   // One warning does for a family of forks. And the program may have put a file of its own in the place of stderr.
   if ((image.header == nullptr && last_epoch != 0) || !has_users_stderr()) return;
-  const char* cause = is_present(strerrordesc_np) ? strerrordesc_np(error) : nullptr;
+  const char* cause = is_present(describe_error) ? describe_error(error) : nullptr;
   Text<sizeof(Path) + 200> message;
   message << "tallymem: recording stopped in process " << static_cast<std::uint64_t>(sys(SYS_getpid))
-          << ", which goes on: cannot write " << folder.view() << ": " << (cause != nullptr ? cause : "error") << "\n";
+          << ", which goes on: cannot write " << folder.view() << ": ";
+  if (cause != nullptr) {
+    message << cause << "\n";
+  } else {
+    message << "error " << static_cast<std::uint64_t>(error) << "\n";
+  }
   warn(message.view());
 }
 

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "nvml/figure.h"
+#include "record/core/c_library.h"
 #include "record/core/dictionary.h"
 #include "record/core/text.h"
 #include "record/cuda/driver.h"
@@ -155,7 +156,7 @@ trace::DeviceId use(int ordinal) {
     return trace::DeviceId::none;
   // Outside our locks: a thread that holds the loader's lock may be on its way to them.
   nvml::Library opened;
-  const bool is_open = opened.open() == nvml::success;
+  const bool is_open = is_present(dlopen) && opened.open() == nvml::success;
 
   const std::lock_guard lock(setup_mutex);
   if ((in_use & bit(id)) != 0) return id;

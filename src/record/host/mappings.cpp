@@ -1,5 +1,4 @@
 // The hooks of the calls that map memory. glibc's own calls, for its heap and for stacks, do not come here.
-#include <dlfcn.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -8,6 +7,7 @@
 
 #include "record/host/backing.h"
 #include "record/host/call.h"
+#include "record/route/module_index.h"
 
 namespace tallymem::record::host {
 namespace {
@@ -147,10 +147,10 @@ bool hook_mappings(const LoadedModule& allocator, const LoadedModule& c_library)
   set(remap, "mremap", &on_remap);
   set(move_break, "sbrk", &on_move_break);
   set(set_break, "brk", &on_set_break);
-  if (dl_find_object code{};
-      &allocator.map() != &c_library.map() && _dl_find_object(allocator.map().l_ld, &code) == 0) {
-    allocator_start = reinterpret_cast<Word>(code.dlfo_map_start);
-    allocator_end = reinterpret_cast<Word>(code.dlfo_map_end);
+  if (const auto code = find_module(reinterpret_cast<Word>(allocator.map().l_ld));
+      code && code->map != &c_library.map()) {
+    allocator_start = code->start;
+    allocator_end = code->end;
   }
   // tcmalloc has all but brk itself, and goes straight to the kernel.
   if (allocator_start == 0 || allocator.function("mmap") == 0) return redirect_exports(c_library, redirections);

@@ -1,6 +1,4 @@
 // Finds the libraries that have rows, and leads each function that a row names into a thunk.
-#include <dlfcn.h>
-
 #include <algorithm>
 
 #include "libraries/rows.h"
@@ -9,6 +7,7 @@
 #include "record/library/hooked.h"
 #include "record/library/objects.h"
 #include "record/library/trampoline.h"
+#include "record/route/module_index.h"
 
 namespace tallymem::record::library {
 
@@ -65,16 +64,16 @@ Hooked* find_room(std::size_t count) {
 void hook(const LoadedModule& module, const LibraryRow& row) {
   std::size_t count = 0;
   for_each_call(module, row, [&](const char*, const CallRow&) { ++count; });
-  dl_find_object range{};
-  if (count == 0 || _dl_find_object(module.map().l_ld, &range) != 0) return;
+  const auto range = find_module(reinterpret_cast<std::uintptr_t>(module.map().l_ld));
+  if (count == 0 || !range) return;
   Hooked* library = find_room(count);
   if (library == nullptr) {
     return dictionary.note("The process has loaded too many copies of libraries, so some objects are not followed.");
   }
   objects::forget(*library);
   library->row = &row;
-  library->start = reinterpret_cast<std::uintptr_t>(range.dlfo_map_start);
-  library->end = reinterpret_cast<std::uintptr_t>(range.dlfo_map_end);
+  library->start = range->start;
+  library->end = range->end;
   library->version_function = module.function(row.version.function);
   std::size_t index = library->first_function;
   for_each_call(module, row, [&](const char* name, const CallRow& call) {

@@ -1,12 +1,12 @@
 #include "record/route/loaded_module.h"
 
-#include <dlfcn.h>
 #include <sys/auxv.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "record/core/sys.h"
+#include "record/route/module_index.h"
 
 namespace tallymem::record {
 namespace {
@@ -42,9 +42,8 @@ Indexes chain_of(std::string_view name, const std::uint32_t* gnu_hash) {
 }  // namespace
 
 std::optional<LoadedModule> LoadedModule::at(std::uintptr_t address) {
-  dl_find_object found;
-  if (_dl_find_object(reinterpret_cast<void*>(address), &found) != 0) return std::nullopt;
-  return LoadedModule(*found.dlfo_link_map);
+  const auto found = find_module(address);
+  return found ? std::optional(LoadedModule(*found->map)) : std::nullopt;
 }
 
 Elf64_Dyn* LoadedModule::dynamic_entry(Elf64_Sxword tag) const {
@@ -65,11 +64,12 @@ std::string_view LoadedModule::soname() const {
 }
 
 std::span<const Elf64_Phdr> LoadedModule::segments() const {
+  if (old_glibc::is_in_use()) return old_glibc::segments_of(*map_);
   // The program's mapping may have holes, and then the loader reports only the part around an address.
   if (map_ == first_module()) return {reinterpret_cast<const Elf64_Phdr*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
-  dl_find_object found;
-  if (_dl_find_object(map_->l_ld, &found) != 0) return {};
-  const auto* start = static_cast<const char*>(found.dlfo_map_start);
+  const auto found = find_module(reinterpret_cast<std::uintptr_t>(map_->l_ld));
+  if (!found) return {};
+  const auto* start = reinterpret_cast<const char*>(found->start);
   const auto* header = reinterpret_cast<const Elf64_Ehdr*>(start);
   if (std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0) return {};
   if (header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) <= trace::page_bytes) {
@@ -157,14 +157,15 @@ bool LoadedModule::store(std::uintptr_t* slot, std::uintptr_t value) const {
 }
 
 const link_map* first_module() {
+  if (old_glibc::is_in_use()) return old_glibc::first_module();
   const auto own = LoadedModule::at(reinterpret_cast<std::uintptr_t>(&first_module));
   const link_map* map = own ? &own->map() : nullptr;
   while (map != nullptr && map->l_prev != nullptr) map = map->l_prev;
   return map;
 }
 
-std::optional<LoadedModule> first_to_define(std::string_view function) {
-  for (const link_map* map = first_module(); map != nullptr; map = map->l_next) {
+std::optional<LoadedModule> first_to_define(std::string_view function, const link_map* from) {
+  for (const link_map* map = from; map != nullptr; map = map->l_next) {
     if (const LoadedModule module(*map); module.function(function) != 0) return module;
   }
   return std::nullopt;

@@ -73,6 +73,6 @@ class LoadedModule {
 const link_map* first_module();
 
 /// Whose definition the program's calls get.
-std::optional<LoadedModule> first_to_define(std::string_view function);
+std::optional<LoadedModule> first_to_define(std::string_view function, const link_map* from = first_module());
 
 }  // namespace tallymem::record

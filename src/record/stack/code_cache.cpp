@@ -1,6 +1,5 @@
 #include "record/stack/code_cache.h"
 
-#include <dlfcn.h>
 #include <sys/auxv.h>
 
 #include <bit>
@@ -10,6 +9,7 @@
 #include "record/core/intern.h"
 #include "record/core/text.h"
 #include "record/route/loaded_module.h"
+#include "record/route/module_index.h"
 #include "record/stack/runtimes.h"
 
 namespace tallymem::record {
@@ -33,8 +33,8 @@ Mutex path_mutex;
 char path[PATH_MAX];
 
 /// The loader keeps a name as it was given, which may be relative to a folder that the program has since left.
-std::string_view absolute_path(const dl_find_object& found) {
-  const char* name = found.dlfo_link_map->l_name;
+std::string_view absolute_path(const ModuleSpan& found) {
+  const char* name = found.map->l_name;
   if (*name == '/') return name;
   const auto read_link = [](const char* link) {
     return std::string_view(path, std::max(0L, sys(SYS_readlink, link, path, sizeof path)));
@@ -43,13 +43,13 @@ std::string_view absolute_path(const dl_find_object& found) {
   if (*name == '\0' && getauxval(AT_BASE) != 0) return read_link("/proc/self/exe");
 
   // The kernel names each mapping by its range, and the module's first one ends on one of its segments' edges.
-  const LoadedModule module(*found.dlfo_link_map);
+  const LoadedModule module(*found.map);
   for (const Elf64_Phdr& segment : module.segments()) {
     if (segment.p_type != PT_LOAD) continue;
     const std::uintptr_t end = module.base() + segment.p_vaddr + segment.p_filesz + trace::page_bytes - 1;
     char link[64] = "/proc/self/map_files/";
     char* at = link + std::strlen(link);
-    at = std::to_chars(at, at + 16, reinterpret_cast<std::uintptr_t>(found.dlfo_map_start), 16).ptr;
+    at = std::to_chars(at, at + 16, found.start, 16).ptr;
     *at++ = '-';
     std::to_chars(at, at + 16, end & ~(trace::page_bytes - 1), 16);
     if (const std::string_view target = read_link(link); !target.empty()) return target;
@@ -57,10 +57,10 @@ std::string_view absolute_path(const dl_find_object& found) {
   return name;
 }
 
-trace::ModuleId intern_module(const dl_find_object& found) {
-  const std::span build_id = LoadedModule(*found.dlfo_link_map).build_id();
+trace::ModuleId intern_module(const ModuleSpan& found) {
+  const std::span build_id = LoadedModule(*found.map).build_id();
   const std::string_view build_id_text(reinterpret_cast<const char*>(build_id.data()), build_id.size());
-  const auto [number, is_new] = modules.intern(hash_text(found.dlfo_link_map->l_name, hash_text(build_id_text)));
+  const auto [number, is_new] = modules.intern(hash_text(found.map->l_name, hash_text(build_id_text)));
   const auto id = static_cast<trace::ModuleId>(number);
   if (is_new) {
     trace::ModuleEntry entry{.id = id};
@@ -75,14 +75,14 @@ trace::ModuleId intern_module(const dl_find_object& found) {
 Code read_code(std::uintptr_t return_address) {
   // The call itself lies before its return address, which may be past the end of the function.
   const std::uintptr_t instruction = return_address - 1;
-  dl_find_object found;
-  if (_dl_find_object(reinterpret_cast<void*>(instruction), &found) != 0) {
+  const auto found = find_module(instruction);
+  if (!found) {
     constexpr FrameRule by_frame_pointer{16, -16, FrameRule::Cfa::from_bp, FrameRule::Bp::stored_at_cfa};
     return {compiler.load() != nullptr ? by_frame_pointer : FrameRule{},
             trace::make_frame({}, trace::offset_of(trace::Frame{return_address}))};
   }
-  return {find_frame_rule(static_cast<const std::uint8_t*>(found.dlfo_eh_frame), instruction),
-          trace::make_frame(intern_module(found), return_address - found.dlfo_link_map->l_addr)};
+  return {find_frame_rule(found->eh_frame_header, instruction),
+          trace::make_frame(intern_module(*found), return_address - found->map->l_addr)};
 }
 
 }  // namespace

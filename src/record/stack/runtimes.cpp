@@ -1,10 +1,9 @@
 #include "record/stack/runtimes.h"
 
-#include <dlfcn.h>
-
 #include "record/core/dictionary.h"
 #include "record/core/intern.h"
 #include "record/core/text.h"
+#include "record/route/module_index.h"
 
 namespace tallymem::record {
 namespace {
@@ -18,9 +17,8 @@ constinit Text<4096 + max_function_bytes> text;  // not on the stack, which may 
 }  // namespace
 
 CodeRange CodeRange::around(std::uintptr_t address) {
-  dl_find_object found;
-  if (_dl_find_object(reinterpret_cast<void*>(address), &found) != 0) return {};
-  return {reinterpret_cast<std::uintptr_t>(found.dlfo_map_start), reinterpret_cast<std::uintptr_t>(found.dlfo_map_end)};
+  const auto found = find_module(address);
+  return found ? CodeRange{found->start, found->end} : CodeRange{};
 }
 
 std::uint64_t fingerprint_of_runtimes() {
