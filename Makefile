@@ -6,7 +6,7 @@ CMAKE_FLAGS ?=
 need = $(if $(filter no,$(INSTALL)),@:,@scripts/install-dependencies $(1))
 configure = @cmake -S . -B build -G Ninja --log-level=WARNING $(if $(CUDA_HEADERS),-DCUDA_HEADERS="$(CUDA_HEADERS)") $(CMAKE_FLAGS)
 
-.PHONY: all demo install everything test python sycl lint benchmark clean
+.PHONY: all demo install dist everything test test-install python sycl lint benchmark clean
 .NOTPARALLEL:
 
 all:
@@ -21,6 +21,9 @@ demo: all
 install: all
 	@cmake --install build --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
 
+dist:
+	INSTALL=$(INSTALL) scripts/dist build
+
 everything:
 	$(call need,build)
 	$(call need,test)
@@ -30,6 +33,10 @@ everything:
 test: everything
 	build/tests/unit/unit_tests --gtest_brief=1
 	build/venv/bin/pytest
+
+test-install: everything dist
+	build/venv/bin/pytest tests/install
+	INSTALL=$(INSTALL) scripts/glibc-suite build 2.28
 
 python: everything
 	INSTALL=$(INSTALL) scripts/python-suite build

@@ -3,4 +3,5 @@
 from tallymem._recorder import NotRecordingError, is_recording, step
 from tallymem._snapshot import Site, Snapshot, snapshot
 
+__version__ = "0.1.0"
 __all__ = ["NotRecordingError", "Site", "Snapshot", "is_recording", "snapshot", "step"]

@@ -47,6 +47,8 @@ def mark_moment() -> int:
 
 def command() -> Path:
     """The `tallymem` that the recorder came with."""
-    mappings = Path("/proc/self/maps").read_bytes().splitlines()
-    recorder = next(line[line.index(b"/") :] for line in mappings if b"/libtallymem-record.so" in line)
-    return Path(os.fsdecode(recorder)).parents[2] / "bin/tallymem"
+    # By the name under which it was loaded, since `lib` may be a link to a place that has no `bin` beside it.
+    process = ctypes.CDLL(None)
+    found = (ctypes.c_char_p * 4)()  # a Dl_info, which starts with that name
+    process.dladdr(process.tallymem_snapshot, found)
+    return Path(os.fsdecode(found[0])).parents[2] / "bin/tallymem"
