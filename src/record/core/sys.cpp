@@ -45,6 +45,7 @@ int File::write(const void* data, std::size_t size, std::uint64_t offset) const 
 }
 
 long File::map_new(std::uint64_t offset, std::size_t size, std::size_t kept) const {
+  constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, which older headers lack
   for (std::size_t done = kept; done < size; done += sizeof zeros) {
     if (const int error = write(zeros, std::min(sizeof zeros, size - done), offset + done)) return -error;
   }
@@ -52,7 +53,7 @@ long File::map_new(std::uint64_t offset, std::size_t size, std::size_t kept) con
   if (address < 0) return address;
   sys(SYS_madvise, address, size, MADV_DONTFORK);
   // One call in place of a fault for each page. A kernel that does not know it takes the faults.
-  sys(SYS_madvise, address, size, MADV_POPULATE_WRITE);
+  sys(SYS_madvise, address, size, populate_write);
   return address;
 }
 

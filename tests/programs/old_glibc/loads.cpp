@@ -17,6 +17,9 @@ namespace {
 constexpr std::size_t page = 4096;
 constexpr std::size_t megabyte = 1 << 20;
 
+/// So that the loader's record of a closed library stays whole, as it does under other allocators.
+bool ignores_frees;
+
 using Take = void* (*)(std::size_t);
 
 class Plugin {
@@ -43,6 +46,7 @@ void one_after_another() {
 
 /// The code calls its second argument. Of the library, the first page is left unmapped and the rest is other data.
 void code_where_a_library_was() {
+  ignores_frees = true;
   const auto was = reinterpret_cast<std::uintptr_t>(Plugin("./first.so").take);
   void* place = mmap(reinterpret_cast<void*>(was / page * page), 4 * page, PROT_READ | PROT_WRITE | PROT_EXEC,
                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -54,6 +58,7 @@ void code_where_a_library_was() {
 
 /// Nothing tells the recorder that `quiet.so` is loaded, and it lies where a library lay that the recorder knew.
 void without_start_files() {
+  ignores_frees = true;
   Plugin("./first.so").take(1 * megabyte);
   const Plugin quiet("./quiet.so");
   quiet.take(2 * megabyte);
@@ -87,6 +92,11 @@ void all_at_once() {
 }
 
 }  // namespace
+
+extern "C" void __libc_free(void* block);  // NOLINT(bugprone-reserved-identifier)
+extern "C" void free(void* block) noexcept {
+  if (!ignores_frees) __libc_free(block);
+}
 
 int main(int /*count*/, char** words) {
   constexpr struct {
