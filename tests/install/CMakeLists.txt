@@ -4,7 +4,7 @@ add_link_options(
   LINKER:--disable-new-dtags,-rpath,${TALLYMEM_TEST_LIBC}:${TALLYMEM_TOOLCHAIN}/lib
   $<$<STREQUAL:$<TARGET_PROPERTY:NAME>,static>:LINKER:--no-dynamic-linker>
   $<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:NAME>,static>>:LINKER:--dynamic-linker,${TALLYMEM_TEST_LIBC}/ld-linux-x86-64.so.2>)
-link_libraries(pthread dl)
+link_libraries(pthread dl rt)
 add_subdirectory(../driver ${PROJECT_BINARY_DIR}/tests/driver)
 add_subdirectory(../programs ${PROJECT_BINARY_DIR}/tests/programs)
 # They link the system's FFTW and OpenCL.

@@ -1,4 +1,5 @@
 // Programs with a known memory story.
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <barrier>
@@ -89,7 +90,7 @@ void closed_unseen() {
     OK(cuMemExportToShareableHandle(&descriptor, handle, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0));
     if (before) EXPECT(dup2(STDOUT_FILENO, descriptor) == descriptor);
     OK(cuMemRelease(handle));
-    if (!before) closefrom(descriptor);
+    if (!before) EXPECT(syscall(SYS_close, descriptor) == 0);
   }
 }
 
