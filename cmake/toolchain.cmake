@@ -35,5 +35,5 @@ endforeach()
 # conda's own specs would make every file look for libraries in the toolchain's folder.
 file(GLOB plain_specs ${TALLYMEM_TOOLCHAIN}/lib/gcc/*/*/builtin.specs)
 foreach(kind EXE SHARED MODULE)
-  set(CMAKE_${kind}_LINKER_FLAGS_INIT "\"-specs=${plain_specs}\"")
+  set(CMAKE_${kind}_LINKER_FLAGS_INIT "\"-specs=${plain_specs}\" -Wl,--build-id")
 endforeach()

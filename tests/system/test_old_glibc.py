@@ -77,8 +77,9 @@ def test_libraries_that_follow_each_other_at_one_address_keep_their_names(plain,
     }
 
 
-def test_code_that_is_made_where_a_library_was_is_not_taken_for_it(plain, built):
-    (process,) = tell(plain, built, "code_where_a_library_was")
+@pytest.mark.parametrize("story", ["code_where_a_library_was", "code_between_the_loaders_segments"])
+def test_generated_code_is_not_taken_for_a_module_around_it(plain, built, story):
+    (process,) = tell(plain, built, story)
     assert modules_by_megabytes(process) == {1: [""]}
 
 

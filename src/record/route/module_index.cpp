@@ -66,6 +66,13 @@ ModuleSpan span_of(const link_map& map) {
   return span;
 }
 
+/// The kernel leaves a hole between the segments of the loader and of the program, and libraries are mapped into it.
+bool is_in_a_segment(const link_map& map, std::uintptr_t address) {
+  return std::ranges::any_of(old_glibc::segments_of(map), [&](const Elf64_Phdr& segment) {
+    return segment.p_type == PT_LOAD && address - map.l_addr - segment.p_vaddr < segment.p_memsz;
+  });
+}
+
 /// Whether the word at a place, which may be unmapped at any moment, has the value's lower half. The kernel compares
 /// them, on its way to waking no thread.
 bool holds(const volatile void* place, std::uintptr_t value) {
@@ -83,8 +90,7 @@ class Entry {
     const link_map* module = map_;
     if (module == nullptr || !holds(witness_, witnessed_) || !holds(&module->l_ld, dynamic_) || !is_listed(*module))
       return std::nullopt;
-    const ModuleSpan span = span_of(*module);
-    return address >= span.start && address < span.end ? std::optional(span) : std::nullopt;
+    return is_in_a_segment(*module, address) ? std::optional(span_of(*module)) : std::nullopt;
   }
 
   /// An entry that is right stays as it is, so that no reader misses a module that is loaded.

@@ -1,6 +1,7 @@
 // Opens and closes libraries, among threads, signals and forks: loads STORY
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -44,17 +45,23 @@ void one_after_another() {
   Plugin("./first.so").take(3 * megabyte);
 }
 
-/// The code calls its second argument. Of the library, the first page is left unmapped and the rest is other data.
-void code_where_a_library_was() {
-  ignores_frees = true;
-  const auto was = reinterpret_cast<std::uintptr_t>(Plugin("./first.so").take);
-  void* place = mmap(reinterpret_cast<void*>(was / page * page), 4 * page, PROT_READ | PROT_WRITE | PROT_EXEC,
-                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (reinterpret_cast<std::uintptr_t>(place) != was / page * page) std::abort();
-  constexpr unsigned char push_call_pop_return[] = {0x55, 0xff, 0xd6, 0x5d, 0xc3};
-  std::memcpy(place, push_call_pop_return, sizeof push_call_pop_return);
+/// From code that is made on the first free page from this address on.
+void allocate_from(std::uintptr_t address) {
+  auto* place = reinterpret_cast<char*>(address / page * page);
+  constexpr int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
+  while (mmap(place, page, PROT_READ | PROT_WRITE | PROT_EXEC, flags, -1, 0) != place) place += page;
+  constexpr unsigned char push_call_second_pop_return[] = {0x55, 0xff, 0xd6, 0x5d, 0xc3};
+  std::memcpy(place, push_call_second_pop_return, sizeof push_call_second_pop_return);
   reinterpret_cast<void* (*)(std::size_t, Take)>(place)(megabyte, std::malloc);
 }
+
+void code_where_a_library_was() {
+  ignores_frees = true;
+  const Take was = Plugin("./first.so").take;
+  allocate_from(reinterpret_cast<std::uintptr_t>(was));
+}
+
+void code_between_the_loaders_segments() { allocate_from(getauxval(AT_BASE)); }
 
 /// Nothing tells the recorder that `quiet.so` is loaded, and it lies where a library lay that the recorder knew.
 void without_start_files() {
@@ -104,6 +111,7 @@ int main(int /*count*/, char** words) {
     void (*tell)();
   } stories[] = {{"one_after_another", one_after_another},
                  {"code_where_a_library_was", code_where_a_library_was},
+                 {"code_between_the_loaders_segments", code_between_the_loaders_segments},
                  {"without_start_files", without_start_files},
                  {"all_at_once", all_at_once}};
   for (const auto& story : stories) {
