@@ -51,4 +51,4 @@ def command() -> Path:
     process = ctypes.CDLL(None)
     found = (ctypes.c_char_p * 4)()  # a Dl_info, which starts with that name
     process.dladdr(process.tallymem_snapshot, found)
-    return Path(os.fsdecode(found[0])).parents[2] / "bin/tallymem"
+    return Path(os.fsdecode(found[0] or b"")).parents[2] / "bin/tallymem"

@@ -86,3 +86,7 @@ add_program(host_objects UNLINKED SOURCES host_objects.cpp FLAGS -O0)
 target_link_libraries(host_objects PRIVATE fftw3 fftw3f)
 add_program(opencl UNLINKED SOURCES opencl.cpp FLAGS -O0)
 target_link_libraries(opencl PRIVATE opencl_headers OpenCL)
+
+# test_old_glibc.py links these against each C library.
+add_library(old_glibc OBJECT old_glibc/alone.cpp old_glibc/loads.cpp old_glibc/plugin.cpp)
+target_compile_options(old_glibc PRIVATE -O0 -fPIC -fno-builtin -fno-exceptions)

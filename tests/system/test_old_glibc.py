@@ -5,14 +5,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import ROOT, MiB, line_of, only, problems
+from harness import PROGRAMS, ROOT, MiB, line_of, only, problems
 
-SOURCES = "tests/programs/old_glibc"
 VERSIONS = os.environ.get("TALLYMEM_GLIBCS", "2.28").split()
 
 
 def build_for(version, folder):
-    """With this machine's compiler and headers, so the programs use nothing of the C++ library but its headers."""
+    """This machine's C++ library needs a newer glibc, so the programs use only its headers."""
     sysroot = ROOT / f"build/glibc/{version}/x86_64-conda-linux-gnu/sysroot"
     if not sysroot.exists():
         pytest.skip(f"needs glibc {version}, which is fetched with micromamba")
@@ -20,10 +19,9 @@ def build_for(version, folder):
 
     def link(name, output, *flags):
         places = [f"--sysroot={sysroot}", f"-B{sysroot}/usr/lib64", f"-L{sysroot}/usr/lib64"]
-        subprocess.run(["gcc", *places, f"{name}.o", "-o", output, *flags], cwd=folder, check=True)
+        (compiled,) = PROGRAMS.rglob(f"old_glibc/{name}.cpp.o")
+        subprocess.run(["gcc", *places, compiled, "-o", output, *flags], cwd=folder, check=True)
 
-    flags = ["-std=c++20", "-g", "-fPIC", "-fno-builtin", "-fno-exceptions"]
-    subprocess.run(["g++", *flags, "-c", *(ROOT / SOURCES).glob("*.cpp")], cwd=folder, check=True)
     link("alone", "alone", loader)
     link("loads", "loads", loader, "-ldl", "-lpthread")
     # Stripped of their lines, by which the copies would be one site.
@@ -59,7 +57,7 @@ def test_a_leak_is_found_in_a_program_without_libdl_or_libpthread(plain, built, 
 
     report = plain.undisturbed(record, problems)
     assert problems(report) == [only(report, "leak")]
-    assert only(report, "leak")["site"]["line"] == line_of(f"{SOURCES}/alone.cpp", "leak")
+    assert only(report, "leak")["site"]["line"] == line_of("tests/programs/old_glibc/alone.cpp", "leak")
 
 
 def test_the_free_blocks_of_the_main_arena_are_read(plain, built):
