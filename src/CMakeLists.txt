@@ -39,18 +39,18 @@ add_stage(report
           source_lines.cpp tables.cpp terminal.cpp text.cpp verdicts.cpp who.cpp
   USES findings)
 add_subdirectory(report/web)
+add_stage(share SOURCES container.cpp disguise.cpp names.cpp pack.cpp public_text.cpp unpack.cpp USES findings zstd)
+add_stage(compare SOURCES comparison.cpp json.cpp places.cpp side.cpp text.cpp threshold.cpp USES report)
+add_stage(live SOURCES follower.cpp history.cpp job.cpp screen.cpp supplies.cpp view.cpp USES report symbols)
 
 add_executable(tallymem
-  cli/analyse.cpp cli/doctor_command.cpp cli/gate.cpp cli/main.cpp cli/probe_command.cpp cli/replay.cpp
-  cli/report_command.cpp cli/run_command.cpp cli/who_command.cpp)
-target_link_libraries(tallymem PRIVATE report run CLI11::CLI11 cuda_headers)
+  cli/analyse.cpp cli/diff_command.cpp cli/doctor_command.cpp cli/gate.cpp cli/main.cpp cli/probe_command.cpp
+  cli/progress.cpp cli/replay.cpp cli/report_command.cpp cli/run_command.cpp cli/share_command.cpp cli/sources.cpp
+  cli/top_command.cpp cli/who_command.cpp)
+target_link_libraries(tallymem PRIVATE compare live share report run CLI11::CLI11 cuda_headers)
 # Unused parts of libstdc++ would ask for a newer glibc than the rest does.
 target_link_options(tallymem PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
 target_compile_definitions(tallymem PRIVATE TALLYMEM_VERSION="${PROJECT_VERSION}")
 set_target_properties(tallymem PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(tallymem recorder)
 install(TARGETS tallymem RUNTIME DESTINATION bin)
-
-add_subdirectory(compare)
-add_subdirectory(live)
-add_subdirectory(share)

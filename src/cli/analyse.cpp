@@ -66,7 +66,7 @@ report::Report analyse(std::span<const trace::Run> runs, const report::At& at, s
   for (const trace::Run& run : runs) {
     notes.add_run(run, replayer.symbols_of(report.runs.size()));
     report.whole &= run.damage.empty();
-    report.runs.push_back({run.folder, run.info});
+    report.runs.push_back({run.folder, run.info, run.is_shared});
   }
   findings::Diagnosis diagnosis;
   for (Result& result : results) {

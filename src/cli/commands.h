@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,9 @@ inline constexpr int run_failure_status = 125;
 
 /// Writes one line on standard error.
 void say(const std::string& message);
+
+/// Throws `Error` if `file` is one of the `inputs`, which writing would destroy.
+void check_output(const std::filesystem::path& file, std::span<const std::filesystem::path> inputs);
 
 /// To standard output if `file` is empty or "-". Throws `Error`.
 void write_output(const std::string& text, const std::filesystem::path& file);

@@ -95,6 +95,7 @@ int diff_command(const DiffOptions& options) {
 
   // Both are opened before the long work, and one that is still running is read up to one moment.
   const std::filesystem::path paths[] = {before.path, after.path};
+  check_output(options.output, paths);
   const Sources first({paths, 1});
   const auto second = before.path == after.path ? nullptr : std::make_unique<const Sources>(std::span(paths).last(1));
   symbols::Resolver resolver(findings::needs_lines);

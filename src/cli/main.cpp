@@ -119,7 +119,7 @@ CLI::App* add_diff(CLI::App& app, DiffOptions& options) {
   CLI::App* diff = add_command(app, "diff", "Compare two runs, or two moments of one",
                                "Examples:\n"
                                "  tallymem diff old new --fail-above 5%\n"
-                               "  tallymem diff traces@10 traces@end");
+                               "  tallymem diff traces@10 @end");
   diff->add_option("BEFORE", options.before, "A trace folder or shared file, with @WHEN for a moment")
       ->required()
       ->type_name("");
@@ -150,7 +150,7 @@ CLI::App* add_share(CLI::App& app, ShareOptions& options) {
 CLI::App* add_who(CLI::App& app, WhoOptions& options) {
   CLI::App* who = add_command(app, "who", "Say whose an address is, in each process",
                               "Example:\n  tallymem who traces 0x7f3a52000000");
-  who->add_option("DIR", options.folder, "A trace folder")->required()->type_name("");
+  who->add_option("DIR", options.folder, "A trace folder, or a shared file")->required()->type_name("");
   const auto set_address = [&options](const std::string& text) {
     const auto address = parse_address(text);
     if (!address) throw CLI::ValidationError(text, "give an address in hexadecimal, as 0x7f3a52000000, or in decimal");

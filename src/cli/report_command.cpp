@@ -60,6 +60,13 @@ std::optional<At> parse_at(const std::string& text) {
   return std::nullopt;
 }
 
+void check_output(const std::filesystem::path& file, std::span<const std::filesystem::path> inputs) {
+  for (const std::filesystem::path& input : inputs) {
+    if (std::error_code absent; std::filesystem::equivalent(file, input, absent))
+      throw Error("cannot write {}: it is what is to be read. Choose another name with -o.", file.string());
+  }
+}
+
 void write_output(const std::string& text, const std::filesystem::path& path) {
   std::ofstream file;
   const bool to_file = !path.empty() && path != "-";
@@ -75,6 +82,8 @@ int report_command(const ReportOptions& options, const Gate& gate) {
     throw UsageError("--format {} is not for a terminal. Name a file, as with -o memory.{}", options.format,
                      options.format == "html" ? "html" : "json");
   }
+  check_output(options.output, options.folders);
+  check_output(options.output, {&options.names, 1});
   symbols::Resolver resolver(findings::needs_lines);
   const Sources sources(options.folders, options.names);
   report::Report report =

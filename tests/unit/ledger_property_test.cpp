@@ -5,6 +5,7 @@
 
 #include "driver_model.h"
 #include "ledger/saved_form.h"
+#include "ledger/timeline.h"
 
 namespace tallymem::test {
 namespace {
@@ -102,6 +103,56 @@ TEST(LedgerProperty, AgreesWithASimpleModelAfterEveryStep) {
     }
     expect_books_add_up(story.state());
   });
+}
+
+void expect_points_add_up(const ledger::Course& course) {
+  Bytes sum = 0;
+  for (std::size_t point = 0; point < course.points().size(); ++point) {
+    for (const ledger::Course::Change& change : course.changes_at(point)) sum += change.bytes;
+    RC_ASSERT(sum == course.points()[point].total);
+  }
+}
+
+TEST(LedgerProperty, AThinnedCourseKeepsTheHighestFigureAndAddsUp) {
+  check_seeded([](const Steps& steps) {
+    Story story;
+    DriverModel model(story);
+    for (const auto& step : steps) play(model, step);
+    ledger::Ledger ledger;
+    ledger::Timeline timeline(ledger, 16);
+    timeline.apply(story.events);
+    for (ledger::BookId book = 0; book < ledger.state().books.size(); ++book) {
+      const ledger::Course course = timeline.course_of(book);
+      RC_ASSERT(course.points().size() <= 16U);
+      expect_points_add_up(course);
+      Bytes highest = 0;
+      for (const auto& point : course.points()) highest = std::max(highest, point.figure.value_or(0));
+      RC_ASSERT(highest == ledger.state().books[book].observed.value_or(0));
+    }
+  });
+}
+
+TEST(LedgerProperty, ALongCourseKeepsItsExtremesInBoundedSpace) {
+  for (const std::uint32_t parts : {3U, 50'000U}) {
+    std::minstd_rand random(parts);
+    ledger::Course course;
+    Bytes total = 0, most = 0, least = 0;
+    for (trace::Nanoseconds time = 1; time < 100'000'000; time += random() % 2000) {
+      const Bytes bytes = static_cast<Bytes>(random() % 2001) - 1000;
+      course.change({static_cast<std::uint32_t>(random() % parts), bytes});
+      total += bytes;
+      course.add({.time = time, .total = total, .asked = total}, 200);
+      most = std::max(most, total);
+      least = std::min(least, total);
+      ASSERT_LT(course.points().size(), 60'000U);
+    }
+    course.thin_out(200);
+    expect_points_add_up(course);
+    EXPECT_GT(course.points().size(), 16U);
+    EXPECT_EQ(std::ranges::max(course.points(), {}, &ledger::Course::Point::total).total, most);
+    EXPECT_EQ(std::ranges::min(course.points(), {}, &ledger::Course::Point::total).total, least);
+    EXPECT_EQ(course.points().back().total, total);
+  }
 }
 
 TEST(LedgerProperty, TheKeyIndexAgreesWithAMap) {
