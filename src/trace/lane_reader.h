@@ -43,10 +43,6 @@ class ImageFiles {
   std::size_t read(std::uint32_t segment, std::uint64_t offset, std::span<char> room);
   [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
 
-  /// Reads records, and counts their bytes.
-  std::size_t read(std::uint32_t segment, std::uint64_t offset, std::span<char> room);
-  [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
-
  private:
   std::uint64_t bytes_read_ = 0;
   std::filesystem::path folder_;
