@@ -51,6 +51,7 @@ lint: everything
 benchmark: everything
 	benchmarks/overhead.py build
 	benchmarks/replay.py build
+	build/venv/bin/python benchmarks/page.py build
 	benchmarks/host.py build $(if $(LOOP),--loop "$(LOOP)",--only programs)
 	benchmarks/python.py build
 

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <fstream>
+#include <tuple>
 
 #include "cli/commands.h"
 #include "trace/error.h"
@@ -37,8 +38,8 @@ void use_gpu() {
 }  // namespace
 
 void probe_command(const std::filesystem::path& obstacle) {
-  // Something on the host too, which has a balance only then.
-  munmap(mmap(nullptr, probe_bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), probe_bytes);
+  // The host has a balance only if something is recorded there, and at its peak only if that lasts until the census.
+  std::ignore = mmap(nullptr, probe_bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   try {
     use_gpu();
   } catch (const Error& error) {

@@ -18,8 +18,8 @@ constexpr std::int64_t least_steps = 3;
 constexpr Bytes finding_weight = 16;
 
 /// Gives the largest `count` parts of a chart a strand each from `name`, and the others one for each kind and finding.
-template <class Sketch, class Name>
-void choose_strands(Chart& chart, std::size_t parts, std::size_t count, Sketch sketch, Name name) {
+template <class Outline, class Name>
+void choose_strands(Chart& chart, std::size_t parts, std::size_t count, Outline sketch, Name name) {
   std::vector<Bytes> merit = chart.course.peaks();
   merit.resize(parts);
   std::vector<std::uint32_t> order;
@@ -137,6 +137,29 @@ std::vector<ledger::PoolMap> plan_maps(std::span<const Point> points, std::size_
   return maps;
 }
 
+/// What is known of a part before it is named, which takes longer.
+struct Sketch {
+  ledger::Kind kind;
+  bool is_rest;
+  std::optional<std::size_t> finding;
+};
+
+std::vector<Sketch> sketch_parts(const findings::Subject& subject, std::span<const findings::Finding> found) {
+  std::vector<Sketch> sketches;
+  sketches.reserve(trace::kind_count + subject.state.sites.size());
+  for (std::size_t kind = 0; kind < trace::kind_count; ++kind)
+    sketches.push_back({static_cast<ledger::Kind>(kind), true});
+  for (const ledger::Site& site : subject.state.sites) sketches.push_back({site.kind, false});
+  for (std::size_t index = 0; index < found.size(); ++index) {
+    for (const ledger::SiteId site : found[index].sites) {
+      if (subject.book_of(site).space != found[index].space) continue;
+      std::optional<std::size_t>& first = sketches[Timeline::part_of(site)].finding;
+      first = first.value_or(index);
+    }
+  }
+  return sketches;
+}
+
 }  // namespace
 
 Detail Detail::for_processes(std::size_t count) {
@@ -165,26 +188,13 @@ History describe_history(const Timeline& timeline, PoolMaps maps, const findings
                          std::span<const findings::Finding> found, const Detail& detail) {
   const ledger::State& state = subject.state;
   History history{.last_event = state.progress.time, .steps = find_steps(subject, found)};
-  struct Sketch {
-    ledger::Kind kind;
-    bool is_rest;
-    std::optional<std::size_t> finding;
-  };
-  std::vector<Sketch> sketches;
-  for (std::size_t kind = 0; kind < trace::kind_count; ++kind)
-    sketches.push_back({static_cast<ledger::Kind>(kind), true});
-  for (const ledger::Site& site : state.sites) sketches.push_back({site.kind, false});
   for (const findings::Finding& finding : found) {
-    for (const ledger::SiteId site : finding.sites) {
-      if (subject.book_of(site).space != finding.space) continue;
-      std::optional<std::size_t>& first = sketches[Timeline::part_of(site)].finding;
-      first = first.value_or(history.findings.size());
-    }
     history.findings.push_back({findings::key_of(finding)});
     if (finding.pace && !finding.sites.empty())
       history.findings.back().last_rise = state.sites[finding.sites.front()].last_made.time;
   }
 
+  const std::vector<Sketch> sketches = sketch_parts(subject, found);
   for (ledger::BookId id = 0; id < state.books.size(); ++id) {
     const ledger::Book& book = state.books[id];
     Chart chart{book.space, book.device, book.standing, capacity_of(book, subject), timeline.course_of(id)};

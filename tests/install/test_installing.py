@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from browser import chromium, open_watched
 from harness import PROGRAMS, ROOT, line_of
 
 SNAPSHOTS = """
@@ -37,6 +38,14 @@ def assert_it_works(outside, command, python):
     summary = outside.call(command, "run", "-o", "leak", PROGRAMS / "stories", "leak").stderr
     assert "1. Leak" in summary
     assert LEAK in summary
+    outside.call(command, "report", "leak", "--format", "html", "-o", "page.html")
+    complaints = []
+    with chromium() as browser:
+        page = open_watched(browser, outside.folder / "page.html", complaints)
+        page.click(".finding.problem button")
+        assert LEAK in page.inner_text("#legend")
+        assert page.locator("#chart .band:not(.dim)").count() == 1
+    assert complaints == []
     megabytes, version = outside.call(command, "run", "-o", "module", python, "-c", SNAPSHOTS).stdout.split()
     assert megabytes == "24"
     assert outside.call(command, "--version").stdout.split()[-1] == version

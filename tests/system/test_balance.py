@@ -191,7 +191,9 @@ def test_doctor_tries_the_driver(bench):
 
 
 def test_doctor_names_what_is_missing(no_gpu):
-    assert "no NVIDIA driver is installed" in no_gpu.call(TALLYMEM, "doctor").stdout
+    said = no_gpu.call(TALLYMEM, "doctor").stdout
+    assert "no NVIDIA driver is installed" in said
+    assert "set against the heap and mappings" in said
     shutil.copytree(BUILD / "tests/driver", no_gpu.folder / "driver")
     only_driver = {"LD_LIBRARY_PATH": no_gpu.folder / "driver", "TEST_GPU": no_gpu.folder / "gpu"}
     assert "libnvidia-ml.so.1 is missing" in no_gpu.call(TALLYMEM, "doctor", env=only_driver).stdout

@@ -255,6 +255,18 @@ def test_only_files_named_as_source_are_shown(leak, show):
         assert "the private word" not in page.content()
 
 
+def test_a_shared_file_has_the_plot_and_no_source(leak, show):
+    whole = balance(show(leak))
+    leak.call(TALLYMEM, "share", leak.trace, "-o", "a.tallymem")
+    leak.trace = leak.folder / "a.tallymem"
+    page = show(leak)
+    page.click(".finding.problem button")
+    assert balance(page).keys() == whole.keys()
+    assert "200 MiB at most" in page.inner_text("#lit")
+    assert page.locator(".here").count() == 0
+    assert not re.search(r"stories|/tmp/", page.content())
+
+
 def test_a_source_file_that_was_edited_since_is_flagged(leak, show):
     source, copy = ROOT / "tests/programs/stories.cpp", leak.folder / "stories.cpp"
     symbols = next(leak.trace.rglob("symbols.json"))

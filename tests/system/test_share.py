@@ -63,7 +63,8 @@ def share_and_compare(bench):
     real, shown = bench.report(), report_of(bench, FILE)
     assert figures(shown) == figures(real)
     assert without_folders(report_of(bench, FILE, "--names", NAMES)) == without_folders(real)
-    text = bench.call(TALLYMEM, "report", FILE, "--all").stdout
+    formats = [("--all",), ("--format", "html"), ("--format", "perfetto")]
+    text = "".join(bench.call(TALLYMEM, "report", FILE, *options).stdout for options in formats)
     return shown, unpacked(bench.folder / FILE).decode("latin-1") + json.dumps(shown) + text
 
 
@@ -166,6 +167,16 @@ def test_moments_and_addresses_can_be_asked_of_it(plain):
     assert {run["folder"] for run in shown["runs"]} == {FILE}
     address = shown["processes"][0]["faults"][0]["address"]
     assert re.search(r"file_\d+\.cu:\d+", plain.call(TALLYMEM, "who", FILE, address).stdout)
+
+
+def test_two_moments_of_it_can_be_compared(plain):
+    share(plain.stored("plan_loop"))
+    real, shown = (
+        json.loads(plain.call(TALLYMEM, "diff", f"{side}@1", "@failure", "--format", "json").stdout)
+        for side in (plain.trace, FILE)
+    )
+    assert shown["totals"] == real["totals"]
+    assert [site["change_bytes"] for site in shown["sites"]] == [site["change_bytes"] for site in real["sites"]] != []
 
 
 def test_every_block_of_an_exact_heap_is_kept(plain):
