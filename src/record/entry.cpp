@@ -33,7 +33,8 @@ constexpr const char* load_signal = "__gmon_start__";
 template <class Function>
 Function* next_definition(const char* name) {
   if (!old_glibc::is_in_use()) return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
-  const auto module = first_to_define(name, old_glibc::own_module()->l_next);
+  const link_map* own = old_glibc::own_module();
+  const auto module = own != nullptr ? first_to_define(name, own->l_next) : std::nullopt;
   return module ? reinterpret_cast<Function*>(module->function(name)) : nullptr;
 }
 

@@ -54,9 +54,10 @@ def test_the_recorder_needs_nothing_that_glibc_2_17_lacks():
     assert max(map(int, versions)) <= 17
 
 
-def test_a_child_that_uses_musl_runs_and_is_said_to_be_unseen(bench):
-    (bench.folder / "a.c").write_text("#include <unistd.h>\nint main(void) { _exit(close(0) == 0 ? 7 : 1); }\n")
-    bench.call("musl-gcc", "a.c")
+@pytest.mark.parametrize("more", ["", 'char* gnu_get_libc_version(void) { return "2.31"; }'], ids=["alone", "gcompat"])
+def test_a_child_that_uses_musl_runs_and_is_said_to_be_unseen(bench, more):
+    (bench.folder / "a.c").write_text("#include <unistd.h>\nint main(void) { _exit(close(0) == 0 ? 7 : 1); }\n" + more)
+    bench.call("musl-gcc", "-rdynamic", "a.c")
     assert "uses musl" in bench.run("sh", "-c", "./a.out", status=7).stderr
 
 

@@ -135,10 +135,12 @@ constinit Entry entries[max_modules];
 std::atomic<std::size_t> entries_used;
 std::uint64_t looks;
 
-Entry* entry_of(const link_map* map) {
+/// Entries are mostly in the order of the loader's list, so the search starts `from` the last one found.
+Entry* entry_of(const link_map* map, Entry* from = entries) {
   Entry* end = entries + entries_used;
-  Entry* found = std::ranges::find(entries, end, map, &Entry::map);
-  return found != end ? found : nullptr;
+  if (Entry* found = std::ranges::find(from, end, map, &Entry::map); found != end) return found;
+  Entry* found = std::ranges::find(entries, from, map, &Entry::map);
+  return found != from ? found : nullptr;
 }
 
 Entry* free_entry() {
@@ -169,8 +171,9 @@ bool can_find_modules() {
 void index_modules() {
   if (is_present(ask_loader)) return;
   ++looks;
+  Entry* entry = entries;
   for (const link_map* map = old_glibc::first_module(); map != nullptr; map = map->l_next) {
-    Entry* entry = entry_of(map);
+    entry = entry_of(map, entry);
     if (entry == nullptr) entry = free_entry();
     if (entry == nullptr) {
       dictionary.note("The process has loaded so many libraries that some stacks end early.");
@@ -179,14 +182,15 @@ void index_modules() {
     entry->set(*map);
     entry->seen = looks;
   }
-  for (Entry& entry : std::span(entries, entries_used)) {
-    if (entry.seen != looks) entry.clear();
+  for (Entry& known : std::span(entries, entries_used)) {
+    if (known.seen != looks) known.clear();
   }
 }
 
 namespace old_glibc {
 
-bool is_in_use() { return !is_present(ask_loader) && is_present(gnu_get_libc_version); }
+// On musl, gcompat supplies the version but not the list.
+bool is_in_use() { return !is_present(ask_loader) && is_present(gnu_get_libc_version) && is_present(&_r_debug); }
 
 const link_map* first_module() { return _r_debug.r_map; }
 
