@@ -1,7 +1,7 @@
 #include "cli/sources.h"
 
 #include <algorithm>
-#include <set>
+#include <utility>
 
 #include "cli/progress.h"
 #include "share/scratch.h"
@@ -35,17 +35,23 @@ Sources::Sources(std::span<const fs::path> paths, const fs::path& names) {
     throw UsageError("--names is for a shared file. A trace folder has its real names.");
   const share::Names real = names.empty() ? share::Names{} : share::read_names(names);
 
-  std::set<std::string> ids;
+  std::string id;
   for (const fs::path& file : files) {
     unpacked_.push_back(std::make_shared<share::Scratch>(temporary_folder(), "Set TMPDIR to another folder."));
     share::Unpacked shared = unpack(file, *unpacked_.back());
-    if (!ids.insert(shared.id).second) continue;
+    if (shared.id == id) continue;
+    if (!std::exchange(id, shared.id).empty()) {
+      throw Error(
+          "{} and {} cannot be read together, since each has stand-ins of its own. Give all the folders to "
+          "one `tallymem share`.",
+          files.front().string(), file.string());
+    }
     for (trace::Run& run : shared.runs) {
       if (!names.empty() && shared.id == real.share) share::restore(run, real);
       runs_.push_back(std::move(run));
     }
   }
-  if (!names.empty() && !ids.contains(real.share)) {
+  if (!names.empty() && id != real.share) {
     throw Error("{} belongs to another share than {}. Each `tallymem share` writes a names file of its own.",
                 names.string(), files.front().string());
   }

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "findings/phrases.h"
+#include "findings/source_files.h"
 #include "trace/file.h"
 
 namespace tallymem::report {
@@ -17,16 +18,9 @@ constexpr std::size_t max_line_bytes = 240;
 constexpr std::uint64_t max_file_bytes = 16 << 20;
 
 /// A trace can name any file, and the page may be passed on.
-constexpr std::string_view source_endings[] = {".c",   ".cc",  ".cpp", ".cxx", ".c++", ".h",   ".hh",  ".hpp",
-                                               ".hxx", ".inl", ".ipp", ".tpp", ".cu",  ".cuh", ".hip", ".f",
-                                               ".for", ".f77", ".f90", ".f95", ".f03", ".f08", ".cuf", ".py",
-                                               ".pyx", ".pxi", ".jl",  ".rs",  ".go",  ".zig", ".d"};
-
 bool is_source(const std::filesystem::path& path) {
   std::error_code error;
-  std::string ending = std::filesystem::canonical(path, error).extension();
-  std::ranges::transform(ending, ending.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return path.is_absolute() && std::ranges::count(source_endings, ending) != 0;
+  return path.is_absolute() && findings::is_source_ending(std::filesystem::canonical(path, error).extension());
 }
 
 std::vector<std::string> read_lines(const std::string& path) {

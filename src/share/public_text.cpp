@@ -6,6 +6,7 @@
 #include "findings/known_code.h"
 #include "findings/owner.h"
 #include "findings/script_code.h"
+#include "findings/source_files.h"
 #include "libraries/rows.h"
 
 namespace tallymem::share {
@@ -55,8 +56,12 @@ constexpr List whole_sources =
     " ./essentials.jl ./array.jl ./abstractarray.jl ./broadcast.jl ./range.jl ./gcutils.jl boot.jl client.jl loading.jl"
     " Base.jl essentials.jl array.jl abstractarray.jl broadcast.jl range.jl gcutils.jl ";
 
-constexpr List endings =
-    " .c .cc .cpp .cxx .cu .cuh .h .hh .hpp .hxx .inl .tcc .f .F .f# .F# .cuf .py .pyx .jl .rs .go .s .S .cl ";
+/// What a macro defines has the macro's file, and a name made from the user's. So a file does not vouch for these.
+constexpr List julia_functions =
+    " eval include _include include_string exec_options Array GenericMemory zeros ones fill similar copy collect"
+    " _collect convert materialize broadcast resize! push! sizehint! CuArray alloc pool_alloc actual_alloc free"
+    " unsafe_free! reclaim retry_reclaim check checked_call handle context fft ifft rfft fft! ifft! plan_fft plan_fft!"
+    " plan_rfft cufftMakePlan cufftGetPlan mul! gemm! ";
 
 /// Those that the language or its runtime names.
 constexpr List common_functions =
@@ -87,7 +92,8 @@ constexpr List words_of_notes =
     " build builds but by calls cannot capabilities changed client confined container context contexts copies copy "
     "could"
     " counted cpython cuda cupy's defines denied device devices directory distinct dlmopen dlopen docker does driver"
-    " driver's elf enter every file followed for four from further glibc gpu has have heap holders image inside intel's"
+    " driver's early elf end enter every file followed for four from further glibc gpu has have heap holders image "
+    "inside intel's"
     " into invalid ioctl is it its itself judged julia keep keeps kept kernel killed know known knows launches"
     " ld_preload libraries libraries' library's link linked loaded loader made many may measured memory million more"
     " mount musl named names native needs no not nothing objects of once one ones only opencl opencl's opened opens or"
@@ -155,7 +161,7 @@ std::string_view after_version(std::string_view rest) {
 std::size_t end_in_python(std::string_view path) {
   const auto is_known = [](std::string_view rest) {
     constexpr std::string_view extensions = "lib-dynload/";
-    rest = after_version(rest);
+    rest = rest.starts_with('.') ? after_version(rest) : "";
     return is_python_module(first_part(rest.substr(rest.starts_with(extensions) ? extensions.size() : 0)));
   };
   return std::min(
@@ -164,8 +170,13 @@ std::size_t end_in_python(std::string_view path) {
 
 std::size_t end_in_julia(std::string_view path) {
   const auto is_known = [](std::string_view rest) { return rest.ends_with(".jl"); };
-  return std::min({end_from(path, "/share/julia/stdlib/", is_known), end_from(path, "/packages/CUDA/", is_known),
-                   end_from(path, "/packages/GPUArrays/", is_known)});
+  const auto is_installed = [&](std::string_view rest) {
+    constexpr std::size_t slug_length = 5;
+    return is_known(rest) && rest.find('/') == slug_length &&
+           has(" src lib ext ", first_part(rest.substr(slug_length + 1)));
+  };
+  return std::min({end_from(path, "/share/julia/stdlib/", is_known), end_from(path, "/packages/CUDA/", is_installed),
+                   end_from(path, "/packages/GPUArrays/", is_installed)});
 }
 
 bool is_frozen_module(std::string_view path) {
@@ -224,7 +235,7 @@ std::size_t public_ending(std::string_view name) {
     return tag != none && has(" .abi# .cpython-#-x#_#-linux-gnu ", name.substr(tag, so - tag)) ? tag : so;
   }
   const std::size_t dot = name.rfind('.');
-  return dot != none && has(endings, name.substr(dot)) ? dot : name.size();
+  return dot != none && findings::is_source_ending(std::string(name.substr(dot))) ? dot : name.size();
 }
 
 std::size_t public_end_of_module(std::string_view path) {
@@ -246,6 +257,7 @@ bool has_public_function(const trace::SourceFrame& frame) {
   if (has(common_functions, name) || findings::is_julias_top_level(frame) || name == "macro expansion" ||
       !findings::release_hint({{.function = name}}).empty())
     return true;
+  if (findings::language_of(frame) == trace::Language::julia && !has(julia_functions, name)) return false;
   // Text that is typed at a prompt has a public file, and is the user's own.
   if (findings::language_of(frame) != trace::Language::native) {
     return end_in_script(frame.file) < frame.file.size() && frame.file != "<string>" &&

@@ -137,6 +137,11 @@ def note_entry(sentence):
     return sealed(68, struct.pack("<II", len(sentence), 0) + sentence.encode())
 
 
+def source_entry(number, language, function, file):
+    text = (function + file).encode()
+    return sealed(70, struct.pack("<IiQHB5x", len(text), 1, number, len(function), language) + text)
+
+
 def plant_in_files(run):
     """What a test cannot get from the machine, and what a later release might write."""
     info = json.loads((run / "run.json").read_text())
@@ -153,6 +158,14 @@ def plant_in_files(run):
     (image,) = (path.parent for path in run.glob("*/events-0"))
     name = b"NVIDIA zebrafish_device"
     device = struct.pack("<IIQQ46sbB", len(name), 0, 1 << 30, 0, b"GPU-zebrafish_uuid\0zebrafish_padding", 1, 0) + name
+    python, julia = 1, 2
+    frames = [
+        (julia, "#zebrafish_closure##0", "/opt/share/julia/stdlib/v1.12/Distributed/src/macros.jl"),
+        (julia, "zebrafish_method", "/home/.julia/packages/CUDA/Ab1cD/src/device/utils.jl"),
+        (julia, "zebrafish_kernel", "/home/packages/CUDA/zebrafish_kernels.jl"),
+        (python, "zebrafish_audit", "/home/lib/python3/logging/zebrafish_audit.py"),
+    ]
+    add_entries(image, b"".join(source_entry(number, *frame) for number, frame in enumerate(frames, 1)))
     add_entries(image, sealed(67, device) + sealed(99, b"zebrafish_record") + note_entry("zebrafish_note"))
     with (image / "samples").open("ab") as samples:
         longer_mark = sealed(6, struct.pack("<QQ", 8, 0) + b"zebrafish_record")

@@ -89,6 +89,7 @@ def test_no_private_word_of_a_native_program_is_shared(bench):
     assert "process_1" in [holder["owner"] for holder in only(shown, "out-of-memory")["holders"]]
     assert re.search(r"cutensorCreate.*std::vector<types_\d+>::vector", "".join(sorted(set(everything.split('"')))))
     assert "text_" in " ".join(shown["notes"])
+    assert "/share/julia/stdlib/v1.12/Distributed/src/macros.jl" in everything
 
     listed = share(bench, "--list").splitlines()
     assert {"  cuMemAlloc", "  cutensorCreate"} <= set(listed)
@@ -172,7 +173,7 @@ def test_moments_and_addresses_can_be_asked_of_it(plain):
 def test_two_moments_of_it_can_be_compared(plain):
     share(plain.stored("plan_loop"))
     real, shown = (
-        json.loads(plain.call(TALLYMEM, "diff", f"{side}@1", "@failure", "--format", "json").stdout)
+        json.loads(plain.call(TALLYMEM, "diff", f"{side}@0.05", "@end", "--format", "json").stdout)
         for side in (plain.trace, FILE)
     )
     assert shown["totals"] == real["totals"]
@@ -268,6 +269,17 @@ def test_nothing_else_is_overwritten_or_left_behind(plain):
     limited = ["sh", "-c", 'trap "" XFSZ; ulimit -f 1; exec "$@"', "sh", TALLYMEM, "share", plain.trace, "-o", FILE]
     assert f"cannot write {FILE}: File too large" in plain.call(*limited, status=1).stderr
     assert {path: path.is_file() and path.read_bytes() for path in plain.folder.rglob("*")} == before
+
+
+def test_a_report_overwrites_no_part_of_a_trace(plain):
+    share(plain.stored("one_pointer"))
+    files = {path: path.read_bytes() for path in [plain.folder / FILE, *plain.trace.rglob("*")] if path.is_file()}
+    for path in files:
+        assert "cannot write" in refusal(plain, "report", FILE, "-o", path)
+    assert {path: path.read_bytes() for path in files} == files
+    (run,) = plain.trace.iterdir()
+    for _ in range(2):
+        plain.call(TALLYMEM, "report", plain.trace, "-o", run / "report.txt")
 
 
 def test_a_bad_file_is_refused_and_leaves_nothing(plain):
