@@ -40,7 +40,7 @@ add_stage(report
   USES findings)
 add_subdirectory(report/web)
 add_stage(share SOURCES container.cpp disguise.cpp names.cpp pack.cpp public_text.cpp unpack.cpp USES findings zstd)
-add_stage(compare SOURCES comparison.cpp json.cpp places.cpp side.cpp text.cpp threshold.cpp USES report)
+add_stage(compare SOURCES comparison.cpp doubts.cpp json.cpp places.cpp side.cpp text.cpp threshold.cpp USES report)
 add_stage(live SOURCES follower.cpp history.cpp job.cpp screen.cpp supplies.cpp view.cpp USES report symbols)
 
 add_executable(tallymem

@@ -17,7 +17,7 @@ inline constexpr int run_failure_status = 125;
 /// Writes one line on standard error.
 void say(const std::string& message);
 
-/// Throws `Error` if `file` is one of the `inputs`, which writing would destroy.
+/// Throws `Error` if `file` is one of the `inputs` or of a trace's own files, which writing would destroy.
 void check_output(const std::filesystem::path& file, std::span<const std::filesystem::path> inputs);
 
 /// To standard output if `file` is empty or "-". Throws `Error`.

@@ -23,6 +23,7 @@ bool exists(const std::string& path) {
 
 /// A name that exists is taken as it is, whatever it holds.
 compare::Side parse_side(const std::string& text, const report::At& otherwise) {
+  if (text.empty()) throw UsageError("a side is empty. Give a trace, or a moment such as @end.");
   const std::size_t mark = text.rfind('@');
   if (mark == std::string::npos || exists(text)) return {text, otherwise};
   const std::string path = text.substr(0, mark);
@@ -68,6 +69,7 @@ void fill(compare::Side& side, std::span<const trace::Run> runs, symbols::Resolv
   for (const trace::Run& run : runs) {
     side.runs.push_back({run.folder, run.info});
     side.is_whole &= run.damage.empty();
+    side.is_shared |= run.is_shared;
   }
   check_moment(side, runs);
 }

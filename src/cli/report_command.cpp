@@ -65,6 +65,8 @@ void check_output(const std::filesystem::path& file, std::span<const std::filesy
     if (std::error_code absent; std::filesystem::equivalent(file, input, absent))
       throw Error("cannot write {}: it is what is to be read. Choose another name with -o.", file.string());
   }
+  if (trace::is_part_of_run(file))
+    throw Error("cannot write {}: it is part of a trace. Choose another name with -o.", file.string());
 }
 
 void write_output(const std::string& text, const std::filesystem::path& path) {

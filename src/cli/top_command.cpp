@@ -50,6 +50,8 @@ void check_folder(const fs::path& folder, bool may_wait) {
   std::error_code error;
   while (may_wait && !fs::exists(folder, error) && Clock::now() < deadline) std::this_thread::sleep_for(slice);
   if (const fs::directory_iterator readable(folder, error); !error) return;
+  if (error == std::errc::not_a_directory)
+    throw Error("{} is no trace folder. A shared file opens with `tallymem report`.", folder.string());
   throw Error("cannot open the trace folder {}: {}.{}", folder.string(), error.message(),
               error == std::errc::no_such_file_or_directory ? " To wait for a job, make its folder first." : "");
 }

@@ -4,7 +4,7 @@
 #include <deque>
 #include <set>
 
-#include "findings/phrases.h"
+#include "compare/doubts.h"
 
 namespace tallymem::compare {
 namespace {
@@ -62,7 +62,10 @@ struct Basis {
   bool has_rows = true;
 
   void admit(const Process* process, Moment moment) {
-    if (process == nullptr || (process->stocks.empty() && !process->census)) return;
+    if (process == nullptr) return;
+    // What is resident in a fork is mostly its parent's.
+    if (process->image.header.host.is_forked != 0) has_resident = has_rows = false;
+    if (process->stocks.empty() && !process->census) return;
     has_resident &= moment == Moment::peak || process->census;
     has_rows &= process->census && process->census->figure >= process->census->allocated;
   }
@@ -98,12 +101,15 @@ Amount settle_host(const Process& process, Moment moment, Basis basis, Stocks& a
 struct Gathered {
   Stocks stocks;
   Places places;
+  bool is_by_place = true;
 
   std::array<Amount, trace::space_count> take(const Process* process, Moment moment, Basis basis) {
     std::array<Amount, trace::space_count> totals{};
     if (process == nullptr) return totals;
     for (const auto& [entry, stock] : process->stocks) {
-      add(stocks, entry, stock);
+      Entry shown = entry;
+      if (!is_by_place) shown.place.reset();
+      add(stocks, shown, is_by_place ? stock : Stock{stock.amount});
       totals[static_cast<std::size_t>(entry.space)] += stock.amount;
     }
     totals[static_cast<std::size_t>(Space::host)] = settle_host(*process, moment, basis, stocks);
@@ -154,7 +160,8 @@ std::vector<EntryChange> changed_entries(const Stocks& before, const Stocks& aft
 void compare_findings(Comparison& comparison, const std::map<Place, Place>& matches) {
   using Key = std::tuple<std::string, findings::Severity, Space, std::string, std::optional<Place>>;
   const auto key_of = [&](const findings::Finding& finding, bool is_before) {
-    const std::optional<Place> place = place_of(finding.origin);
+    const std::optional<Place> place =
+        have_same_names(comparison.before, comparison.after) ? place_of(finding.origin) : std::nullopt;
     return Key{finding.kind, finding.severity, finding.space, finding.owner,
                is_before ? translated(place, matches) : place};
   };
@@ -170,48 +177,12 @@ void compare_findings(Comparison& comparison, const std::map<Place, Place>& matc
   }
 }
 
-bool records_host(const Process& process) { return process.image.header.host.mode != trace::HostMode::off; }
-bool is_running(const Process& process) { return process.image.ending == trace::Ending::running; }
-bool ended_well(const report::Run& run) { return run.info.exit_status == 0; }
-
-std::vector<Doubt> doubts_about(const Side& before, const Side& after) {
-  using std::ranges::all_of;
-  using std::ranges::any_of;
-  std::vector<Doubt> doubts;
-  for (const Side* side : {&before, &after}) {
-    if (side == &after && before.path == after.path) break;
-    if (!side->is_whole || !all_of(side->processes, &Process::is_complete))
-      doubts.push_back({{}, side->path + " is damaged or lacks events; `tallymem report` says how."});
-    if (side->processes.empty()) doubts.push_back({{}, "No process was recorded in " + side->path + "."});
-  }
-  const bool is_of_whole_run = after.at.moment == Moment::peak || after.at.moment == Moment::end;
-  if (is_of_whole_run && all_of(before.runs, ended_well) && !all_of(after.runs, ended_well)) {
-    doubts.push_back({{},
-                      after.path + (any_of(after.processes, is_running)
-                                        ? " is still running."
-                                        : " did not end well, so it may have stopped short of its peak.")});
-  }
-  if (before.runs.size() != after.runs.size()) {
-    doubts.push_back({{},
-                      fmt::format("{} has {} and {} has {}, and each side's are added up.", before.path,
-                                  findings::counted(before.runs.size(), "run"), after.path, after.runs.size())});
-  }
-  if (any_of(before.processes, &Process::uses_device) && !any_of(after.processes, &Process::uses_device)) {
-    doubts.push_back({Space::device, "No use of a GPU was seen in " + after.path + "."});
-  } else if (any_of(before.processes, &Process::has_figure) && !any_of(after.processes, &Process::has_figure)) {
-    doubts.push_back({Space::device, "The driver gave no figure in " + after.path + ", so its overhead is missing."});
-  }
-  if (any_of(before.processes, records_host) != any_of(after.processes, records_host))
-    doubts.push_back({Space::host, "Only one side has the host's allocations; the other had --host off."});
-  return doubts;
-}
-
 }  // namespace
 
 Comparison compare(const Side& before, const Side& after) {
   Comparison comparison{.before = before, .after = after, .processes = pair_processes(before, after)};
-  Gathered old;
-  Gathered now;
+  Gathered old{.is_by_place = have_same_names(before, after)};
+  Gathered now = old;
   for (ProcessChange& pair : comparison.processes) {
     Basis basis;
     basis.admit(pair.before, before.at.moment);
@@ -226,7 +197,7 @@ Comparison compare(const Side& before, const Side& after) {
   const std::map<Place, Place> matches = match_places(old.places, now.places);
   comparison.entries = changed_entries(old.stocks, now.stocks, matches);
   compare_findings(comparison, matches);
-  comparison.doubts = doubts_about(before, after);
+  comparison.doubts = doubts_about(comparison);
   return comparison;
 }
 

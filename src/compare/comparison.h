@@ -46,11 +46,13 @@ struct ProcessChange {
   [[nodiscard]] const trace::Image& image() const { return (after != nullptr ? after : before)->image; }
 };
 
-/// A reason why the figures may hide a rise.
+/// A reason why the figures may hide a rise, or show one that there was not.
 struct Doubt {
   /// Or all.
   std::optional<trace::Space> space;
   std::string text;
+  bool may_hide = true;
+  bool may_feign = true;
 };
 
 /// It points into the sides.

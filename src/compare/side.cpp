@@ -21,6 +21,12 @@ bool is_own(const ledger::Book& book) {
   return book.standing == ledger::Standing::counted || book.standing == ledger::Standing::uncounted;
 }
 
+/// What is unexplained in such a figure may be other processes' memory.
+bool is_device_total(const ledger::Book& book, const trace::Dictionary& dictionary) {
+  const auto device = dictionary.devices.find(book.device);
+  return device != dictionary.devices.end() && device->second.entry.source == trace::FigureSource::device_total;
+}
+
 class Stocktaker {
  public:
   Stocktaker(const findings::Subject& subject, const trace::SymbolTable& symbols, Process& process)
@@ -34,9 +40,8 @@ class Stocktaker {
     const findings::Owner owner = findings::owner_of(id, {subject_.state, subject_.dictionary, *origins_});
     Entry entry{subject_.book_of(id).space, std::string(row_of(site.kind).name), std::string(row_of(site.kind).label)};
     Stock stock{amount};
-    // Rounding, a framework's cache and the like belong to no one call.
-    if (site.call != trace::NameId{} && site.kind <= ledger::Kind::tensor) {
-      entry.owner = owner.name == owner.origin->library ? owner.noun : owner.name;
+    if (findings::is_of_one_call(site)) {
+      entry.owner = owner.name_beside_origin();
       // An object owns whatever its library takes for it, by any call.
       entry.call = site.owner_site == ledger::no_id ? owner.call : "";
       entry.library = owner.origin->library;
@@ -96,17 +101,19 @@ Process take_stock(const trace::Image& image, const findings::Subject& subject, 
   Stocktaker stocktaker(subject, symbols, process);
   std::vector<bool> is_counted(state.sites.size());
   for (const ledger::Balance& balance : balances) {
-    if (!is_own(state.books[balance.book])) continue;
+    const ledger::Book& book = state.books[balance.book];
+    if (!is_own(book)) continue;
     for (const auto& [id, amount] : balance.lines) {
       stocktaker.count(id, amount);
       is_counted[id] = true;
     }
     if (balance.book == state.host.book) {
       process.census = balance.residence;
-    } else if (const Bytes rest = balance.unexplained().value_or(0);
-               rest > 0 || (rest < 0 && trace::is_measured(state.books[balance.book].device))) {
+    } else if (!is_device_total(book, subject.dictionary)) {
       // A runtime whose calls are not measured may put off its allocations, which are no less for that.
-      add(process.stocks, {state.books[balance.book].space, "unexplained", "unexplained"}, {{rest}});
+      const Bytes rest = balance.unexplained().value_or(0);
+      if (rest > 0 || (rest < 0 && trace::is_measured(book.device)))
+        add(process.stocks, {book.space, "unexplained", "unexplained"}, {{rest}});
     }
   }
   std::size_t empty_on_host = 0;

@@ -58,9 +58,14 @@ struct Side {
   std::vector<report::Run> runs;
   /// No run or process had to be left out.
   bool is_whole = true;
+  bool is_shared = false;
   std::vector<Process> processes;
   std::vector<findings::Finding> findings;
 };
+
+inline bool have_same_names(const Side& one, const Side& other) {
+  return one.path == other.path || !(one.is_shared || other.is_shared);
+}
 
 /// With every site that holds anything, however many they are.
 Process take_stock(const trace::Image& image, const findings::Subject& subject, const trace::SymbolTable& symbols,

@@ -75,8 +75,14 @@ Verdict judge(const Comparison& comparison, std::span<const Threshold> threshold
       if (covers(threshold, static_cast<trace::Space>(space))) find_breach(comparison, threshold, space, verdict);
     }
   }
+  const std::vector<Breach> apparent = verdict.breaches;
   for (const Doubt& doubt : comparison.doubts) {
-    if (std::ranges::any_of(thresholds, [&](const Threshold& threshold) { return covers(threshold, doubt.space); }))
+    const auto is_feigned = [&](const Breach& breach) {
+      return doubt.may_feign && doubt.space.value_or(breach.space) == breach.space;
+    };
+    const auto is_blind = [&](const Threshold& threshold) { return doubt.may_hide && covers(threshold, doubt.space); };
+    std::erase_if(verdict.breaches, is_feigned);
+    if (std::ranges::any_of(apparent, is_feigned) || std::ranges::any_of(thresholds, is_blind))
       verdict.obstacles.push_back(doubt.text);
   }
   const auto is_named = [&](trace::Space space) {

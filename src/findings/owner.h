@@ -24,7 +24,14 @@ struct Owner {
   [[nodiscard]] std::string with_details(const std::string& text) const {
     return details.empty() ? text : text + " (" + details + ")";
   }
+  /// For a text that goes on to the origin, which names the library.
+  [[nodiscard]] const std::string& name_beside_origin() const { return name == origin->library ? noun : name; }
 };
+
+/// Rounding, a framework's cache and the like belong to no one call.
+inline bool is_of_one_call(const ledger::Site& site) {
+  return site.call != trace::NameId{} && site.kind <= ledger::Kind::tensor;
+}
 
 Owner owner_of(ledger::SiteId site, const Subject& subject);
 

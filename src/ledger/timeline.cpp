@@ -77,8 +77,12 @@ void Timeline::add_point(BookId id, const trace::Event& event) {
   const bool is_settled = book.open_calls == 0 && book.leaving == 0;
   const bool is_new_height = reading != nullptr && point.figure.value_or(0) > track.highest;
   const bool ends_call = reading != nullptr && reading->reading == trace::Reading::after_call;
-  if (!point.is_failure && !(track.has_changed && (is_settled || ends_call || is_new_height))) return;
+  // Another thread may use a framework's pool meanwhile.
+  const bool is_pools_height = book.in_blocks > track.most_in_blocks && point.total == track.last.total;
+  if (!point.is_failure && !(track.has_changed && (is_settled || ends_call || is_new_height || is_pools_height)))
+    return;
   track.has_changed = false;
+  track.most_in_blocks = std::max(track.most_in_blocks, book.in_blocks);
   track.highest = std::max({track.highest, point.total, point.figure.value_or(0)});
   track.last = point;
   track.course.add(point, max_points_);

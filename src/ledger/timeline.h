@@ -29,6 +29,7 @@ class Timeline {
     Course course;
     Course::Point last;
     Bytes highest = 0;
+    Bytes most_in_blocks = 0;
     bool has_changed = false;
   };
 

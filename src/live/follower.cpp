@@ -131,9 +131,9 @@ std::optional<std::size_t> Follower::name_of(ledger::SiteId id) {
     namer_.name(stack, dictionary_);
   }
   const findings::Owner owner = findings::owner_of(id, {state, dictionary_, origins_});
-  const bool has_place = site.call != trace::NameId{} && site.kind <= ledger::Kind::tensor &&
-                         !(owner.origin->own.empty() && owner.origin->library.empty());
-  const std::string what = owner.name == owner.origin->library ? owner.noun : owner.name;
+  const bool has_place =
+      findings::is_of_one_call(site) && !(owner.origin->own.empty() && owner.origin->library.empty());
+  const std::string& what = owner.name_beside_origin();
   const auto [number, is_new] =
       numbers_.try_emplace({what, has_place ? owner.origin->identity() : findings::Origin::Identity{}}, names_.size());
   if (is_new) names_.push_back(has_place ? what + " " + findings::origin_text(*owner.origin) : what);
@@ -222,6 +222,9 @@ std::vector<Account> Follower::accounts() {
     if (account.space != trace::Space::host || account.standing != ledger::Standing::counted) continue;
     account.capacity = host.job_limit;
     account.reference = host.job_memory;
+    // Until a census says more, all that a fork has is taken to be its parent's.
+    if (host.settings.is_forked != 0) account.shared = account.bytes;
+    if (host.last) account.shared = std::min(account.bytes, -host.last->bytes_of(ledger::Kind::apportioned));
   }
   return all;
 }

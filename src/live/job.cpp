@@ -20,7 +20,9 @@ bool has_life(const trace::Run& run) {
 }
 
 /// A run that has neither a process nor an end is starting.
-bool is_active(const trace::Run& run) { return has_life(run) || (run.images.empty() && !run.info.ended); }
+bool is_active(const trace::Run& run) {
+  return has_life(run) || (run.images.empty() && !run.info.ended) || trace::program_lives(run);
+}
 
 /// From its start to the last that is known of it.
 double seconds_of(const trace::Run& run) {
@@ -78,7 +80,8 @@ std::string outcome(std::span<const trace::Run> runs) {
     if (run.info.signal) return "was killed by " + report::signal_name(*run.info.signal);
     if (run.info.exit_status.value_or(0) != 0) return fmt::format("failed with status {}", *run.info.exit_status);
   }
-  return "ended";
+  const bool is_closed = std::ranges::all_of(runs, [](const trace::Run& run) { return run.info.ended.has_value(); });
+  return is_closed ? "ended" : "went silent, with no end recorded,";
 }
 
 }  // namespace

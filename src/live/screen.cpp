@@ -1,5 +1,6 @@
 #include "live/screen.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
@@ -67,15 +68,19 @@ std::string styled(const Line& line, std::size_t columns) {
 
 Screen::Screen() {
   sigemptyset(&handled_);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGCONT, SIGWINCH}) sigaddset(&handled_, signal);
+  for (const int signal :
+       {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGTSTP, SIGCONT, SIGWINCH})
+    sigaddset(&handled_, signal);
   signals_ = signalfd(-1, &handled_, SFD_CLOEXEC);
   if (signals_ < 0) throw Error("cannot wait for signals: {}. Try --once.", std::strerror(errno));
+  keys_ = open("/dev/tty", O_RDONLY | O_CLOEXEC);
   enter();
 }
 
 Screen::~Screen() {
   leave();
   close(signals_);
+  close(keys_);
 }
 
 void Screen::enter() {
@@ -83,7 +88,7 @@ void Screen::enter() {
   tcdrain(STDOUT_FILENO);
   sigprocmask(SIG_BLOCK, &handled_, &blocked_before_);
   termios modes{};
-  modes_before_ = tcgetattr(STDIN_FILENO, &modes) == 0 ? std::optional(modes) : std::nullopt;
+  modes_before_ = tcgetattr(keys_, &modes) == 0 ? std::optional(modes) : std::nullopt;
   take_terminal();
 }
 
@@ -94,12 +99,12 @@ void Screen::take_terminal() {
   modes.c_lflag &= ~(ICANON | ECHO);
   modes.c_cc[VMIN] = 1;
   modes.c_cc[VTIME] = 0;
-  tcsetattr(STDIN_FILENO, TCSANOW, &modes);
+  tcsetattr(keys_, TCSANOW, &modes);
 }
 
 void Screen::leave() {
   put(on_leaving);
-  if (modes_before_) tcsetattr(STDIN_FILENO, TCSADRAIN, &*modes_before_);
+  if (modes_before_) tcsetattr(keys_, TCSADRAIN, &*modes_before_);
   sigprocmask(SIG_SETMASK, &blocked_before_, nullptr);
 }
 
@@ -141,12 +146,12 @@ Input Screen::wait(std::chrono::steady_clock::time_point deadline) {
   for (;;) {
     if (const Input key = take_key(); key != Input::none) return key;
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
-    pollfd sources[] = {{signals_, POLLIN, 0}, {modes_before_ ? STDIN_FILENO : -1, POLLIN, 0}};
+    pollfd sources[] = {{signals_, POLLIN, 0}, {modes_before_ ? keys_ : -1, POLLIN, 0}};
     if (poll(sources, std::size(sources), static_cast<int>(std::max<std::int64_t>(left.count(), 0))) <= 0)
       return Input::none;
     if (sources[0].revents != 0) return obey_signal();
     char room[256];
-    const ssize_t got = read(STDIN_FILENO, room, sizeof room);
+    const ssize_t got = read(keys_, room, sizeof room);
     if (got <= 0) return Input::quit;
     typed_.append(room, got);
   }

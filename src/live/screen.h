@@ -49,6 +49,7 @@ class Screen {
   sigset_t handled_{};
   sigset_t blocked_before_{};
   int signals_ = -1;
+  int keys_ = -1;
   std::optional<termios> modes_before_;
   std::string typed_;
 };

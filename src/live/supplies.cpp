@@ -68,7 +68,7 @@ void add_up(Supply& supply) {
   for (const auto& [name, account] : supply.users) {
     // The device's total has risen by all that later processes took.
     if (first->account.is_device_total && &account != &first->account) continue;
-    used += account.bytes;
+    used += account.bytes - (supply.users.size() > 1 ? account.shared : 0);
     by_job = std::max(by_job, account.reference);
     supply.rate += account.trend.rate;
     if (account.trend.is_steady) lasted = std::max(lasted, account.trend.seconds);

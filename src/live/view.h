@@ -36,6 +36,8 @@ struct Account {
   Bytes capacity = 0;
   /// On a device, what was in use before the process came. On the host, what the job last used of its limit.
   Bytes reference = 0;
+  /// On the host, how much of `bytes` is other processes' share of pages that they have in common.
+  Bytes shared = 0;
   /// Its figure is the rise in the device's total, and so includes other processes' memory.
   bool is_device_total = false;
 };

@@ -105,10 +105,15 @@ Recording record(const std::vector<std::string>& command, fs::path trace, Stream
     throw;
   }
 
+  info.program_pid = child->pid();
+  try {
+    trace::write_run_info(run, info);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is written again at the end, and a failure told then
+  }
+
   const int status = watch(*child, monitor);
   info.ended = now();
   monitor.finish();
-  info.program_pid = child->pid();
   (WIFEXITED(status) ? info.exit_status : info.signal) = WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status);
   for (std::string& note : monitor.notes()) info.notes.push_back(std::move(note));
   try {

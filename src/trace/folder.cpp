@@ -11,6 +11,7 @@
 #include "trace/error.h"
 #include "trace/file.h"
 #include "trace/records.h"
+#include "trace/symbol_table.h"
 
 namespace tallymem::trace {
 namespace {
@@ -166,6 +167,22 @@ bool has_runs(const fs::path& folder) {
   std::vector<fs::path> found;
   find_runs((folder / "").parent_path(), 0, found);
   return !found.empty();
+}
+
+bool is_part_of_run(const fs::path& file) {
+  std::error_code absent;
+  const fs::path real = fs::canonical(file, absent);
+  if (absent) return false;
+  if (real.filename() == run_file || real.filename() == symbols_file)
+    return std::ranges::any_of(list_folder(real.parent_path()), is_image_folder);
+  return !real.has_extension() && is_image_folder(real.parent_path());
+}
+
+bool program_lives(const Run& run) {
+  if (run.info.ended || run.images.empty() || !is_in_sight(run, run.images.front())) return false;
+  // A process that has its id now would be younger than those that it started.
+  const ProcessStat stat = parse_stat(proc_text(run.info.program_pid, "stat"));
+  return stat.lives() && stat.start_ticks <= run.images.front().header.start_ticks;
 }
 
 std::optional<Image> read_image(const fs::path& folder) {

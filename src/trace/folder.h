@@ -46,6 +46,12 @@ std::vector<Run> open_runs(std::span<const std::filesystem::path> folders);
 /// Whether a run has begun in or under the folder.
 bool has_runs(const std::filesystem::path& folder);
 
+/// Whether the file exists, and is one that `run` or the recorder wrote.
+bool is_part_of_run(const std::filesystem::path& file);
+
+/// Whether the program that `run` started is still there, recorded or not. False if it is out of this /proc's sight.
+bool program_lives(const Run& run);
+
 /// Gives nothing if the header is damaged, or not yet written.
 std::optional<Image> read_image(const std::filesystem::path& folder);
 

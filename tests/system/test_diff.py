@@ -8,6 +8,7 @@ import time
 import pytest
 from harness import BUILD, TALLYMEM, MiB
 
+DRIVER = BUILD / "tests/driver"
 PRELUDE = """#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -69,16 +70,16 @@ def build(bench, name, body, flags="-g"):
     folder = bench.folder / f"build of {name}"
     folder.mkdir()
     (folder / "app.c").write_text(PRELUDE + body)
-    subprocess.run(["gcc", flags, "app.c", BUILD / "tests/driver/libcuda.so.1", "-o", "app"], cwd=folder, check=True)
+    subprocess.run(["gcc", flags, "app.c", DRIVER / "libcuda.so.1", "-o", "app"], cwd=folder, check=True)
     return folder / "app"
 
 
-def record(bench, name, body, flags="-g", ranks=(None,), **options):
+def record(bench, name, body, flags="-g", ranks=(None,), env=(), **options):
     """Builds in a folder of its own, and gives the trace."""
     program = build(bench, name, body, flags)
     bench.trace = bench.folder / name
     for rank in ranks:
-        bench.run(program, env={} if rank is None else {"PMI_RANK": rank}, **options)
+        bench.run(program, env=dict(env) | ({} if rank is None else {"PMI_RANK": rank}), **options)
     return name
 
 
@@ -252,6 +253,66 @@ def test_a_gate_that_could_not_look_does_not_pass(bench):
     assert "Note: cut is damaged" in call(bench, "old", "cut").stdout
 
 
+def test_a_rise_that_may_be_none_does_not_fail_the_gate_as_one(bench):
+    def refusal(*words):
+        return call(bench, *words, "--fail-above", "device=5%", status=1).stderr
+
+    record(bench, "whole", OLD)
+    assert "added up" in refusal("whole", record(bench, "twice", OLD, ranks=(None, None)))
+    assert "no figure in blind" in refusal(record(bench, "blind", OLD, env={"LD_LIBRARY_PATH": DRIVER}), "whole")
+    assert "did not end well" in refusal(record(bench, "failed", "void work(void) { exit(3); }", status=3), "whole")
+    (events,) = (bench.folder / record(bench, "cut", OLD)).rglob("events-0")
+    events.write_bytes(events.read_bytes()[:200])
+    assert "cut is damaged" in refusal("cut", "whole")
+
+    record(bench, "too much", "void work(void) { TAKE(2000); exit(3); }", status=3)
+    call(bench, "whole", "too much", "--fail-above", "device=5%", status=86)
+    call(bench, "too much", "whole", "--fail-above", "device=5%")
+
+
+def test_a_kill_that_a_script_hides_does_not_pass(bench):
+    for name, body in ("old", OLD), ("new", "int raise(int);\nvoid work(void) { raise(9); }"):
+        bench.trace = bench.folder / name
+        bench.run("sh", "-c", '"$0"; true', build(bench, name, body))
+    assert "in new crashed or was killed" in call(bench, "old", "new", "--fail-above", "5%", status=1).stderr
+
+
+def test_a_forks_inherited_pages_are_no_rise(plain):
+    script = "import os\nkept = b'x' * (100 << 20)\nfor _ in range({}):\n  os.fork() or os._exit(0)\n  os.wait()"
+    for forks in 1, 4:
+        plain.trace = plain.folder / str(forks)
+        plain.run(sys.executable, "-Sc", script.format(forks))
+    assert abs(diff(plain, "1", "4")["totals"]["host"]["change_bytes"]) < 10 * MiB
+
+
+def test_a_neighbour_in_the_devices_total_is_no_rise(bench):
+    bench.environment["TEST_NVML"] = "no-figures"
+    record(bench, "alone", OLD)
+    body = 'void work(void) {{ TAKE({}); write(1, "ready\\n", 6), read(0, &count, 1); {} }}'
+    neighbour = build(bench, "neighbour", body.format(1000, ""))
+    bench.trace = bench.folder / "crowded"
+    with (
+        bench.start(build(bench, "app", body.format(322, "count = 1, usleep(300000), TAKE(2);"))) as job,
+        subprocess.Popen(neighbour, stdin=subprocess.PIPE, **bench.options({})) as other,
+    ):
+        other.stdout.readline()
+        job.communicate()
+    assert bench.process()["devices"][0]["observed_bytes"] > 1000 * MiB
+    assert diff(bench, "alone", "crowded")["totals"]["device"]["change_bytes"] == 2 * MiB
+
+
+def test_sites_are_not_matched_by_their_stand_ins(bench):
+    for name, body in ("old", OLD), ("new", CHANGED):
+        bench.call(TALLYMEM, "share", record(bench, name, body), "-o", f"{name}.tallymem")
+    found = diff(bench, "old.tallymem", "new.tallymem", "--fail-above", "device=8MiB")
+    on_device = [(site["change_bytes"], site["site"]) for site in found["sites"] if site["space"] == "device"]
+    assert on_device == [(8 * MiB, None)]
+    assert "stand-ins" in found["notes"][0]
+    same = diff(bench, "old.tallymem", "old")
+    assert (same["sites"], same["new_findings"], same["gone_findings"]) == ([], [], [])
+    assert "cannot be read together" in bench.call(TALLYMEM, "report", "old.tallymem", "new.tallymem", status=1).stderr
+
+
 @pytest.mark.parametrize(
     ("words", "status", "message"),
     [
@@ -262,6 +323,7 @@ def test_a_gate_that_could_not_look_does_not_pass(bench):
         ([".", ".", "--fail-above", "gpu=5%"], 2, "the space must be"),
         ([".", ".", "--at", "noon"], 2, "give peak"),
         ([".@noon", "."], 2, "give peak"),
+        (["", "."], 2, "a side is empty"),
         (["@peak", "@end"], 2, "name a trace"),
         (["missing@end", "."], 1, "cannot open the trace folder missing:"),
     ],

@@ -339,6 +339,8 @@ def test_the_page_goes_to_a_pipe_but_not_to_a_terminal(leak):
     page = leak.call(TALLYMEM, "report", leak.trace, "--format", "html").stdout
     assert json.loads(re.search(r'id="data">(.*?)</script>', page, re.DOTALL)[1])["findings"]
     near, far = pty.openpty()
-    assert "-o memory.html" in leak.call(TALLYMEM, "report", leak.trace, "--format", "html", stdout=far, status=2).stderr
+    assert (
+        "-o memory.html" in leak.call(TALLYMEM, "report", leak.trace, "--format", "html", stdout=far, status=2).stderr
+    )
     os.close(near)
     os.close(far)

@@ -13,7 +13,7 @@ from harness import ROOT, TALLYMEM, problems
 QUERY = """async (sql) => {
   const result = await app.trace.engine.query(sql), rows = [];
   for (const row = result.iter({}); row.valid(); row.next())
-    rows.push(result.columns().map((name) => typeof row.get(name) === "bigint" ? Number(row.get(name)) : row.get(name)));
+    rows.push(result.columns().map((name) => row.get(name)).map((it) => typeof it === "bigint" ? Number(it) : it));
   return rows;
 }"""
 

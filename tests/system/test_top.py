@@ -5,11 +5,12 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import BUILD, CONTEXT, ROOT, TALLYMEM, MiB, line_of, problems, sites
+from harness import BUILD, CONTEXT, ROOT, TALLYMEM, MiB, line_of, problems, sites, wait_until
 from slow_disk import build_slow_disk
 from terminal import open_terminal
 
@@ -125,8 +126,8 @@ def test_the_terminal_is_left_as_it_was(bench, terminal, watched):
     def state():
         return modes(), *map(terminal.state, ["alternate_on", "cursor_flag", "wrap_flag"])
 
-    def terminate():
-        os.kill(int(Path(f"/proc/{shell}/task/{shell}/children").read_text()), signal.SIGTERM)
+    def send(number):
+        return lambda: os.kill(int(Path(f"/proc/{shell}/task/{shell}/children").read_text()), number), 128 + number
 
     def spoil():
         bench.trace.rename(bench.folder / "moved")
@@ -145,8 +146,17 @@ def test_the_terminal_is_left_as_it_was(bench, terminal, watched):
         terminal.wait("GPU 0")
         terminal.press("q")
         assert (terminal.status(), state()) == (0, before)
+        terminal.type("sh", "-c", 'exec "$0" top trace </dev/null', TALLYMEM)
+        terminal.wait("GPU 0")
+        terminal.press("q")
+        assert (terminal.status(), state()) == (0, before)
 
-        for end, status in [(lambda: terminal.press("C-c"), 130), (terminate, 143), (spoil, 1)]:
+        for end, status in [
+            (lambda: terminal.press("C-c"), 130),
+            send(signal.SIGTERM),
+            send(signal.SIGUSR1),
+            (spoil, 1),
+        ]:
             terminal.type("env", "NO_COLOR=1", TALLYMEM, "top", "trace", "--interval", "0.1")
             terminal.wait("GPU 0")
             assert "\x1b[" not in terminal.screen("-e")
@@ -232,6 +242,25 @@ def test_forks_and_execs_are_followed(bench, terminal, watched):
         terminal.wait(lambda view: len(figures(view, r"process \d+: watched")) == 4 and ": sh" not in view[14:])
 
 
+def test_pages_that_forks_share_count_once(plain):
+    script = (
+        "import os\nkept = b'x' * (256 << 20)\nany(os.fork() == 0 for _ in range(8)) or print('ready')\nos.read(0, 1)"
+    )
+    with running(plain, sys.executable, "-uSc", script):
+        wait_until(lambda: once(plain).stdout.count("process ") == 9)
+        view = once(plain).stdout
+    ((used, _),) = figures(view, "The host")
+    assert 0 < used < 3 * 256 * UNITS["MiB"]
+
+
+def test_a_job_goes_on_while_an_unrecorded_launcher_does(plain):
+    source = '#include <stdio.h>\n#include <stdlib.h>\nint main(void) { system("echo ready"); getchar(); }'
+    plain.call("gcc", "-static", "-xc", "-", "-o", "launcher", input=source)
+    with running(plain, "./launcher"):
+        wait_until(lambda: "has no recorded process that is running" in once(plain).stdout)
+    assert "launcher ended after" in once(plain).stdout
+
+
 def test_with_no_folder_it_takes_the_newest_trace_here(bench, watched):
     assert "no tallymem-* trace folder here" in bench.call(TALLYMEM, "top", status=1).stderr
     for word in "older", "newer":
@@ -244,6 +273,7 @@ def test_with_no_folder_it_takes_the_newest_trace_here(bench, watched):
     ("words", "status", "message"),
     [
         (["missing"], 1, "No such file"),
+        ([__file__], 1, "is no trace folder"),
         (["."], 1, "no job has started"),
         *(([".", "--interval", value], 2, "give seconds") for value in ("0", "-1", "nan", "1e30")),
     ],

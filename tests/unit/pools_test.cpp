@@ -4,6 +4,7 @@
 #include <map>
 
 #include "ledger/saved_form.h"
+#include "ledger/timeline.h"
 #include "story.h"
 
 namespace tallymem::test {
@@ -51,6 +52,22 @@ TEST(Pools, ASegmentIsItsBlocksOrFragmentedAndThenCached) {
   EXPECT_EQ(rows_now(story), (Rows{0, 0, page}));
   story.release(base);
   EXPECT_EQ(story.state().books.front().total, 0);
+}
+
+TEST(Pools, ACourseHasThePeakOfBlocksThatCameAndWentDuringAnotherThreadsCall) {
+  Story story;
+  story.make_context(300 * MiB);
+  story.acquire(base, page);
+  add_block(story, base, MiB);
+  story.before(300 * MiB + page);
+  add_block(story, base + MiB, 8 * MiB);
+  story.release(base + MiB, Layer::pooled);
+  story.after(300 * MiB + page, Kind::module);
+  ledger::Ledger ledger;
+  ledger::Timeline timeline(ledger, 100);
+  timeline.apply(story.events);
+  const ledger::Course course = timeline.course_of(0);
+  EXPECT_EQ(std::ranges::count(course.points(), 9 * MiB, &ledger::Course::Point::asked), 1);
 }
 
 TEST(Pools, ABlockWhoseReleaseWasNotSeenGoesWhenItsPlaceIsTaken) {

@@ -30,5 +30,6 @@ int main() {
     usleep(12'000);
   }
   for (int index = 0; index < 511; ++index) std::free(blocks[index]);
+  usleep(100'000);  // so that no census that began among those is the last
   _exit(handled == 2 && close(0) == 0 && close(0) == -1 ? 7 : 1);
 }
