@@ -18,7 +18,7 @@ def main() -> None:
     model = nn.Sequential(nn.Embedding(8000, 512), *layers, nn.Linear(512, 8000)).cuda()
     optimiser = torch.optim.AdamW(model.parameters())
     history = []
-    for _ in range(30):
+    for _ in range(60):
         history.append(train_step(model, optimiser))
         torch.cuda.synchronize()
 

@@ -20,6 +20,8 @@ constexpr std::int64_t least_steps = 3;
 /// One that comes more rarely is a checkpoint or the like.
 constexpr std::int64_t longest_inner_loop = 16;
 
+constexpr std::size_t max_fellows = 256;
+
 /// A range with one of these in its name is a step, whatever else repeats.
 constexpr std::string_view step_words[] = {"step", "iter", "round", "cycle", "batch", "frame"};
 
@@ -39,6 +41,28 @@ struct Span {
   }
 };
 
+/// How many of the user's frames two stacks have in common, from the outermost on.
+std::size_t shared_depth(const Origin& one, const Origin& other) {
+  const auto is_same = [](const auto& a, const auto& b) {
+    return a.line == b.line && a.file == b.file && (a.line != 0 || a.offset == b.offset);
+  };
+  return std::mismatch(one.own.rbegin(), one.own.rend(), other.own.rbegin(), other.own.rend(), is_same).first -
+         one.own.rbegin();
+}
+
+/// Whether a site lies within one of the statements that come round with the pile, as a model's layers do within its
+/// call. The frames that all of those `fellows` share may be outside the loop.
+bool is_inner(const Site& site, std::span<const Site* const> fellows, const Subject& subject) {
+  const Origin& pile = subject.origins[fellows.front()->stack];
+  std::size_t common = pile.own.size();
+  std::size_t deepest = 0;
+  for (const Site* fellow : fellows) {
+    common = std::min(common, shared_depth(pile, subject.origins[fellow->stack]));
+    deepest = std::max(deepest, shared_depth(subject.origins[site.stack], subject.origins[fellow->stack]));
+  }
+  return deepest > common;
+}
+
 Pace by_repetition(const LeftOver& left, const Span& span, const Subject& subject) {
   struct Vote {
     int count;
@@ -46,6 +70,7 @@ Pace by_repetition(const LeftOver& left, const Span& span, const Subject& subjec
   };
   const std::int64_t own = rounds_of(*left.site);
   std::map<std::int64_t, Vote> votes{{own, {1, left.site}}};
+  std::vector fellows{left.site};
   for (const Site& site : subject.state.sites) {
     if ((site.book == subject.state.host.book) != (left.site->book == subject.state.host.book)) continue;
     if (&site == left.site || site.rounds < least_steps || site.owner_site != ledger::no_id) continue;
@@ -53,8 +78,14 @@ Pace by_repetition(const LeftOver& left, const Span& span, const Subject& subjec
     // A site that was busy long before or after has rounds that are not the pile's.
     if (!span.is_covered(its.first, its.last, site.rounds) || !its.is_covered(span.first, span.last, own)) continue;
     // The last step may have been cut short.
-    ++votes.try_emplace(std::abs(site.rounds - own) <= 1 ? own : site.rounds, Vote{0, &site}).first->second.count;
+    const bool is_fellow = std::abs(site.rounds - own) <= 1;
+    ++votes.try_emplace(is_fellow ? own : site.rounds, Vote{0, &site}).first->second.count;
+    if (is_fellow && fellows.size() < max_fellows) fellows.push_back(&site);
   }
+  std::erase_if(votes, [&](const auto& entry) {
+    return entry.first > own && entry.second.count > votes.at(own).count &&
+           is_inner(*entry.second.site, fellows, subject);
+  });
   const auto best = std::ranges::max_element(votes, {}, [own](const auto& entry) {
     const bool is_outer_loop = entry.first < own && own % entry.first == 0 && own / entry.first <= longest_inner_loop;
     return std::tuple(is_outer_loop, entry.first >= own ? entry.second.count : 0, entry.first == own);

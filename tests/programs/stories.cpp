@@ -30,6 +30,30 @@ void leak_through_a_wrapper() {
   }
 }
 
+void use_scratch() {
+  const CUdeviceptr scratch = allocate(2 * MiB);
+  OK(launch());
+  OK(cuMemFree_v2(scratch));
+}
+
+void run_model() {
+  use_scratch();
+  for (int layer = 0; layer < 24; ++layer) {
+    use_scratch();
+    use_scratch();
+    use_scratch();
+    use_scratch();
+  }
+}
+
+void leak_beside_layers() {
+  use_device();
+  for (int step = 0; step < 50; ++step) {
+    run_model();
+    allocate(4 * MiB);
+  }
+}
+
 void freed_at_the_end() {
   use_device();
   std::vector<CUdeviceptr> blocks;
@@ -229,6 +253,7 @@ void only_launches() {
 int main(int count, char** words) {
   return run_named({{"leak", leak},
                     {"leak_through_a_wrapper", leak_through_a_wrapper},
+                    {"leak_beside_layers", leak_beside_layers},
                     {"freed_at_the_end", freed_at_the_end},
                     {"phases", phases},
                     {"unseen", unseen},

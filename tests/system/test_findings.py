@@ -148,3 +148,9 @@ def test_nvtx_ranges_are_the_steps(bench):
     bench.run("symptoms", "marked_steps")
     pace = only(bench.report(), "leak", count=STEPS + 1)["pace"]
     assert (pace["step"], pace["steps"]) == ('NVTX range "time step #"', 2 * STEPS + 1)
+
+
+def test_a_models_layers_are_not_its_steps(bench):
+    bench.run("stories", "leak_beside_layers")
+    pace = only(bench.report(), "leak")["pace"]
+    assert (pace["steps"], pace["bytes_per_step"]) == (50, 4 * MiB)
