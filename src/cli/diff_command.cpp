@@ -93,7 +93,7 @@ int diff_command(const DiffOptions& options) {
   compare::Side after = parse_side(options.after, *at);
   if (before.path.empty()) before.path = after.path;
   if (after.path.empty()) after.path = before.path;
-  if (before.path.empty()) throw UsageError("name a trace on one side at least, as in `tallymem diff traces@10 @end`.");
+  if (before.path.empty()) throw UsageError("name a trace on one side at least, as in `tallymem diff traces@10 @60`.");
 
   // Both are opened before the long work, and one that is still running is read up to one moment.
   const std::filesystem::path paths[] = {before.path, after.path};

@@ -1,3 +1,6 @@
+#include <unistd.h>
+
+#include <fmt/ranges.h>
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
@@ -54,7 +57,9 @@ void add_gate_options(CLI::App& command, Gate& gate) {
 
 void add_format_option(CLI::App& command, std::string& format,
                        const std::vector<std::string>& formats = {"text", "json"}) {
-  command.add_option("--format", format, "Default: text")->check(CLI::IsMember(formats))->type_name("");
+  command.add_option("--format", format, "Default: text")
+      ->check(CLI::IsMember(formats))
+      ->option_text(fmt::format("{}", fmt::join(formats, "|")));
 }
 
 void add_output_option(CLI::App& command, std::filesystem::path& output) {
@@ -78,7 +83,7 @@ CLI::App* add_run(CLI::App& app, RunOptions& options, Gate& gate) {
   };
   run->add_option_function<std::string>("--host", set_host, "How host memory is recorded. Default: sampled")
       ->check(CLI::IsMember({"sampled", "exact", "off"}))
-      ->type_name("");
+      ->option_text("sampled|exact|off");
   add_gate_options(*run, gate);
   return run;
 }
@@ -119,7 +124,7 @@ CLI::App* add_diff(CLI::App& app, DiffOptions& options) {
   CLI::App* diff = add_command(app, "diff", "Compare two runs, or two moments of one",
                                "Examples:\n"
                                "  tallymem diff old new --fail-above 5%\n"
-                               "  tallymem diff traces@10 @end");
+                               "  tallymem diff traces@10 @60");
   diff->add_option("BEFORE", options.before, "A trace folder or shared file, with @WHEN for a moment")
       ->required()
       ->type_name("");
@@ -165,11 +170,17 @@ CLI::App* add_who(CLI::App& app, WhoOptions& options) {
 
 std::string complaint(const CLI::App& app, const std::vector<std::string>& words, const CLI::ParseError& error) {
   if (app.get_subcommands().empty() && !words.front().starts_with('-'))
-    return words.front() + " is not a command. To record a program, put `tallymem run --` before it. See --help.";
+    return words.front() +
+           " is not a command; those are run, report, top, diff, share, who and doctor. To record a "
+           "program, put `tallymem run --` before it.";
   return std::string(error.what()) + ". See --help.";
 }
 
 int dispatch(std::vector<std::string> words) {
+  if (!words.empty() && words.front() == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
   CLI::App app("Accounts for the GPU and host memory of an unmodified program: who holds it, and why.", "tallymem");
   app.set_version_flag("--version", "tallymem " TALLYMEM_VERSION);
   app.require_subcommand(0, 1);
@@ -207,6 +218,8 @@ int dispatch(std::vector<std::string> words) {
     return *run ? run_failure_status : usage_status;
   }
 
+  if (report_options.output.empty() && diff_options.output.empty())
+    report::fit_paragraphs_to(*run ? STDERR_FILENO : STDOUT_FILENO);
   try {
     if (*run && run_options.command.empty())
       throw Error("name the program to run: tallymem run [OPTIONS] [--] PROGRAM [ARG...]");

@@ -84,6 +84,8 @@ int report_command(const ReportOptions& options, const Gate& gate) {
     throw UsageError("--format {} is not for a terminal. Name a file, as with -o memory.{}", options.format,
                      options.format == "html" ? "html" : "json");
   }
+  if (options.format != "html" && options.output.extension() == ".html")
+    say(fmt::format("writing {} to {}. For the page, add --format html.", options.format, options.output.string()));
   check_output(options.output, options.folders);
   check_output(options.output, {&options.names, 1});
   symbols::Resolver resolver(findings::needs_lines);

@@ -85,6 +85,11 @@ std::vector<Doubt> doubts_about(const Comparison& comparison) {
   }
   if (any_of(before.processes, records_host) != any_of(after.processes, records_host))
     doubts.push_back({Space::host, "Only one side has the host's allocations; the other had --host off."});
+  if (after.at.moment == Moment::end && before.at.moment != Moment::end &&
+      any_of(after.processes, &Process::runs_python)) {
+    doubts.push_back({.text = "Python frees most objects before its end. To see what grew, compare with @peak.",
+                      .may_feign = false});
+  }
   if (!have_same_names(before, after)) {
     doubts.push_back({.text = "A shared file has stand-ins of its own, so sites are added up by owner and call.",
                       .may_hide = false,

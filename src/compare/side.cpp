@@ -96,7 +96,10 @@ Process take_stock(const trace::Image& image, const findings::Subject& subject, 
                   .uses_device = !subject.dictionary.devices.empty(),
                   .has_figure = std::ranges::any_of(state.books,
                                                     [](const ledger::Book& book) { return book.observed.has_value(); }),
-                  .had_failure = std::ranges::any_of(state.failures, &ledger::Failure::is_request)};
+                  .had_failure = std::ranges::any_of(state.failures, &ledger::Failure::is_request),
+                  .runs_python = std::ranges::any_of(subject.dictionary.sources, [](const auto& source) {
+                    return source.second.language == trace::Language::python;
+                  })};
 
   Stocktaker stocktaker(subject, symbols, process);
   std::vector<bool> is_counted(state.sites.size());

@@ -50,6 +50,7 @@ struct Process {
   bool uses_device = false;
   bool has_figure = false;
   bool had_failure = false;
+  bool runs_python = false;
 };
 
 struct Side {

@@ -148,9 +148,11 @@ class DiffText {
     for (const ProcessChange* user : std::span(users).first(shown(users.size(), most_processes))) {
       const trace::Image& image = user->image();
       row(user->totals[space],
-          fmt::format("  of {} processes, {}{}", count,
-                      image.header.rank >= 0 ? fmt::format("rank {}", image.header.rank)
-                                             : findings::shortened(report::shell_words(image.command), name_width),
+          fmt::format("  (by process, 1 of {}) {}{}", count,
+                      image.header.rank >= 0
+                          ? fmt::format("rank {}", image.header.rank)
+                          : fmt::format("process {}: {}", image.header.pid,
+                                        findings::shortened(report::shell_words(image.command), name_width)),
                       user->before == nullptr  ? ", which is new"
                       : user->after == nullptr ? ", which is gone"
                                                : ""));

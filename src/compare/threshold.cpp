@@ -61,6 +61,8 @@ Threshold parse_threshold(const std::string& text) {
   const std::optional<double> factor = threshold.is_relative ? 0.01 : bytes_in(unit);
   if (error != std::errc{} || !factor || !std::isfinite(threshold.amount) || threshold.amount < 0)
     throw UsageError("--fail-above {}: give a size or a percentage, such as 64MiB, 1.5GB, 0, 5% or device=5%.", text);
+  if (unit.empty() && threshold.amount != 0)
+    throw UsageError("--fail-above {0}: give a size or a percentage with its unit, as {0}% or {0}MiB.", text);
   threshold.amount *= *factor;
   return threshold;
 }

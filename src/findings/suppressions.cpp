@@ -140,7 +140,9 @@ Origin site_alone(const Origin& origin) {
 
 std::set<std::string> parse_kinds(std::string_view text) {
   std::vector<std::string_view> known;
-  for (const Rule& rule : rules) known.push_back(rule.kind);
+  for (const Rule& rule : rules) {
+    if (std::ranges::count(known, rule.kind) == 0) known.push_back(rule.kind);
+  }
   std::string plain(text);
   std::ranges::transform(plain, plain.begin(), [](unsigned char letter) {
     return letter == '_' ? '-' : letter == ',' || letter == '|' ? ' ' : std::tolower(letter);

@@ -189,6 +189,9 @@ Account Follower::account_of(const ledger::Balance& balance) const {
   const ledger::Book& book = state.books[balance.book];
   Account account{book.space, book.standing, book.device, balance.figure.value_or(balance.total),
                   balance.figure.has_value()};
+  account.peak = balance.book == state.host.book
+                     ? std::max(state.host.most_resident, static_cast<Bytes>(image_.header.resident_peak))
+                     : book.observed.value_or(0);
   if (image_.horizon) account.trend = trend_of(balance.book, *image_.horizon);
   const auto device = dictionary_.devices.find(book.device);
   if (book.space == trace::Space::device && device != dictionary_.devices.end()) {

@@ -80,6 +80,9 @@ std::vector<Line> lines_of(const View& view, std::size_t holders) {
     lines.push_back(heading(supply));
     for (const auto& [name, account] : supply.users) {
       lines.push_back(row(size_text(account.bytes), account.trend.rate, 1, name));
+      // Many a program frees everything on its way out.
+      if (view.has_ended && account.peak > 2 * account.bytes)
+        lines.push_back(row("", 0, 2, "down from a peak of " + size_text(account.peak), Line::Tone::faint));
       for (const Holder& holder : chosen(account.holders, holders)) {
         lines.push_back(
             row((holder.amount.variance > 0 ? "~" : "") + size_text(holder.amount.bytes), holder.rate, 2, holder.name));

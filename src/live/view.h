@@ -28,6 +28,7 @@ struct Account {
   Trend trend;
   /// Largest first.
   std::vector<Holder> holders;
+  Bytes peak = 0;
 
   /// The device's own name, and what tells it from others whatever number each process has for it.
   std::string model;

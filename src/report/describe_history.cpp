@@ -72,7 +72,7 @@ Strand name_site(ledger::SiteId id, const findings::Subject& subject) {
   strand.is_segment = ledger::row_of(site.kind).role == ledger::Role::allocation && strand.origin.by_allocator &&
                       site.owner_site == ledger::no_id && site.now.bytes == 0 && subject.state.pools.is_in_use &&
                       !findings::has_tensors(id, subject);
-  if (const auto held = findings::keeper_of({&id, 1}, site.swell.top.height, subject)) strand.held_by = held->path;
+  if (const auto held = findings::keeper_of({&id, 1}, 4 * site.swell.top.height, subject)) strand.held_by = held->path;
   if (findings::has_tensors(id, subject)) {
     const ledger::Balance alone{.book = site.book, .lines = {{id, {1}}}};
     strand.purpose = findings::split_tensors(alone, subject).parts.front().label;

@@ -1,6 +1,7 @@
 #include "report/terminal.h"
 
 #include <fmt/format.h>
+#include <sys/ioctl.h>
 
 #include <algorithm>
 #include <bit>
@@ -9,7 +10,8 @@
 namespace tallymem::report {
 namespace {
 
-constexpr std::size_t screen_width = 110;
+constexpr std::size_t least_width = 40, most_width = 110;
+std::size_t screen_width = most_width;
 
 struct Character {
   std::string_view bytes;
@@ -35,7 +37,15 @@ Character take_character(std::string_view& text) {
   return is_valid && !reorders ? Character{bytes, code < first_wide ? 1U : 2U} : Character{"?", 1};
 }
 
+/// A size stays on one line.
+bool starts_with_unit(std::string_view text) { return text.starts_with("B ") || text.substr(1).starts_with("iB"); }
+
 }  // namespace
+
+void fit_paragraphs_to(int descriptor) {
+  if (winsize size{}; ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col >= least_width)
+    screen_width = std::min<std::size_t>(size.ws_col, most_width);
+}
 
 std::string printable(std::string_view text) {
   std::string result;
@@ -92,6 +102,9 @@ std::string paragraph(std::string_view text, std::size_t indent) {
   std::string rest = printable(text);
   while (rest.size() > screen_width) {
     std::size_t blank = rest.rfind(' ', screen_width);
+    if (blank != std::string::npos && blank > indent && blank + 1 < rest.size() &&
+        starts_with_unit(std::string_view(rest).substr(blank + 1)))
+      blank = rest.rfind(' ', blank - 1);
     if (blank == std::string::npos || blank <= indent) blank = rest.find(' ', screen_width);
     if (blank == std::string::npos) break;
     result += rest.substr(0, blank) + "\n";

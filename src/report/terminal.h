@@ -16,6 +16,9 @@ std::string fitted(std::string_view text, std::size_t columns);
 /// Quoted so that a shell reads the same words back.
 std::string shell_words(std::span<const std::string> words);
 
+/// If the descriptor is a narrow terminal, paragraphs fit that from now on.
+void fit_paragraphs_to(int descriptor);
+
 /// Printable, broken at blanks into lines that fit the screen, of which all but the first are indented.
 std::string paragraph(std::string_view text, std::size_t indent);
 

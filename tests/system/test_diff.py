@@ -158,6 +158,7 @@ def test_top_level_python_in_another_folder(plain):
         plain.run(sys.executable, "-S", f"source-{name}/train.py")
     found = [change for change in changes(diff(plain, "old", "new"), "host") if abs(change[1]) > 2]
     assert found == [("grew", 20, "<module>"), ("appeared", 5, "<module>")]
+    assert "Python frees most objects" in call(plain, "new@0", "@end", "--fail-above", "1GiB", status=1).stderr
 
 
 def test_findings_that_are_new_or_gone(bench):
@@ -318,7 +319,7 @@ def test_sites_are_not_matched_by_their_stand_ins(bench):
     [
         *(
             ([".", ".", f"--fail-above={limit}"], 2, "give a size")
-            for limit in ("-1", "5 parsecs", "nan", "%", "host=")
+            for limit in ("-1", "5", "5 parsecs", "nan", "%", "host=")
         ),
         ([".", ".", "--fail-above", "gpu=5%"], 2, "the space must be"),
         ([".", ".", "--at", "noon"], 2, "give peak"),

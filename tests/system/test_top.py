@@ -253,6 +253,11 @@ def test_pages_that_forks_share_count_once(plain):
     assert 0 < used < 3 * 256 * UNITS["MiB"]
 
 
+def test_the_last_view_tells_of_a_peak_that_was_freed(plain):
+    plain.run(sys.executable, "-Sc", "b'x' * (200 << 20)")
+    assert re.search(r"down from a peak of 2\d\d MiB", once(plain).stdout)
+
+
 def test_a_job_goes_on_while_an_unrecorded_launcher_does(plain):
     source = '#include <stdio.h>\n#include <stdlib.h>\nint main(void) { system("echo ready"); getchar(); }'
     plain.call("gcc", "-static", "-xc", "-", "-o", "launcher", input=source)

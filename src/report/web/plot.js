@@ -30,12 +30,12 @@ function byteTicks(top) {
 /** @param {any} target @param {number} x @param {number} y @param {string} text @param {string} classes */
 function addLabel(target, x, y, text, classes = "") {
   const width = plotted.columns.length;
-  const room = Math.max(x, width - x) - 8;
+  const room = width - 8;
   const shown = text.length * letterWidth > room ? text.slice(0, Math.floor(room / letterWidth) - 1) + "…" : text;
   const isLeft = x + 5 + shown.length * letterWidth > width;
   target.append("text")
       .attr("class", `label ${classes}`)
-      .attr("x", isLeft ? x - 5 : x + 5)
+      .attr("x", isLeft ? Math.max(x - 5, shown.length * letterWidth) : x + 5)
       .attr("y", y)
       .attr("text-anchor", isLeft ? "end" : "start")
       .text(shown);
@@ -171,7 +171,8 @@ function topOfPlot(columns) {
   const isWhole = columns.includes(chosen.book.peak);
   const most = Math.max(1024, isWhole ? chart.mostResident ?? 0 : 0, ...columns.map((point) => heights[point] ?? 0));
   const showsCapacity = chart.capacity && (chosen.toCapacity || chart.capacity < 1.6 * most);
-  return showsCapacity ? 1.14 * Math.max(most, chart.capacity ?? 0) : (chosen.book.forecast() ? 1.35 : 1.18) * most;
+  const hasLabels = chosen.book.forecast() || chosen.book.process.mishaps.length !== 0;
+  return showsCapacity ? 1.14 * Math.max(most, chart.capacity ?? 0) : (hasLabels ? 1.35 : 1.18) * most;
 }
 
 function drawPlot() {
