@@ -28,9 +28,9 @@ void choose_in_slice(std::span<const Point> points, std::size_t begin, std::size
     while (index > begin && !(points[index - 1].*flag)) --index;
     return (index > begin ? index : end) - 1;
   };
-  std::array kept{best([](const Point& point) { return std::pair(point.figure.value_or(point.total), point.asked); }),
-                  best([](const Point& point) { return std::pair(point.total, point.asked); }),
-                  best([](const Point& point) { return point.asked; }),
+  std::array kept{best(&Point::height),
+                  best([](const Point& point) { return std::pair(point.total, point.fullness()); }),
+                  best(&Point::fullness),
                   best([](const Point& point) { return -point.asked; }),
                   last(&Point::is_failure),
                   last(&Point::is_end),

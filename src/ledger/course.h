@@ -23,6 +23,8 @@ class Course {
     Bytes total = 0;
     /// The part of the total that is in allocations.
     Bytes asked = 0;
+    /// The part of that in a pool's blocks. A new segment is asked for a moment before its first block.
+    Bytes in_blocks = 0;
     /// The latest census, on the host.
     std::uint32_t census = no_id;
     bool is_failure = false;
@@ -30,6 +32,9 @@ class Course {
     bool is_end = false;
     /// Of its changes, among those of all points.
     std::size_t end = 0;
+
+    [[nodiscard]] auto fullness() const { return std::pair(asked, in_blocks); }
+    [[nodiscard]] auto height() const { return std::pair(figure.value_or(total), fullness()); }
   };
 
   void change(const Change& change) { changes_.push_back(change); }

@@ -64,6 +64,7 @@ void Timeline::add_point(BookId id, const trace::Event& event) {
                       .figure = book.figure,
                       .total = book.total,
                       .asked = book.asked,
+                      .in_blocks = book.in_blocks,
                       .is_failure = failure != nullptr && failure->is_request != 0};
   if (id == state_.host.book) {
     if (!censuses_.empty()) {

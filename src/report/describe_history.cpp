@@ -126,13 +126,13 @@ std::vector<ledger::PoolMap> plan_maps(std::span<const Point> points, std::size_
   };
   if (std::ranges::any_of(points, &Point::is_failure))
     add(points, true, [](const Point& point) { return std::pair(point.is_failure, point.time); });
-  add(points, true, [](const Point& point) { return std::pair(point.figure.value_or(point.total), point.asked); });
-  add(points, true, &Point::asked);
+  add(points, true, &Point::height);
+  add(points, true, &Point::fullness);
   add(points, true, [](const Point& point) { return std::pair(point.is_end, point.time); });
   const std::size_t stretches = count - maps.size();
   for (std::size_t index = 0; index < stretches; ++index) {
     const std::size_t begin = points.size() * index / stretches;
-    add(points.subspan(begin, points.size() * (index + 1) / stretches - begin), false, &Point::asked);
+    add(points.subspan(begin, points.size() * (index + 1) / stretches - begin), false, &Point::fullness);
   }
   return maps;
 }

@@ -215,6 +215,15 @@ def test_the_map_of_a_pool_agrees_with_the_balance(bench, show, name):
         assert page.locator("#segments i").count() > 1
 
 
+@pytest.mark.parametrize("name", ["torch_forward_hook", "torch_unbounded_cache"])
+def test_a_pools_peak_is_when_its_last_segment_has_its_block(bench, show, name):
+    page = show(bench.stored(name, PYTHON_TRACES))
+    press(page, "Peak")
+    peak = next(one for one in bench.process()["balances"] if one["driver_bytes"])
+    rows = {row["label"]: about(row["bytes"]) for row in peak["rows"]}
+    assert balance(page) == {"As nvidia-smi shows it": about(peak["driver_bytes"]), **rows, "unexplained": 0}
+
+
 def test_markup_in_names_stays_text(plain, show):
     script = plain.folder / "<b onclick=alert(2)>&amp;.py"
     script.write_text(

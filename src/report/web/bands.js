@@ -56,8 +56,9 @@ class Bands {
     for (const strand of group.flatMap((book) => book.strands)) {
       this.byStrand.set(strand, fixedBand(strand) ?? byName.get(nameOf(strand)) ?? others);
     }
-    // What came first lies lowest, so that what grows moves nothing else.
-    const coloured = named.sort((a, b) => a.since - b.since).map(({name}) => /** @type {Band} */ (byName.get(name)));
+    // What came first lies lowest and what comes and goes lies on top, so that each moves the fewest others.
+    named.sort((a, b) => Number(a.isRestless) - Number(b.isRestless) || a.since - b.since);
+    const coloured = named.map(({name}) => /** @type {Band} */ (byName.get(name)));
     /** From the bottom. */
     this.all = [overhead, others, ...coloured, unused];
   }
@@ -74,7 +75,7 @@ class Bands {
  * @param {(strand: Strand) => string} nameOf
  */
 function largestNames(group, nameOf) {
-  /** @type {Map<string, {name: string, peak: number, since: number}>} */
+  /** @type {Map<string, {name: string, peak: number, since: number, isRestless: boolean}>} */
   const found = new Map();
   for (const book of group) {
     const names = book.strands.map(nameOf);
@@ -82,7 +83,9 @@ function largestNames(group, nameOf) {
     book.layers(names.map((name) => distinct.indexOf(name)), distinct.length).forEach((bytes, index) => {
       const [name, peak] = [distinct[index], d3.max(bytes)];
       const since = book.times[bytes.findIndex((level) => level >= peak / 10)];
-      if (peak > (found.get(name)?.peak ?? 0)) found.set(name, {name, peak, since});
+      const extremes = bytes.filter((level) => level > peak / 2 || level < peak / 4);
+      const falls = extremes.filter((level, at) => level < peak / 4 && extremes[at - 1] > peak / 2).length;
+      if (peak > (found.get(name)?.peak ?? 0)) found.set(name, {name, peak, since, isRestless: falls > 3});
     });
   }
   return [...found.values()].sort((a, b) => b.peak - a.peak).slice(0, colouredBands);

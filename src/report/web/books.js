@@ -77,7 +77,7 @@ class Book {
     /** @type {number[][]} */
     this.changes = chart.points.map(([, , ...changes]) => changes);
     this.totals = this.sum(() => true);
-    this.asked = this.sum((strand) => strand.kind.role === "allocation");
+    this.asked = this.sum((strand) => strand.kind.role === "allocation" && !strand.isSegment);
     if (chart.censuses.length) this.addCensusStrands();
     this.heights = this.totals.map((total, point) => Math.max(total, this.figures[point] ?? 0));
     this.peak = this.highest(0, this.times.length);

@@ -151,7 +151,7 @@ function drawForecast(target, height) {
   const start = Math.max(...[0, 1].map((later) => book.heights[book.pointAt(forecast.from) + later] ?? 0));
   /** @param {number} time */
   const place = (time) => [x(time), y(start + forecast.rate * (time - forecast.from))];
-  const atTop = forecast.from + Math.max(y.domain()[1] - start, 0) / forecast.rate;
+  const atTop = forecast.from + Math.max(y.invert(labelRow(0) + 6) - start, 0) / forecast.rate;
   const [from, to] = [Math.max(forecast.from, view[0]), Math.min(forecast.to, view[1], atTop)];
   const mark = target.append("g").attr("class", "forecast");
   if (to > from) addLine(mark, place(from), place(to));
