@@ -176,11 +176,19 @@ std::string complaint(const CLI::App& app, const std::vector<std::string>& words
   return std::string(error.what()) + ". See --help.";
 }
 
-int dispatch(std::vector<std::string> words) {
-  if (!words.empty() && words.front() == "help") {
-    words.erase(words.begin());
-    words.emplace_back("--help");
-  }
+/// `help run` is `run --help`.
+std::vector<std::string> with_help_as_option(std::vector<std::string> words) {
+  if (words.empty() || words.front() != "help") return words;
+  words.erase(words.begin());
+  words.emplace_back("--help");
+  return words;
+}
+
+void fit_text(bool is_run, bool goes_to_file) {
+  if (!goes_to_file) report::fit_paragraphs_to(is_run ? STDERR_FILENO : STDOUT_FILENO);
+}
+
+int dispatch(const std::vector<std::string>& words) {
   CLI::App app("Accounts for the GPU and host memory of an unmodified program: who holds it, and why.", "tallymem");
   app.set_version_flag("--version", "tallymem " TALLYMEM_VERSION);
   app.require_subcommand(0, 1);
@@ -218,8 +226,7 @@ int dispatch(std::vector<std::string> words) {
     return *run ? run_failure_status : usage_status;
   }
 
-  if (report_options.output.empty() && diff_options.output.empty())
-    report::fit_paragraphs_to(*run ? STDERR_FILENO : STDOUT_FILENO);
+  fit_text(run->parsed(), !report_options.output.empty() || !diff_options.output.empty());
   try {
     if (*run && run_options.command.empty())
       throw Error("name the program to run: tallymem run [OPTIONS] [--] PROGRAM [ARG...]");
@@ -250,7 +257,7 @@ int dispatch(std::vector<std::string> words) {
 }  // namespace tallymem::cli
 
 int main(int count, char** words) try {
-  return tallymem::cli::dispatch({words + std::min(count, 1), words + count});
+  return tallymem::cli::dispatch(tallymem::cli::with_help_as_option({words + std::min(count, 1), words + count}));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "tallymem: %s\n", error.what());
   return tallymem::cli::failure_status;

@@ -61,7 +61,7 @@ def test_a_leak_is_found_in_a_program_without_libdl_or_libpthread(plain, built, 
 
 
 def test_the_free_blocks_of_the_main_arena_are_read(plain, built):
-    plain.run(built / "alone", status=7)
+    plain.run(built / "alone", "waits", status=7)
     (arena,) = plain.process("end")["host"]["balance"]["arenas"]
     assert 31 * MiB < arena["trimmable_bytes"] < 33 * MiB
 

@@ -303,7 +303,7 @@ def test_a_peak_of_one_event_in_half_a_million_is_kept_and_drawn(bench, show):
 
 
 def test_a_page_of_very_many_ranks_is_thinned_to_fit(bench, show):
-    bench.run(BUILD / "benchmarks/long_trace", "2000", "1", "100")
+    bench.recording("exact").run(BUILD / "benchmarks/long_trace", "2000", "1", "100")
     peak = bench.process()["devices"][0]["observed_bytes"]
     (run,) = bench.trace.iterdir()
     for copy in range(1100):

@@ -17,7 +17,7 @@ void* filled(void* block, int bytes) { return std::memset(block, 1, bytes); }
 
 }  // namespace
 
-int main() {
+int main(int count, char** /*words*/) {
   const struct sigaction action{{[](int) { handled = handled + 1; }}};
   sigaction(SIGUSR1, &action, nullptr);
   std::signal(SIGUSR2, action.sa_handler);
@@ -30,6 +30,6 @@ int main() {
     usleep(12'000);
   }
   for (int index = 0; index < 511; ++index) std::free(blocks[index]);
-  usleep(100'000);  // so that no census that began among those is the last
+  if (count > 1) usleep(100'000);  // so that no census that began among those is the last
   _exit(handled == 2 && close(0) == 0 && close(0) == -1 ? 7 : 1);
 }
