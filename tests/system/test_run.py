@@ -118,10 +118,15 @@ def test_the_signal_mask_ignored_signals_and_descriptors_are_inherited(bench):
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1})
         os.close(0)
 
+    def without_libcs_own(text):
+        """Before glibc 2.34, libpthread takes signals 32 and 33 before any code of a command runs."""
+        return re.sub(r"(?<=SigIgn:\t)\w+", lambda mask: hex(int(mask[0], 16) & ~(3 << 31)), text)
+
     with open(os.devnull) as extra:
         options = {"preexec_fn": arrange, "pass_fds": [extra.fileno()]}
         for command in (["grep", "^Sig[BIC]", "/proc/self/status"], ["ls", "/proc/self/fd"]):
-            assert bench.run(*command, **options).stdout == bench.call(*command, **options).stdout
+            recorded, alone = (without_libcs_own(how(*command, **options).stdout) for how in (bench.run, bench.call))
+            assert recorded == alone
 
 
 def test_a_pipe_closes_when_the_program_closes_it(bench):
