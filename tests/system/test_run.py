@@ -120,6 +120,8 @@ def test_the_signal_mask_ignored_signals_and_descriptors_are_inherited(bench):
 
     def without_libcs_own(text):
         """Before glibc 2.34, libpthread takes signals 32 and 33 before any code of a command runs."""
+        if os.environ.get("TALLYMEM_BUILD_GLIBC", "2.34") >= "2.34":
+            return text
         return re.sub(r"(?<=SigIgn:\t)\w+", lambda mask: hex(int(mask[0], 16) & ~(3 << 31)), text)
 
     with open(os.devnull) as extra:
