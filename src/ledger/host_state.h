@@ -80,7 +80,7 @@ struct HostState {
   double released = 0;
   trace::Nanoseconds first_event = 0;
   trace::Nanoseconds last_event = 0;
-  /// When the process began a census of itself.
+  /// When the process came to the census at its exit, which is empty if other threads still ran.
   trace::Nanoseconds exit_began = 0;
   SiteId last_site = no_id;
   /// How often a runtime's collector has been seen to have run.

@@ -15,7 +15,7 @@ add_library(recorder SHARED
   opencl/call.cpp opencl/devices.cpp opencl/hooks.cpp
   pools/autograd.cpp pools/blocks.cpp pools/cupy.cpp pools/torch.cpp
   python/api.cpp python/frames.cpp python/graph.cpp python/look.cpp python/moments.cpp python/steps.cpp
-  python/tensors.cpp
+  python/tensors.cpp python/waiters.cpp
   sycl/buffers.cpp
   overwrite/driver_heap.cpp overwrite/search.cpp overwrite/variables.cpp)
 target_include_directories(recorder PRIVATE ..)

@@ -246,6 +246,8 @@ int main(int count, char** words) {
        {"pool", pool},
        {"falls_back", [] { _exit(std::malloc(MiB << 30) == nullptr && std::malloc(MiB) != nullptr ? 1 : 0); }},
        {"until_told", until_told},
+       {"leaves_a_thread", [] { linger(), filled(64 * MiB), std::thread(pause).detach(); }},
+       {"joins_its_thread", [] { linger(), filled(64 * MiB), std::thread(getpid).join(); }},
        {"overflowed", [] { _exit(std::malloc(-std::strlen("four")) == nullptr ? 1 : 0); }}},
       count, words);
 }

@@ -1,6 +1,8 @@
 """The host's books against resident memory."""
 
+import signal
 import time
+from pathlib import Path
 
 import pytest
 from harness import PROGRAMS, MiB, host_rows, only, problems, wait_until
@@ -13,6 +15,10 @@ def observe(plain, program, censuses=1, **options):
         printed, errors = started.communicate(timeout=60)
     assert started.returncode == 0, errors
     return plain.report(f"{moment + 0.001:.3f}"), printed
+
+
+def state_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
 
 
 def in_mebibytes(process):
@@ -33,6 +39,24 @@ def test_each_part_of_resident_memory_has_its_row(plain, preload):
 def test_what_no_hook_saw_is_unexplained(plain):
     plain.run("on_host", "unseen")
     assert in_mebibytes(plain.process("end"))["unexplained"] == pytest.approx(32, abs=1)
+
+
+@pytest.mark.parametrize(("program", "has_census"), [("joins_its_thread", True), ("leaves_a_thread", False)])
+def test_no_census_at_the_exit_gives_other_threads_time_to_use_what_was_destroyed(plain, program, has_census):
+    with plain.start("on_host", program) as started:
+        child = plain.process()["pid"]
+        started.send_signal(signal.SIGSTOP)  # so that `run` takes none of its own
+        try:
+            wait_until(lambda: state_of(started.pid) == "T")
+            started.stdin.close()
+            wait_until(lambda: state_of(child) == "Z")
+        finally:
+            started.send_signal(signal.SIGCONT)
+        assert started.wait(timeout=60) == 0
+    process = plain.process("end")
+    assert (process["ended"], in_mebibytes(process)["heap"]) == ("exit", pytest.approx(64, abs=2))
+    assert process["host"]["resident_peak_bytes"] > 64 * MiB
+    assert (process["host"]["balance"]["resident_bytes"] is not None) == has_census
 
 
 @pytest.mark.parametrize("mode", ["sampled", "exact"])

@@ -73,6 +73,12 @@ def test_threads_that_outlive_the_interpreter_do_no_harm(plain, python):
     assert plain.process()["ended"] == "exit"
 
 
+@pytest.mark.parametrize("mode", ["sampled", "exact"])
+def test_threads_that_were_kept_from_the_lock_may_wake_after_the_interpreter_has_ended(plain, python, mode):
+    plain.recording(mode).run(python, PROGRAMS / "late_waker.py")
+    assert plain.process()["ended"] == "exit"
+
+
 def test_a_backward_pass_leads_to_the_forward_line_and_a_graph_to_its_variable(plain, python):
     need(python, "torch")
     source = PROGRAMS / "with_autograd.py"

@@ -84,6 +84,12 @@ class File {
     return sys(SYS_pread64, descriptor_, room.data(), room.size(), offset) == static_cast<long>(room.size());
   }
 
+  /// The next of a folder's entries, as `dirent64`s. Empty past the last.
+  [[nodiscard]] std::span<const char> entries(std::span<char> room) const {
+    return room.first(
+        static_cast<std::size_t>(std::max(0L, sys(SYS_getdents64, descriptor_, room.data(), room.size()))));
+  }
+
   /// Fills the range with zeros, so that a full disk is an error here and not a SIGBUS later, and maps it shared.
   /// Its first `kept` bytes stay. A forked child does not inherit the mapping. Returns its address or a negated errno.
   [[nodiscard]] long map_new(std::uint64_t offset, std::size_t size, std::size_t kept = 0) const;

@@ -58,6 +58,8 @@ bool bind(const LoadedModule& interpreter) {
   function(api.restore_error, "PyErr_Restore");
   set(api.code_type, variable_of(interpreter, "PyCode_Type"));
   function(api.at_very_end, "Py_AtExit");
+  function(api.get_allocator, "PyMem_GetAllocator");
+  function(api.set_allocator, "PyMem_SetAllocator");
   set(api.module_type, variable_of(interpreter, "PyModule_Type"));
   set(api.none, variable_of(interpreter, "_Py_NoneStruct"));
   set(api.builtins, variable_of(interpreter, "PyImport_Inittab"));

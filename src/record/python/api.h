@@ -19,6 +19,13 @@ struct Builtin {
   Object* (*initialise)();
 };
 
+/// PyMemAllocatorEx.
+struct Allocator {
+  void* context;
+  void* acquire[3];
+  void (*free)(void* context, void* block);
+};
+
 struct Api {
   Layout layout;
   const char* (*version)();
@@ -46,6 +53,8 @@ struct Api {
   void (*fetch_error)(Object**, Object**, Object**);
   void (*restore_error)(Object*, Object*, Object*);
   int (*at_very_end)(void (*)());
+  void (*get_allocator)(int domain, Allocator*);
+  void (*set_allocator)(int domain, Allocator*);
   Type* code_type;
   Type* module_type;
   Object* none;

@@ -8,6 +8,7 @@
 #include "record/python/backend.h"
 #include "record/python/moments.h"
 #include "record/python/steps.h"
+#include "record/python/waiters.h"
 #include "record/route/redirect.h"
 #include "record/stack/runtimes.h"
 
@@ -147,6 +148,7 @@ void on_unload() {
   is_present = has_looked = false;
   next_reading = ~std::uint64_t{0};
   await_readers();
+  forget_spared_state();
   ++generation;
 }
 

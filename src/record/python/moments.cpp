@@ -9,6 +9,7 @@
 #include "record/python/frames.h"
 #include "record/python/graph.h"
 #include "record/python/look.h"
+#include "record/python/waiters.h"
 #include "record/stack/runtimes.h"
 #include "trace/proc_text.h"
 
@@ -125,6 +126,7 @@ Object* at_exit(Object* /*self*/, Object* /*arguments*/) {
   const KeepErrno keep;
   on_end();
   read_only(api.own_thread());
+  spare_state_for_waiters();
   api.keep(api.none);
   return api.none;
 }
