@@ -54,15 +54,26 @@ struct Pass {
     balances = ledger::balances_at(ledger.state(), at.moment == At::Moment::peak  ? ledger::Moment::peak
                                                    : at.moment == At::Moment::end ? ledger::Moment::teardown
                                                                                   : ledger::Moment::failure);
+    if (at.moment != At::Moment::end || census != Replayer::Census::current) return;
+    // An earlier census may have come while the program was giving its memory back.
+    if (has_host_changed() || (image.ending == trace::Ending::exit && !ledger.state().host.has_exit_census()))
+      drop_census();
+  }
+
+  [[nodiscard]] bool has_host_changed() const {
+    const ledger::State& state = ledger.state();
+    const ledger::BookId host = state.host.book;
+    return host != ledger::no_id && std::abs(state.books[host].total - balances[host].total) > slight_change;
+  }
+
+  void drop_census() {
+    const ledger::State& state = ledger.state();
+    if (state.host.book != ledger::no_id) balances[state.host.book] = ledger::host_balance_now(state);
   }
 
   void take_balances(trace::Nanoseconds when, Replayer::Census census) {
-    const ledger::State& state = ledger.state();
-    balances = ledger::balances_now(state);
-    if (const ledger::BookId host = state.host.book;
-        census == Replayer::Census::current && host != ledger::no_id &&
-        std::abs(state.books[host].total - balances[host].total) > slight_change)
-      balances[host] = ledger::host_balance_now(state);
+    balances = ledger::balances_now(ledger.state());
+    if (census == Replayer::Census::current && has_host_changed()) drop_census();
     for (ledger::Balance& balance : balances) balance.time = balance.residence ? balance.time : when;
   }
 };

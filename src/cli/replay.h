@@ -28,8 +28,8 @@ struct Replayed {
 /// Replays the images of some runs side by side, one on each core.
 class Replayer {
  public:
-  /// The host's balance at a given second is that of the last census, which tells more, unless it has changed by much
-  /// since; or unless it has changed at all, to speak of.
+  /// The host's balance at a given second or the end is that of the last census, which tells more, unless it has
+  /// changed by much since; or unless it has changed at all, to speak of, as an exit may do.
   enum class Census { recent, current };
 
   Replayer(std::span<const trace::Run> runs, symbols::Resolver& resolver, Census census = Census::recent);

@@ -60,13 +60,15 @@ Amount total_in(const Stocks& stocks, Space space) {
 struct Basis {
   bool has_resident = true;
   bool has_rows = true;
+  bool lacks_census = false;
 
   void admit(const Process* process, Moment moment) {
     if (process == nullptr) return;
     // What is resident in a fork is mostly its parent's.
     if (process->image.header.host.is_forked != 0) has_resident = has_rows = false;
-    if (process->stocks.empty() && !process->census) return;
-    has_resident &= moment == Moment::peak || process->census;
+    if (process->stocks.empty() && !process->has_moment && moment != Moment::end) return;
+    lacks_census |= moment != Moment::peak && !process->census;
+    has_resident &= !lacks_census;
     has_rows &= process->census && process->census->figure >= process->census->allocated;
   }
 };
@@ -187,6 +189,7 @@ Comparison compare(const Side& before, const Side& after) {
     Basis basis;
     basis.admit(pair.before, before.at.moment);
     basis.admit(pair.after, after.at.moment);
+    pair.lacks_census = basis.lacks_census;
     const auto old_totals = old.take(pair.before, before.at.moment, basis);
     const auto new_totals = now.take(pair.after, after.at.moment, basis);
     for (std::size_t space = 0; space < trace::space_count; ++space)

@@ -42,6 +42,8 @@ struct ProcessChange {
   const Process* before = nullptr;
   const Process* after = nullptr;
   Totals totals;
+  /// On one side or both, so that its host's totals are of what was allocated.
+  bool lacks_census = false;
 
   [[nodiscard]] const trace::Image& image() const { return (after != nullptr ? after : before)->image; }
 };

@@ -26,6 +26,15 @@ bool is_chief(const Process& process, const Side& side) {
          all_of(side.processes, [&](const Process& other) { return other.resident_peak <= process.resident_peak; });
 }
 
+/// A small process, such as a shell, has little to leave out.
+bool leaves_resident_out(const ProcessChange& pair) {
+  constexpr Bytes least = 16 << 20;
+  const auto is_large = [](const Process* process) {
+    return process != nullptr && records_host(*process) && process->resident_peak >= least;
+  };
+  return pair.lacks_census && (is_large(pair.before) || is_large(pair.after));
+}
+
 /// Why a side may have stopped short of where the other got to, or nothing.
 std::string shortfall(const Comparison& comparison, bool is_before) {
   const Side& side = is_before ? comparison.before : comparison.after;
@@ -88,6 +97,13 @@ std::vector<Doubt> doubts_about(const Comparison& comparison) {
   if (after.at.moment == Moment::end && before.at.moment != Moment::end &&
       any_of(after.processes, &Process::runs_python)) {
     doubts.push_back({.text = "Python frees most objects before its end. To see what grew, compare with @peak.",
+                      .may_feign = false});
+  }
+  if (any_of(comparison.processes, leaves_resident_out)) {
+    doubts.push_back({.space = Space::host,
+                      .text = "A process's resident memory was not measured at that moment, so only what it had "
+                              "allocated on the host is compared.",
+                      .may_hide = false,
                       .may_feign = false});
   }
   if (!have_same_names(before, after)) {

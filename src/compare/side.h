@@ -46,6 +46,8 @@ struct Process {
   std::optional<ledger::Residence> census;
   Bytes allocated_peak = 0;
   Bytes resident_peak = 0;
+  /// Its host has a balance at that moment, if only an empty one.
+  bool has_moment = true;
   bool is_complete = true;
   bool uses_device = false;
   bool has_figure = false;

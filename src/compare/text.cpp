@@ -43,6 +43,7 @@ std::string moment_text(const report::At& at) {
 }
 
 bool is_problem(const findings::Finding* finding) { return finding->severity == findings::Severity::problem; }
+bool is_empty(const Change& change) { return change.before.bytes == 0 && change.after.bytes == 0; }
 
 class DiffText {
  public:
@@ -52,12 +53,14 @@ class DiffText {
     headline();
     findings("New", comparison_.new_findings);
     findings("Gone", comparison_.gone_findings);
-    text_ += '\n';
-    row("before", "after", "change", "");
+    if (!std::ranges::all_of(comparison_.totals, is_empty)) {
+      text_ += '\n';
+      row("before", "after", "change", "");
+    }
     const auto changed = std::ranges::count_if(comparison_.totals, &Change::is_sure);
     for (std::size_t space = 0; space < trace::space_count; ++space) {
       const Change& total = comparison_.totals[space];
-      if (total.before.bytes == 0 && total.after.bytes == 0) continue;
+      if (is_empty(total)) continue;
       row(total, space_titles[space]);
       entries(space, total.is_sure() ? std::max<std::size_t>(entries_in_all / changed, 3) : 3);
       processes(space);
@@ -138,7 +141,7 @@ class DiffText {
   void processes(std::size_t space) {
     std::vector<const ProcessChange*> users;
     for (const ProcessChange& process : comparison_.processes) {
-      if (process.totals[space].before.bytes != 0 || process.totals[space].after.bytes != 0) users.push_back(&process);
+      if (!is_empty(process.totals[space])) users.push_back(&process);
     }
     const std::size_t count = users.size();
     std::erase_if(users, [&](const ProcessChange* user) { return !user->totals[space].is_sure(); });

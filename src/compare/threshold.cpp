@@ -94,7 +94,9 @@ Verdict judge(const Comparison& comparison, std::span<const Threshold> threshold
   if (is_named(trace::Space::device) && std::ranges::none_of(comparison.after.processes, &Process::uses_device))
     verdict.obstacles.emplace_back("No use of a GPU was seen on either side.");
   const Change& host = comparison.totals[static_cast<std::size_t>(trace::Space::host)];
-  if (is_named(trace::Space::host) && host.before.bytes == 0 && host.after.bytes == 0)
+  // A program may well have freed all that was recorded.
+  if (is_named(trace::Space::host) && host.before.bytes == 0 && host.after.bytes == 0 &&
+      std::ranges::none_of(comparison.after.processes, &Process::has_moment))
     verdict.obstacles.emplace_back("Neither side has a figure for the host at that moment.");
   return verdict;
 }

@@ -14,7 +14,7 @@ std::optional<Moment> kept_as(const State& state, BookId id, std::optional<Momen
   if (id == state.host.book && moment.value_or(Moment::teardown) == Moment::teardown) {
     const std::optional<Residence>& last = state.host.last;
     const bool is_recent = last && std::abs(book.total - last->allocated) <= allowed_drift(last->figure);
-    return is_recent ? std::optional(Moment::teardown) : std::nullopt;
+    return is_recent && !state.host.lacks_exit_census() ? std::optional(Moment::teardown) : std::nullopt;
   }
   return moment && book.moments[static_cast<std::size_t>(*moment)].serial != 0 ? moment : std::nullopt;
 }

@@ -33,7 +33,8 @@ struct Balance {
   }
 };
 
-/// Every book as it stands. The host's is as at its last census, here and at the end, unless it has changed much since.
+/// Every book as it stands. The host's is as at its last census, here and at the end, unless it has changed much since
+/// or the process has gone without one at its exit.
 std::vector<Balance> balances_now(const State& state);
 
 /// The host's book as it stands, however recent its last census, and so with no figure. There must be such a book.

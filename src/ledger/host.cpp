@@ -130,6 +130,8 @@ void Host::note_made(const Holding& holding) {
 }
 
 void Host::count(const trace::Region& region) {
+  // One of `run`'s that ends after the exit's own may have begun before it.
+  if (host_.exit_began != 0) return;
   // `run` and the recorder may each be in the middle of one, and the first may have been cut short.
   if (std::exchange(host_.counted_at, region.head.time) != region.head.time) host_.counted.clear();
   if (region.area < trace::Area::end) {

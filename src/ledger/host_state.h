@@ -106,6 +106,11 @@ struct HostState {
   Bytes resident = 0;
   Bytes allocated_then = 0;
   KernelKill kill = KernelKill::none;
+
+  /// Neither holds of a process that was killed, is running, or was too large to take one.
+  [[nodiscard]] bool has_exit_census() const { return exit_began != 0 && last && last->time == exit_began; }
+  [[nodiscard]] bool lacks_exit_census() const { return exit_began != 0 && !has_exit_census(); }
+
   friend bool operator==(const HostState&, const HostState&) = default;
 };
 

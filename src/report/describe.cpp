@@ -90,6 +90,7 @@ void add_census(Balance& balance, std::map<ledger::Kind, Row>& rows, const ledge
     ++balance.smaller_sites;
   }
   if (!from.residence) return;
+  balance.is_census_at_exit = subject.state.host.has_exit_census();
   for (const auto& [kind, bytes] : from.residence->rows) {
     rows[kind].amount = {bytes};
     balance.explained += bytes;

@@ -83,6 +83,7 @@ struct Balance {
   /// On the host, where there is a figure. The arena with the most free comes first.
   std::vector<Arena> arenas;
   std::vector<findings::Reclaimable> reclaimable;
+  bool is_census_at_exit = false;
 
   [[nodiscard]] std::optional<Bytes> unexplained() const {
     return figure ? std::optional(*figure - explained) : std::nullopt;

@@ -45,9 +45,10 @@ class Tables : Page {
   [[nodiscard]] std::string moment(const Balance& balance) const {
     constexpr const char* moments[] = {"its peak", "the end", "the failure"};
     if (report_.at.moment == At::Moment::second) return "at " + seconds_text(report_.at.seconds);
-    const bool is_census =
-        balance.space == trace::Space::host && balance.figure && report_.at.moment == At::Moment::peak;
-    return fmt::format("{} {} ({})", is_census ? "near" : "at", moments[static_cast<int>(report_.at.moment)],
+    const bool is_near =
+        balance.space == trace::Space::host && balance.figure &&
+        (report_.at.moment == At::Moment::peak || (report_.at.moment == At::Moment::end && !balance.is_census_at_exit));
+    return fmt::format("{} {} ({})", is_near ? "near" : "at", moments[static_cast<int>(report_.at.moment)],
                        seconds_text(balance.seconds));
   }
 

@@ -89,6 +89,19 @@ void on_the_least_stack() {
   pthread_join(thread, nullptr);
 }
 
+/// As a crash handler may, on what the signal has left of a small alternate stack.
+void exits_with_little_stack_left() {
+  constexpr std::size_t page = 4096, left = 2000;
+  churn(10);
+  auto* guard = static_cast<char*>(mmap(nullptr, 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  EXPECT(mprotect(guard + page, page, PROT_READ | PROT_WRITE) == 0);
+  ucontext_t context;
+  getcontext(&context);
+  context.uc_stack = {.ss_sp = guard + page, .ss_size = left};
+  makecontext(&context, reinterpret_cast<void (*)()>(_exit), 1, 0);
+  EXPECT(setcontext(&context) == 0);
+}
+
 [[gnu::noinline]] void churn_small() {
   for (int round = 0; round < 100; ++round) std::free(std::malloc(64));
 }
@@ -191,6 +204,7 @@ int main(int count, char** words) {
                     {"forks_among_busy_threads", forks_among_busy_threads},
                     {"maps_in_a_handler", maps_in_a_handler},
                     {"on_the_least_stack", on_the_least_stack},
+                    {"exits_with_little_stack_left", exits_with_little_stack_left},
                     {"on_stacks_that_shrink", on_stacks_that_shrink},
                     {"maps_while_a_thread_is_stopped", maps_while_a_thread_is_stopped},
                     {"fills_a_hole_that_it_made", fills_a_hole_that_it_made},

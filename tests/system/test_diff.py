@@ -201,6 +201,46 @@ def test_a_moment_on_the_host_is_not_that_of_an_earlier_census(bench):
     assert changes(found, "host") == [("appeared", 4, "work")]
 
 
+@pytest.mark.parametrize("leaves", ["a thread", "over a gibibyte"])
+def test_the_end_on_the_host_is_not_that_of_an_earlier_census(bench, leaves):
+    kept, last = (128, "pthread_create(&thread, 0, (void*)pause, 0)") if leaves == "a thread" else (1100, "")
+    body = f"""#include <pthread.h>
+    pthread_t thread;
+    void last(void) {{ held = malloc(4 * MiB); {last}; }}
+    void work(void) {{
+      held = memset(malloc({kept} * MiB), 1, {kept} * MiB);
+      write(1, "ready\\n", 6), read(0, &count, 1);
+      last();
+    }}"""
+    with bench.start(build(bench, "app", body)) as job:
+        counted = bench.await_censuses()
+        job.communicate()
+    found = diff(bench, f"trace@{counted}", "@end")
+    assert changes(found, "host") == [("appeared", 4, "last")]
+
+
+def test_an_end_with_no_census_and_no_block_is_not_set_against_resident_memory(plain):
+    (plain.folder / "app.c").write_text("""#include <pthread.h>
+    #include <stdlib.h>
+    #include <string.h>
+    #include <unistd.h>
+    char table[64 << 20], stack[1 << 20];
+    int main(void) {
+      pthread_t thread;
+      pthread_attr_t own_stack;
+      memset(table, 1, sizeof table), free(malloc(64 << 20));
+      pthread_attr_init(&own_stack), pthread_attr_setstack(&own_stack, stack, sizeof stack);
+      if (getenv("THREAD")) pthread_create(&thread, &own_stack, (void*)pause, 0);
+    }""")
+    plain.call("gcc", "-fno-builtin", "app.c", "-o", "app")
+    for name, env in ("threaded", {"THREAD": 1}), ("alone", {}):
+        plain.trace = plain.folder / name
+        plain.run("./app", env=env)
+    found = diff(plain, "threaded", "alone", "--at", "end", "--fail-above", "host=16MiB")
+    assert ["only what it had allocated" in note for note in found["notes"]] == [True]
+    assert diff(plain, "alone", "alone", "--at", "end")["totals"]["host"]["after_bytes"] > 64 * MiB
+
+
 def test_limits_as_people_type_them(bench):
     record(bench, "old", "void work(void) { TAKE(340); }")
     record(bench, "new", "void work(void) { TAKE(404); }")

@@ -38,6 +38,7 @@ def test_each_part_of_resident_memory_has_its_row(plain, preload):
 
 def test_what_no_hook_saw_is_unexplained(plain):
     plain.run("on_host", "unseen")
+    assert "The host at the end" in plain.text("--at", "end")
     assert in_mebibytes(plain.process("end"))["unexplained"] == pytest.approx(32, abs=1)
 
 
@@ -54,6 +55,8 @@ def test_no_census_at_the_exit_gives_other_threads_time_to_use_what_was_destroye
             started.send_signal(signal.SIGCONT)
         assert started.wait(timeout=60) == 0
     process = plain.process("end")
+    assert ("still had other threads at its exit" in plain.text("--at", "end")) != has_census
+    assert "other threads" not in plain.text()
     assert (process["ended"], in_mebibytes(process)["heap"]) == ("exit", pytest.approx(64, abs=2))
     assert process["host"]["resident_peak_bytes"] > 64 * MiB
     assert (process["host"]["balance"]["resident_bytes"] is not None) == has_census
@@ -71,6 +74,14 @@ def test_free_heap_is_told_by_arena_with_what_malloc_trim_gives_back(plain, mode
     slack = only(report, "slack", space="host", severity="note")
     assert slack["bytes"] == pytest.approx(120 * MiB, rel=0.03)
     assert "MALLOC_ARENA_MAX" in slack["remedy"]
+
+
+def test_the_last_census_of_a_killed_process_is_only_near_its_end(plain):
+    with plain.start("on_host", "holes") as started:
+        plain.await_censuses()
+        started.terminate()
+        started.wait(timeout=60)
+    assert "The host near the end" in plain.text("--at", "end")
 
 
 def test_holes_that_are_smaller_than_a_page_are_not_promised_to_malloc_trim(plain):

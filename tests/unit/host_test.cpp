@@ -44,11 +44,15 @@ struct OnHost : Diagnosed {
   }
 
   /// Gives the resident size at the peak.
-  Bytes census(Bytes resident) {
+  Bytes census(Bytes resident, trace::Area end = trace::Area::end) {
     tell(trace::Region{.resident = static_cast<std::uint64_t>(resident), .area = trace::Area::files});
     time -= tick;
-    tell(trace::Region{.area = trace::Area::end});
+    tell(trace::Region{.area = end});
     return state().host.at_peak.value_or(ledger::Residence{}).figure;
+  }
+
+  [[nodiscard]] ledger::Balance end() const {
+    return ledger::balances_at(state(), ledger::Moment::teardown).at(state().host.book);
   }
 
   bool grew_until_the_kernel_killed_it() {
@@ -312,6 +316,24 @@ TEST_F(OnHost, ThePeakMovesToACensusWithFarMoreResidentAndHardlyLessAllocated) {
   for (std::size_t index = 1; index < 12; ++index) release(keys[index], Layer::heap);
   EXPECT_EQ(census(205 * MiB), 190 * MiB);
   EXPECT_EQ(census(207 * MiB), 207 * MiB);
+}
+
+TEST_F(OnHost, AnEarlierCensusIsNotTheEndOfAProcessThatWentWithoutOneAtItsExit) {
+  rise(100, millisecond);
+  census(110 * MiB);
+  rise(3, millisecond);
+  EXPECT_EQ(end().figure, 110 * MiB);
+  EXPECT_EQ(end().total, 100 * MiB);
+  tell(trace::Region{.area = trace::Area::end_at_exit});
+  EXPECT_EQ(end().figure, std::nullopt);
+  EXPECT_EQ(end().total, 103 * MiB);
+}
+
+TEST_F(OnHost, ACensusThatWasUnderWayDoesNotDisplaceTheExitsOwn) {
+  rise(100, millisecond);
+  census(110 * MiB, trace::Area::end_at_exit);
+  census(104 * MiB);
+  EXPECT_EQ(end().figure, 110 * MiB);
 }
 
 TEST_F(OnHost, PagesAreThoseOfASimpleModelAlsoAfterReloading) {

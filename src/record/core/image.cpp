@@ -28,7 +28,8 @@ bool has_withdrawn;
 std::atomic<long> starting_thread;
 
 std::uint64_t resident_peak() {
-  char room[2048];
+  // Not on the stack: a signal handler may call _exit on a small one.
+  static char room[2048];
   return trace::status_bytes(File("/proc/self/status", O_RDONLY).read(room), "VmHWM:");
 }
 

@@ -60,7 +60,7 @@ void on_exit() {
     return;
   }
   Lane* lane = lane_to_acquire();
-  if (lane == nullptr) return;
+  if (lane == nullptr || !is_small()) return;
   const Busy busy(*lane);
   const auto write = [lane, time = now()](trace::Region region) {
     region.head.time = time;
@@ -68,7 +68,6 @@ void on_exit() {
   };
   // The program's objects are destroyed by now. Threads that it has left running would have the time to use them.
   if (!is_last_thread()) return write({.area = trace::Area::end_at_exit});
-  if (!is_small()) return;
   const ThisProcess process;
   if (census::Census(process, room, image.header->host.heap, effort, write).take())
     write({.area = trace::Area::end_at_exit});
