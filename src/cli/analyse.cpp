@@ -52,7 +52,6 @@ report::Report analyse(std::span<const trace::Run> runs, const report::At& at, s
     result.process = report::describe_process(image, subject, balances, run.info.started);
     result.process.run = replayer.run_of(number);
     result.notes.add_process(run, result.process, subject.dictionary, is_damaged);
-    if (at.moment == report::At::Moment::end) result.notes.add_end(subject.state.host);
     result.versions =
         report::describe_versions(result.process, result.examination.findings, subject.dictionary, symbols);
     if (timeline == nullptr) return;

@@ -194,7 +194,8 @@ Process describe_process(const trace::Image& image, const findings::Subject& sub
                   .complete = state.complete,
                   .peaks = state.peaks,
                   .host_limit = state.host.job_limit,
-                  .allocated_peak = state.host.most_allocated};
+                  .allocated_peak = state.host.most_allocated,
+                  .lacks_exit_census = state.host.lacks_exit_census()};
   process.resident_peak = std::max(state.host.most_resident, static_cast<Bytes>(image.header.resident_peak));
   Bytes& on_host = process.peaks[static_cast<std::size_t>(trace::Space::host)];
   on_host = std::max(on_host, process.resident_peak);

@@ -119,13 +119,6 @@ void Notes::add_process(const trace::Run& run, const Process& process, const tra
   add_sites(process);
 }
 
-void Notes::add_end(const ledger::HostState& host) {
-  if (!host.lacks_exit_census()) return;
-  notes_.emplace(Weight::figure,
-                 "A process still had other threads at its exit, so its resident memory was not measured then, and its "
-                 "end shows what was allocated. --at SECONDS shows an earlier moment.");
-}
-
 void Notes::add_sites(const Process& process) {
   const auto add_module = [this](const Site& site) {
     if (site.origin.own.empty() || site.origin.own.front().line != 0) return;

@@ -14,8 +14,6 @@ class Notes {
   void add_run(const trace::Run& run, const trace::SymbolTable& symbols);
   void add_process(const trace::Run& run, const Process& process, const trace::Dictionary& dictionary,
                    bool events_damaged);
-  /// For a report on the end.
-  void add_end(const ledger::HostState& host);
   void merge(Notes& other);
   [[nodiscard]] std::vector<std::string> sentences() const;
 

@@ -227,6 +227,12 @@ class Tables : Page {
       return;
     each(processes, std::min(limits_.tables, max_host_tables),
          [this](const Process* process) { table(*process, *process->host); });
+    if (report_.at.moment != At::Moment::end || std::ranges::none_of(report_.processes, &Process::lacks_exit_census))
+      return;
+    blank();
+    line(0,
+         "A process still had other threads at its exit, so its resident memory was not measured then. --at SECONDS "
+         "shows an earlier moment.");
   }
 
   std::vector<std::pair<const Process*, const Balance*>> tables_;
