@@ -7,8 +7,8 @@ add_library(recorder SHARED
   cuda/array_size.cpp cuda/call.cpp cuda/exports.cpp cuda/graphs.cpp cuda/hooks.cpp cuda/internals.cpp
   cuda/look_up.cpp cuda/meter.cpp cuda/places.cpp cuda/pools.cpp cuda/room.cpp
   fault/handler.cpp fault/witness.cpp
-  host/backing.cpp host/call.cpp host/chosen.cpp host/exit.cpp host/heap.cpp host/mappings.cpp host/sampler.cpp
-  host/start.cpp
+  host/backing.cpp host/call.cpp host/chosen.cpp host/exit.cpp host/heap.cpp host/mappings.cpp
+  host/other_threads.cpp host/sampler.cpp host/start.cpp
   julia/frames.cpp
   library/calls.cpp library/describe.cpp library/hooks.cpp library/objects.cpp library/trampoline.cpp
   nvtx/ranges.cpp

@@ -125,7 +125,7 @@ struct Process {
   /// The most that it had allocated on the host at once, and resident.
   Bytes allocated_peak = 0;
   Bytes resident_peak = 0;
-  /// Since other threads still lived.
+  /// Since other threads could still run.
   bool lacks_exit_census = false;
   /// Requests first, then an error that poisoned a context, and otherwise the latest first.
   std::vector<Failure> failures;

@@ -231,8 +231,8 @@ class Tables : Page {
       return;
     blank();
     line(0,
-         "A process still had other threads at its exit, so its resident memory was not measured then. --at SECONDS "
-         "shows an earlier moment.");
+         "A process left other threads running at its exit, so its resident memory was not measured then. --at "
+         "SECONDS shows an earlier moment.");
   }
 
   std::vector<std::pair<const Process*, const Balance*>> tables_;

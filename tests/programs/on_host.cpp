@@ -1,6 +1,7 @@
 // Programs for what is recorded of host memory, and for its balance.
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <malloc.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -151,6 +152,15 @@ void unseen() {
           32 * MiB);
 }
 
+void leave_waiters(int operation, bool is_timed, int count = 1) {
+  static int never_changed;
+  static const timespec hour{.tv_sec = 3600};
+  while (count-- > 0)
+    std::thread([=] { syscall(SYS_futex, &never_changed, operation, 0, is_timed ? &hour : nullptr, 0, -1); }).detach();
+  linger();
+  filled(64 * MiB);
+}
+
 /// Frees 60 MiB, between blocks that stay.
 void make_holes(std::size_t bytes) {
   std::vector<void*> blocks(60 * MiB / bytes);
@@ -247,6 +257,11 @@ int main(int count, char** words) {
        {"falls_back", [] { _exit(std::malloc(MiB << 30) == nullptr && std::malloc(MiB) != nullptr ? 1 : 0); }},
        {"until_told", until_told},
        {"leaves_a_thread", [] { linger(), filled(64 * MiB), std::thread(pause).detach(); }},
+       {"leaves_a_parked_thread", [] { leave_waiters(FUTEX_WAIT_BITSET_PRIVATE | FUTEX_CLOCK_REALTIME, false); }},
+       {"ends_with_32_threads", [] { leave_waiters(FUTEX_WAIT_PRIVATE, false, 31); }},
+       {"ends_with_33_threads", [] { leave_waiters(FUTEX_WAIT_PRIVATE, false, 32); }},
+       {"leaves_a_timed_waiter", [] { leave_waiters(FUTEX_WAIT_PRIVATE, true); }},
+       {"leaves_a_thread_that_others_may_wake", [] { leave_waiters(FUTEX_WAIT, false); }},
        {"joins_its_thread", [] { linger(), filled(64 * MiB), std::thread(getpid).join(); }},
        {"overflowed", [] { _exit(std::malloc(-std::strlen("four")) == nullptr ? 1 : 0); }}},
       count, words);

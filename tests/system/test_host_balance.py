@@ -43,20 +43,32 @@ def test_what_no_hook_saw_is_unexplained(plain):
     assert in_mebibytes(plain.process("end"))["unexplained"] == pytest.approx(32, abs=1)
 
 
-@pytest.mark.parametrize(("program", "has_census"), [("joins_its_thread", True), ("leaves_a_thread", False)])
+@pytest.mark.parametrize(
+    ("program", "has_census"),
+    [
+        ("joins_its_thread", True),
+        ("leaves_a_parked_thread", True),
+        ("ends_with_32_threads", True),
+        ("ends_with_33_threads", False),
+        ("leaves_a_timed_waiter", False),
+        ("leaves_a_thread_that_others_may_wake", False),
+        ("leaves_a_thread", False),
+    ],
+)
 def test_no_census_at_the_exit_gives_other_threads_time_to_use_what_was_destroyed(plain, program, has_census):
     with plain.start("on_host", program) as started:
         child = plain.process()["pid"]
         started.send_signal(signal.SIGSTOP)  # so that `run` takes none of its own
         try:
             wait_until(lambda: state_of(started.pid) == "T")
+            wait_until(lambda: all(state_of(task.name) == "S" for task in Path(f"/proc/{child}/task").iterdir()))
             started.stdin.close()
             wait_until(lambda: state_of(child) == "Z")
         finally:
             started.send_signal(signal.SIGCONT)
         assert started.wait(timeout=60) == 0
     process = plain.process("end")
-    assert ("still had other threads at its exit" in plain.text("--at", "end")) != has_census
+    assert ("left other threads running at its exit" in plain.text("--at", "end")) != has_census
     assert "other threads" not in plain.text()
     assert (process["ended"], in_mebibytes(process)["heap"]) == ("exit", pytest.approx(64, abs=2))
     assert process["host"]["resident_peak_bytes"] > 64 * MiB

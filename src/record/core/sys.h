@@ -84,7 +84,7 @@ class File {
     return sys(SYS_pread64, descriptor_, room.data(), room.size(), offset) == static_cast<long>(room.size());
   }
 
-  /// The next of a folder's entries, as `dirent64`s. Empty past the last.
+  /// As many of a folder's entries as fit, as `dirent64`s.
   [[nodiscard]] std::span<const char> entries(std::span<char> room) const {
     return room.first(
         static_cast<std::size_t>(std::max(0L, sys(SYS_getdents64, descriptor_, room.data(), room.size()))));

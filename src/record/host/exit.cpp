@@ -1,9 +1,8 @@
 // The census at the exit, which `run` comes too late for.
-#include <dirent.h>
-
 #include "census/census.h"
 #include "record/host/backend.h"
 #include "record/host/call.h"
+#include "record/host/other_threads.h"
 
 namespace tallymem::record::host {
 namespace {
@@ -31,23 +30,6 @@ struct ThisProcess {
   }
 };
 
-/// A thread that has been joined is listed for a moment longer, so the kernel's count will not do.
-bool is_last_thread() {
-  const File folder("/proc/self/task", O_RDONLY | O_DIRECTORY);
-  // Few at a time, since the second that lives settles it.
-  const std::span some(reinterpret_cast<char*>(room.words), sizeof(dirent64));
-  int living = 0;
-  for (std::span<const char> rest; !rest.empty() || !(rest = folder.entries(some)).empty();) {
-    const auto* entry = reinterpret_cast<const dirent64*>(rest.data());
-    rest = rest.subspan(entry->d_reclen);
-    if (entry->d_name[0] == '.') continue;
-    Text<64> path;
-    path << "/proc/self/task/" << entry->d_name << "/stat";
-    if (trace::parse_stat(File(path.c_str(), O_RDONLY).read(room.text)).is_unharmed() && ++living > 1) return false;
-  }
-  return living == 1;
-}
-
 bool is_small() {
   return trace::status_bytes(File("/proc/self/status", O_RDONLY).read(room.text), "VmRSS:") <= max_resident;
 }
@@ -67,7 +49,8 @@ void on_exit() {
     lane->writer.write(region);
   };
   // The program's objects are destroyed by now. Threads that it has left running would have the time to use them.
-  if (!is_last_thread()) return write({.area = trace::Area::end_at_exit});
+  if (!are_other_threads_parked({reinterpret_cast<char*>(room.words), sizeof room.words}))
+    return write({.area = trace::Area::end_at_exit});
   const ThisProcess process;
   if (census::Census(process, room, image.header->host.heap, effort, write).take())
     write({.area = trace::Area::end_at_exit});
