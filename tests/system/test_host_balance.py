@@ -1,12 +1,11 @@
 """The host's books against resident memory."""
 
 import signal
-import sys
 import time
 from pathlib import Path
 
 import pytest
-from harness import BUILD, PROGRAMS, MiB, host_rows, only, problems, wait_until
+from harness import PROGRAMS, MiB, host_rows, only, problems, wait_until
 
 
 def observe(plain, program, censuses=1, **options):
@@ -95,20 +94,6 @@ def test_the_last_census_of_a_killed_process_is_only_near_its_end(plain):
         started.terminate()
         started.wait(timeout=60)
     assert "The host near the end" in plain.text("--at", "end")
-
-
-def test_a_gpu_program_whose_threads_outlive_it_gets_no_word_about_the_host(bench):
-    (bench.folder / "threaded.py").write_text(
-        "import ctypes, threading, time\n"
-        f"cuda = ctypes.CDLL('{BUILD}/tests/driver/libcuda.so.1')\n"
-        "cuda.cuInit(0), cuda.cuCtxCreate_v2(ctypes.byref(ctypes.c_void_p()), 0, 0)\n"
-        "threading.Thread(target=time.sleep, args=[600], daemon=True).start()\n"
-    )
-    bench.run(sys.executable, "threaded.py")
-    report = bench.report("end")
-    assert (problems(report), report["notes"]) == ([], [])
-    assert "other threads" not in bench.text("--at", "end")
-    assert "other threads" in bench.text("--at", "end", "--all")
 
 
 def test_holes_that_are_smaller_than_a_page_are_not_promised_to_malloc_trim(plain):

@@ -61,6 +61,20 @@ def test_the_drivers_allocations_have_their_lines(bench, python):
     assert (site["bytes"], site["site"]["line"], site["held_by"]["path"]) == (18 * MiB, 4, "`pointers[...]`")
 
 
+def test_a_gpu_program_whose_threads_outlive_it_gets_no_word_about_the_host(bench, python):
+    (bench.folder / "threaded.py").write_text(
+        "import ctypes, threading, time\n"
+        f"cuda = ctypes.CDLL('{BUILD}/tests/driver/libcuda.so.1')\n"
+        "cuda.cuInit(0), cuda.cuCtxCreate_v2(ctypes.byref(ctypes.c_void_p()), 0, 0)\n"
+        "threading.Thread(target=time.sleep, args=[600], daemon=True).start()\n"
+    )
+    bench.run(python, "threaded.py")
+    report = bench.report("end")
+    assert (problems(report), report["notes"]) == ([], [])
+    assert "other threads" not in bench.text("--at", "end")
+    assert "other threads" in bench.text("--at", "end", "--all")
+
+
 def test_threads_that_outlive_the_interpreter_do_no_harm(plain, python):
     script = (
         "import ctypes, threading, time\n"
