@@ -35,6 +35,7 @@ struct ProcessStat {
   bool exiting = false;           // its first thread is
   bool doomed = false;            // SIGKILL is pending
   bool stopped = false;
+  bool asleep = false;
   std::uint64_t threads = 0;  // 0 when there is no such process
 
   [[nodiscard]] bool lives() const { return threads > (exiting ? 1 : 0); }
@@ -51,6 +52,7 @@ inline ProcessStat parse_stat(std::string_view text) {
   text.remove_prefix(name_end + 2);
   for (int field = 3; field <= 31; ++field) {  // numbered as in proc(5)
     if (field == 3) stat.stopped = text.starts_with('T') || text.starts_with('t');
+    if (field == 3) stat.asleep = text.starts_with('S');
     if (field == 4) stat.parent = leading_number(text);
     if (field == 9) stat.exiting = (leading_number(text) & exiting_flag) != 0;
     if (field == 20) stat.threads = leading_number(text);

@@ -90,16 +90,21 @@ void on_the_least_stack() {
 }
 
 /// As a crash handler may, on what the signal has left of a small alternate stack.
-void exits_with_little_stack_left() {
-  constexpr std::size_t page = 4096, left = 2000;
+void exits_with_little_stack_left(bool is_in_new_thread) {
+  constexpr std::size_t page = 4096;
+  // A new thread has recorded nothing, so the trace must be extended for it.
+  const std::size_t left = is_in_new_thread ? 3072 : 2000;
   churn(10);
   auto* guard = static_cast<char*>(mmap(nullptr, 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   EXPECT(mprotect(guard + page, page, PROT_READ | PROT_WRITE) == 0);
-  ucontext_t context;
-  getcontext(&context);
-  context.uc_stack = {.ss_sp = guard + page, .ss_size = left};
-  makecontext(&context, reinterpret_cast<void (*)()>(_exit), 1, 0);
-  EXPECT(setcontext(&context) == 0);
+  const auto leave = [=] {
+    ucontext_t context;
+    getcontext(&context);
+    context.uc_stack = {.ss_sp = guard + page, .ss_size = left};
+    makecontext(&context, reinterpret_cast<void (*)()>(_exit), 1, 0);
+    EXPECT(setcontext(&context) == 0);
+  };
+  is_in_new_thread ? std::thread(leave).join() : leave();
 }
 
 [[gnu::noinline]] void churn_small() {
@@ -204,7 +209,8 @@ int main(int count, char** words) {
                     {"forks_among_busy_threads", forks_among_busy_threads},
                     {"maps_in_a_handler", maps_in_a_handler},
                     {"on_the_least_stack", on_the_least_stack},
-                    {"exits_with_little_stack_left", exits_with_little_stack_left},
+                    {"exits_with_little_stack_left", [] { exits_with_little_stack_left(false); }},
+                    {"a_new_thread_exits_with_little_stack_left", [] { exits_with_little_stack_left(true); }},
                     {"on_stacks_that_shrink", on_stacks_that_shrink},
                     {"maps_while_a_thread_is_stopped", maps_while_a_thread_is_stopped},
                     {"fills_a_hole_that_it_made", fills_a_hole_that_it_made},

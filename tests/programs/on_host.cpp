@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <malloc.h>
+#include <semaphore.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -155,10 +157,39 @@ void unseen() {
 void leave_waiters(int operation, bool is_timed, int count = 1) {
   static int never_changed;
   static const timespec hour{.tv_sec = 3600};
-  while (count-- > 0)
-    std::thread([=] { syscall(SYS_futex, &never_changed, operation, 0, is_timed ? &hour : nullptr, 0, -1); }).detach();
+  static std::atomic<int> begun;
+  for (int waiter = 0; waiter < count; ++waiter) {
+    std::thread([=] {
+      ++begun;
+      syscall(SYS_futex, &never_changed, operation, 0, is_timed ? &hour : nullptr, 0, -1);
+    }).detach();
+  }
+  while (begun < count) usleep(100);
   linger();
   filled(64 * MiB);
+}
+
+/// Each waits with no time limit nearly all the time, and yet one of them always runs.
+void leaves_a_relay() {
+  constexpr int runners = 24;
+  static sem_t turns[runners];
+  for (sem_t& turn : turns) sem_init(&turn, 0, 0);
+  for (int runner = 0; runner < runners; ++runner) {
+    std::thread([=] {
+      while (sem_wait(&turns[runner]) == 0) sem_post(&turns[(runner + 1) % runners]);
+    }).detach();
+  }
+  sem_post(turns);
+  filled(8 * MiB);
+}
+
+void uses_up_its_descriptors() {
+  filled(64 * MiB);
+  linger();
+  const rlimit few{32, 32};
+  EXPECT(setrlimit(RLIMIT_NOFILE, &few) == 0);
+  while (dup(STDIN_FILENO) >= 0) {
+  }
 }
 
 /// Frees 60 MiB, between blocks that stay.
@@ -262,6 +293,8 @@ int main(int count, char** words) {
        {"ends_with_33_threads", [] { leave_waiters(FUTEX_WAIT_PRIVATE, false, 32); }},
        {"leaves_a_timed_waiter", [] { leave_waiters(FUTEX_WAIT_PRIVATE, true); }},
        {"leaves_a_thread_that_others_may_wake", [] { leave_waiters(FUTEX_WAIT, false); }},
+       {"leaves_a_relay", leaves_a_relay},
+       {"uses_up_its_descriptors", uses_up_its_descriptors},
        {"joins_its_thread", [] { linger(), filled(64 * MiB), std::thread(getpid).join(); }},
        {"overflowed", [] { _exit(std::malloc(-std::strlen("four")) == nullptr ? 1 : 0); }}},
       count, words);

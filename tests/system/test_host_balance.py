@@ -1,6 +1,8 @@
 """The host's books against resident memory."""
 
+import shutil
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -72,6 +74,35 @@ def test_no_census_at_the_exit_gives_other_threads_time_to_use_what_was_destroye
     assert (process["ended"], in_mebibytes(process)["heap"]) == ("exit", pytest.approx(64, abs=2))
     assert process["host"]["resident_peak_bytes"] > 64 * MiB
     assert (process["host"]["balance"]["resident_bytes"] is not None) == has_census
+
+
+def test_threads_that_pass_work_round_are_not_taken_for_parked(plain):
+    for _ in range(20):
+        shutil.rmtree(plain.trace, ignore_errors=True)
+        plain.run("on_host", "leaves_a_relay")
+        assert "left other threads running at its exit" in plain.text("--at", "end")
+
+
+def test_a_process_that_cannot_look_at_itself_ends_with_the_last_census_of_run(plain):
+    with plain.start("on_host", "uses_up_its_descriptors") as started:
+        plain.await_censuses()
+        _, errors = started.communicate(timeout=60)
+    assert started.returncode == 0, errors
+    text = plain.text("--at", "end")
+    assert "The host near the end" in text
+    assert "other threads" not in text
+
+
+def test_the_exiting_thread_knows_itself_in_the_proc_of_an_outer_namespace(plain):
+    apart = ["unshare", "--map-root-user", "--pid", "--fork"]
+    if subprocess.run([*apart, "true"], check=False).returncode != 0:
+        pytest.skip("needs the right to make namespaces")
+    with plain.start(*apart, PROGRAMS / "on_host", "leaves_a_parked_thread") as started:
+        _, errors = started.communicate(timeout=60)
+    assert started.returncode == 0, errors
+    assert "other threads" not in plain.text("--at", "end")
+    inner = next(process for process in plain.report("end")["processes"] if process["pid"] == 1)
+    assert inner["host"]["balance"]["resident_bytes"] > 64 * MiB
 
 
 @pytest.mark.parametrize("mode", ["sampled", "exact"])

@@ -157,7 +157,9 @@ void stop_recording(int error) {
   // One warning does for a family of forks. And the program may have put a file of its own in the place of stderr.
   if ((image.header == nullptr && last_epoch != 0) || !has_users_stderr()) return;
   const char* cause = is_present(describe_error) ? describe_error(error) : nullptr;
-  Text<sizeof(Path) + 200> message;
+  // Not on the stack, which may be small. Only one thread of a process comes here.
+  static constinit Text<sizeof(Path) + 200> message;
+  message.clear();
   message << "tallymem: recording stopped in process " << static_cast<std::uint64_t>(sys(SYS_getpid))
           << ", which goes on: cannot write " << folder.view() << ": ";
   if (cause != nullptr) {

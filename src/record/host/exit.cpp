@@ -41,16 +41,17 @@ void on_exit() {
       taken_by.exchange(image.header->pid) == image.header->pid) {
     return;
   }
-  Lane* lane = lane_to_acquire();
-  if (lane == nullptr || !is_small()) return;
+  if (!is_small()) return;
+  const OtherThreads others = other_threads({reinterpret_cast<char*>(room.words), sizeof room.words});
+  Lane* lane = others == OtherThreads::unknown ? nullptr : lane_to_acquire();
+  if (lane == nullptr) return;
   const Busy busy(*lane);
   const auto write = [lane, time = now()](trace::Region region) {
     region.head.time = time;
     lane->writer.write(region);
   };
   // The program's objects are destroyed by now. Threads that it has left running would have the time to use them.
-  if (!are_other_threads_parked({reinterpret_cast<char*>(room.words), sizeof room.words}))
-    return write({.area = trace::Area::end_at_exit});
+  if (others == OtherThreads::may_run) return write({.area = trace::Area::end_at_exit});
   const ThisProcess process;
   if (census::Census(process, room, image.header->host.heap, effort, write).take())
     write({.area = trace::Area::end_at_exit});

@@ -1,6 +1,7 @@
 #include "record/host/other_threads.h"
 
 #include <dirent.h>
+#include <sys/resource.h>
 
 #include <array>
 
@@ -35,10 +36,13 @@ bool is_endless_private_wait(std::string_view call) {
   return timeout == 0 && (kind == FUTEX_WAIT_PRIVATE || kind == FUTEX_WAIT_BITSET_PRIVATE);
 }
 
-/// A thread that has been joined is listed for a moment longer.
-bool is_parked(std::string_view thread, std::span<char> room) {
-  return is_endless_private_wait(text_of(thread, "syscall", room)) ||
-         !trace::parse_stat(text_of(thread, "stat", room)).is_unharmed();
+/// How often the other threads have gone to sleep.
+long sleeps_of_others() {
+  rusage usage{};
+  sys(SYS_getrusage, RUSAGE_THREAD, &usage);
+  const long own = usage.ru_nvcsw;
+  sys(SYS_getrusage, RUSAGE_SELF, &usage);
+  return usage.ru_nvcsw - own;
 }
 
 /// Up to the first that fails the test.
@@ -57,15 +61,40 @@ std::size_t count_threads(std::span<const char> entries, Test test) {
 
 }  // namespace
 
-bool are_other_threads_parked(std::span<char> room) {
+OtherThreads other_threads(std::span<char> room) {
+  const long sleeps = sleeps_of_others();
   // Enough for "." and "..", and for one thread too many.
   constexpr std::size_t longest_entry = 32, list_bytes = (max_threads + 3) * longest_entry;
   const std::span entries = File("/proc/self/task", O_RDONLY | O_DIRECTORY).entries(room.first(list_bytes));
+  room = room.subspan(list_bytes);
   const std::size_t threads = count_threads(entries, [](std::string_view) { return true; });
-  const auto is_harmless = [&, own = static_cast<std::uint64_t>(sys(SYS_gettid))](std::string_view thread) {
-    return trace::leading_number(thread) == own || is_parked(thread, room.subspan(list_bytes));
+  if (threads == 0) return OtherThreads::unknown;
+  if (threads == 1) return OtherThreads::parked;
+  if (threads > max_threads) return OtherThreads::may_run;
+
+  // Not gettid: /proc may be that of an outer namespace.
+  const std::uint64_t own = trace::leading_number(File("/proc/thread-self/stat", O_RDONLY).read(room));
+  const auto all_others = [&](auto test) {
+    return threads == count_threads(entries, [&](std::string_view thread) {
+             return trace::leading_number(thread) == own || test(thread);
+           });
   };
-  return threads != 0 && threads <= max_threads && count_threads(entries, is_harmless) == threads;
+  const auto stat_of = [&](std::string_view thread) { return trace::parse_stat(text_of(thread, "stat", room)); };
+  // A thread that has been joined is listed for a moment longer.
+  bool has_waiters = false;
+  const auto waits = [&](std::string_view thread) {
+    if (is_endless_private_wait(text_of(thread, "syscall", room))) return has_waiters = true;
+    return !stat_of(thread).is_unharmed();
+  };
+  if (!all_others(waits)) return OtherThreads::may_run;
+  if (!has_waiters) return OtherThreads::parked;
+
+  // One that has just been woken still shows its call. And those that pass work round can each be seen waiting in turn.
+  const auto is_asleep = [&](std::string_view thread) {
+    const trace::ProcessStat stat = stat_of(thread);
+    return stat.asleep || !stat.is_unharmed();
+  };
+  return all_others(is_asleep) && sleeps_of_others() == sleeps ? OtherThreads::parked : OtherThreads::may_run;
 }
 
 }  // namespace tallymem::record::host
