@@ -183,6 +183,13 @@ void leaves_a_relay() {
   filled(8 * MiB);
 }
 
+/// Each starts the next, and ends.
+void* start_successor(void* none) {
+  pthread_t next;
+  EXPECT(pthread_detach(pthread_self()) == 0 && pthread_create(&next, nullptr, start_successor, nullptr) == 0);
+  return none;
+}
+
 void uses_up_its_descriptors() {
   filled(64 * MiB);
   linger();
@@ -294,6 +301,7 @@ int main(int count, char** words) {
        {"leaves_a_timed_waiter", [] { leave_waiters(FUTEX_WAIT_PRIVATE, true); }},
        {"leaves_a_thread_that_others_may_wake", [] { leave_waiters(FUTEX_WAIT, false); }},
        {"leaves_a_relay", leaves_a_relay},
+       {"leaves_a_chain", [] { start_successor(filled(8 * MiB)), usleep(5000); }},
        {"uses_up_its_descriptors", uses_up_its_descriptors},
        {"joins_its_thread", [] { linger(), filled(64 * MiB), std::thread(getpid).join(); }},
        {"overflowed", [] { _exit(std::malloc(-std::strlen("four")) == nullptr ? 1 : 0); }}},

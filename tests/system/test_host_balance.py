@@ -76,10 +76,11 @@ def test_no_census_at_the_exit_gives_other_threads_time_to_use_what_was_destroye
     assert (process["host"]["balance"]["resident_bytes"] is not None) == has_census
 
 
-def test_threads_that_pass_work_round_are_not_taken_for_parked(plain):
+@pytest.mark.parametrize("program", ["leaves_a_relay", "leaves_a_chain"])
+def test_threads_that_pass_work_on_are_not_taken_for_parked(plain, program):
     for _ in range(20):
         shutil.rmtree(plain.trace, ignore_errors=True)
-        plain.run("on_host", "leaves_a_relay")
+        plain.run("on_host", program)
         assert "left other threads running at its exit" in plain.text("--at", "end")
 
 

@@ -16,8 +16,9 @@ std::atomic<int> taken_by;
 
 struct ThisProcess {
   File smaps_file{"/proc/self/smaps", O_RDONLY};
-  File memory_file{"/proc/self/mem", O_RDONLY};
   File page_file{"/proc/self/pagemap", O_RDONLY};
+  /// Last, in case descriptors run out: with no map of pages, the free blocks that it shows would all seem absent.
+  File memory_file{"/proc/self/mem", O_RDONLY};
 
   [[nodiscard]] std::size_t smaps(std::size_t offset, std::span<char> text) const {
     return smaps_file.read(offset, text);

@@ -14,6 +14,7 @@ namespace {
 
 /// Each takes some 20 µs to look at, in which one that is not parked runs on.
 constexpr std::size_t max_threads = 32;
+constexpr int max_looks = 3;
 
 std::string_view text_of(std::string_view thread, std::string_view file, std::span<char> room) {
   Text<48> path;
@@ -45,56 +46,65 @@ long sleeps_of_others() {
   return usage.ru_nvcsw - own;
 }
 
-/// Up to the first that fails the test.
 template <class Test>
-std::size_t count_threads(std::span<const char> entries, Test test) {
-  std::size_t count = 0;
+bool all_threads(std::span<const char> entries, Test test) {
   while (!entries.empty()) {
     const auto* entry = reinterpret_cast<const dirent64*>(entries.data());
     entries = entries.subspan(entry->d_reclen);
-    if (entry->d_name[0] == '.') continue;
-    if (!test(std::string_view(entry->d_name))) break;
-    ++count;
+    if (entry->d_name[0] != '.' && !test(std::string_view(entry->d_name))) return false;
   }
-  return count;
+  return true;
+}
+
+/// With those that have been joined, for a moment longer.
+std::uint64_t count_threads(std::span<char> room) {
+  return trace::parse_stat(File("/proc/self/stat", O_RDONLY).read(room)).threads;
+}
+
+bool are_parked(std::span<char> room) {
+  const long sleeps = sleeps_of_others();
+  // With "." and "..".
+  constexpr std::size_t longest_entry = 32, list_bytes = (max_threads + 2) * longest_entry;
+  const std::span entries = File("/proc/self/task", O_RDONLY | O_DIRECTORY).entries(room.first(list_bytes));
+  room = room.subspan(list_bytes);
+  // Not gettid: /proc may be that of an outer namespace.
+  const std::uint64_t own = trace::leading_number(File("/proc/thread-self/stat", O_RDONLY).read(room));
+  const auto all_others = [&](auto test) {
+    return all_threads(entries,
+                       [&](std::string_view thread) { return trace::leading_number(thread) == own || test(thread); });
+  };
+  const auto stat_of = [&](std::string_view thread) { return trace::parse_stat(text_of(thread, "stat", room)); };
+  bool has_waiters = false;
+  const auto waits_or_ends = [&](std::string_view thread) {
+    if (is_endless_private_wait(text_of(thread, "syscall", room))) return has_waiters = true;
+    return !stat_of(thread).is_unharmed();
+  };
+  if (!all_others(waits_or_ends)) return false;
+
+  // One may have started another before it ended. But the count is also too high if one vanishes just after it.
+  for (int look = 0; look < max_looks; ++look) {
+    const std::uint64_t threads = count_threads(room);
+    std::uint64_t known = 1;
+    // One that has just been woken still shows its call.
+    const auto sleeps_or_ends = [&](std::string_view thread) {
+      const trace::ProcessStat stat = stat_of(thread);
+      known += stat.threads != 0 ? 1 : 0;
+      return stat.asleep || !stat.is_unharmed();
+    };
+    if (!all_others(sleeps_or_ends)) return false;
+    // Those that pass work round can each be seen waiting in turn.
+    if (has_waiters && sleeps_of_others() != sleeps) return false;
+    if (known >= threads) return true;
+  }
+  return false;
 }
 
 }  // namespace
 
 OtherThreads other_threads(std::span<char> room) {
-  const long sleeps = sleeps_of_others();
-  // Enough for "." and "..", and for one thread too many.
-  constexpr std::size_t longest_entry = 32, list_bytes = (max_threads + 3) * longest_entry;
-  const std::span entries = File("/proc/self/task", O_RDONLY | O_DIRECTORY).entries(room.first(list_bytes));
-  room = room.subspan(list_bytes);
-  const std::size_t threads = count_threads(entries, [](std::string_view) { return true; });
+  const std::uint64_t threads = count_threads(room);
   if (threads == 0) return OtherThreads::unknown;
-  if (threads == 1) return OtherThreads::parked;
-  if (threads > max_threads) return OtherThreads::may_run;
-
-  // Not gettid: /proc may be that of an outer namespace.
-  const std::uint64_t own = trace::leading_number(File("/proc/thread-self/stat", O_RDONLY).read(room));
-  const auto all_others = [&](auto test) {
-    return threads == count_threads(entries, [&](std::string_view thread) {
-             return trace::leading_number(thread) == own || test(thread);
-           });
-  };
-  const auto stat_of = [&](std::string_view thread) { return trace::parse_stat(text_of(thread, "stat", room)); };
-  // A thread that has been joined is listed for a moment longer.
-  bool has_waiters = false;
-  const auto waits = [&](std::string_view thread) {
-    if (is_endless_private_wait(text_of(thread, "syscall", room))) return has_waiters = true;
-    return !stat_of(thread).is_unharmed();
-  };
-  if (!all_others(waits)) return OtherThreads::may_run;
-  if (!has_waiters) return OtherThreads::parked;
-
-  // One that has just been woken still shows its call. And those that pass work round can each be seen waiting in turn.
-  const auto is_asleep = [&](std::string_view thread) {
-    const trace::ProcessStat stat = stat_of(thread);
-    return stat.asleep || !stat.is_unharmed();
-  };
-  return all_others(is_asleep) && sleeps_of_others() == sleeps ? OtherThreads::parked : OtherThreads::may_run;
+  return threads == 1 || (threads <= max_threads && are_parked(room)) ? OtherThreads::parked : OtherThreads::may_run;
 }
 
 }  // namespace tallymem::record::host
