@@ -230,10 +230,11 @@ Findings describe(const std::vector<HostRise>& piles, std::string_view fate, con
     for (const LeftOverGroup& group : group_by_site(pile.members(), subject)) {
       Finding finding = describe_pile(group, subject, fate);
       std::erase(finding.evidence, describe_climb(group, subject));
+      // A line that makes two blocks between pauses, as with a temporary, was not passed twice.
       const bool is_sure =
           finding.pace && (finding.pace->is_marked ||
                            (!pile.is_sampled(subject) && finding.pace->steps == pile.largest().site->climb.made &&
-                            finding.pace->steps <= 2 * pile.steps()));
+                            2 * finding.pace->steps <= 3 * pile.steps()));
       if (!is_sure) finding.pace.reset();
       if (!is_sure && pile.is_in_steps(false, subject)) {
         const std::int64_t bursts = pile.bursts(subject);

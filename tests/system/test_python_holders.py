@@ -52,6 +52,15 @@ def test_a_local_is_named_though_it_is_gone_by_the_end_unless_it_has_a_bound(pla
     assert [found["held_by"]["path"] for found in problems(report)] == ["`replies[...]` in serve()"] * is_found
 
 
+def test_a_temporary_on_the_growing_line_does_not_double_its_steps(plain, python):
+    (plain.folder / "grow.py").write_text(
+        "import time\nkept, size = [], 1 << 19\nfor _ in range(100):\n"
+        "    kept.append(b'x' * size + b'y')\n    time.sleep(0.01)\n"
+    )
+    pace = only(plain.undisturbed(lambda: plain.run(python, "grow.py"), problems), "growth")["pace"]
+    assert pace["steps"] == pytest.approx(100, abs=10)
+
+
 def test_what_is_collected_with_no_waits_between_is_only_a_note(plain, python):
     script = "import zlib\nimages = []\nfor _ in range(150):\n    images.append(bytearray(1 << 20))\n"
     (plain.folder / "load.py").write_text(script + "    zlib.compress(images[-1])\n")
