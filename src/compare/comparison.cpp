@@ -73,21 +73,51 @@ struct Basis {
   }
 };
 
-/// Adds the rows between what is allocated on the host and its total, which is the higher of allocated and resident.
+struct HostFigures {
+  Amount allocated;
+  /// 0 if it is not known.
+  Amount resident;
+
+  [[nodiscard]] Amount total() const {
+    return {std::max(allocated.bytes, resident.bytes), 0,
+            (allocated.bytes + allocated.error() > resident.bytes ? allocated.variance : 0) +
+                (resident.bytes > allocated.bytes ? resident.variance : 0)};
+  }
+};
+
 /// A census is only near the peak, by a distance that differs from run to run, so there the true heights count.
-Amount settle_host(const Process& process, Moment moment, Basis basis, Stocks& all) {
+HostFigures figures_of(const Process& process, Moment moment, Basis basis) {
   const Amount listed = total_in(process.stocks, Space::host);
   const bool is_peak = moment == Moment::peak;
-  const Bytes allocated = is_peak ? std::max(process.allocated_peak, listed.bytes) : listed.bytes;
   const Bytes counted = process.census ? process.census->figure : 0;
-  const Bytes resident = basis.has_resident ? std::max(counted, is_peak ? process.resident_peak : 0) : 0;
-  const Amount total{
-      std::max(allocated, resident), 0,
-      (allocated + listed.error() > resident ? listed.variance : 0) + (resident > allocated ? resident_variance : 0)};
+  return {{std::max(is_peak ? process.allocated_peak : 0, listed.bytes), 0, listed.variance},
+          {basis.has_resident ? std::max(counted, is_peak ? process.resident_peak : 0) : 0, 0, resident_variance}};
+}
+
+void read_gauges(const Process* process, Moment moment, Basis basis, Amount Change::* side, HostGauges& gauges) {
+  if (process == nullptr) return;
+  HostFigures figures = figures_of(*process, moment, basis);
+  const bool has_resident = figures.resident.bytes != 0;
+  const auto read = [&](Change Gauge::* part) {
+    gauges.total.*part.*side = figures.total();
+    gauges.resident.*part.*side = has_resident ? figures.resident : figures.total();
+  };
+  read(&Gauge::whole);
+  if (has_resident && moment != Moment::peak && process->census)
+    figures.resident += {-process->census->bytes_of(ledger::Kind::free_heap), 0, figures.allocated.variance};
+  read(&Gauge::firm);
+}
+
+/// Adds the rows between what is allocated on the host and its total.
+Amount settle_host(const Process& process, Moment moment, Basis basis, Stocks& all) {
+  const Amount listed = total_in(process.stocks, Space::host);
+  const Bytes counted = process.census ? process.census->figure : 0;
+  const HostFigures figures = figures_of(process, moment, basis);
+  const Amount total = figures.total();
   Bytes rest = total.bytes - listed.bytes;
   const auto add_row = [&](std::string_view kind, std::string_view label, Bytes bytes) {
     // They are what the sampled blocks leave, and so no surer than those.
-    const std::int64_t variance = listed.variance + (resident != 0 ? resident_variance : 0);
+    const std::int64_t variance = listed.variance + (figures.resident.bytes != 0 ? resident_variance : 0);
     if (bytes != 0) add(all, {Space::host, std::string(kind), std::string(label)}, {{bytes, 0, variance}});
     rest -= bytes;
   };
@@ -190,6 +220,10 @@ Comparison compare(const Side& before, const Side& after) {
     basis.admit(pair.before, before.at.moment);
     basis.admit(pair.after, after.at.moment);
     pair.lacks_census = basis.lacks_census;
+    read_gauges(pair.before, before.at.moment, basis, &Change::before, pair.host);
+    read_gauges(pair.after, after.at.moment, basis, &Change::after, pair.host);
+    comparison.host.total += pair.host.total;
+    comparison.host.resident += pair.host.resident;
     const auto old_totals = old.take(pair.before, before.at.moment, basis);
     const auto new_totals = now.take(pair.after, after.at.moment, basis);
     for (std::size_t space = 0; space < trace::space_count; ++space)

@@ -24,6 +24,25 @@ struct Change {
 
 using Totals = std::array<Change, trace::space_count>;
 
+/// What a limit is held against.
+struct Gauge {
+  Change whole;
+  /// Away from the peak, without free heap: how much of it an allocator keeps depends on the order of the frees.
+  Change firm;
+
+  Gauge& operator+=(const Gauge& more) {
+    whole += more.whole;
+    firm += more.firm;
+    return *this;
+  }
+};
+
+/// The host's total, and what is resident of it. Where that is not known, it is the total too.
+struct HostGauges {
+  Gauge total;
+  Gauge resident;
+};
+
 struct EntryChange {
   Entry entry;
   Change change;
@@ -42,6 +61,7 @@ struct ProcessChange {
   const Process* before = nullptr;
   const Process* after = nullptr;
   Totals totals;
+  HostGauges host;
   /// On one side or both, so that its host's totals are of what was allocated.
   bool lacks_census = false;
 
@@ -63,6 +83,7 @@ struct Comparison {
   const Side& after;
   /// Of all processes.
   Totals totals;
+  HostGauges host;
   /// Those that changed, by the most first. In each space they add up to the change of the total.
   std::vector<EntryChange> entries;
   std::vector<ProcessChange> processes;

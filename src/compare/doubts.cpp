@@ -94,15 +94,23 @@ std::vector<Doubt> doubts_about(const Comparison& comparison) {
   }
   if (any_of(before.processes, records_host) != any_of(after.processes, records_host))
     doubts.push_back({Space::host, "Only one side has the host's allocations; the other had --host off."});
-  if (after.at.moment == Moment::end && before.at.moment != Moment::end &&
-      any_of(after.processes, &Process::runs_python)) {
+  if (after.at.moment == Moment::end && any_of(after.processes, &Process::runs_python)) {
     doubts.push_back({.text = "Python frees most objects before its end. To see what grew, compare with @peak.",
+                      .may_hide = before.at.moment != Moment::end,
                       .may_feign = false});
   }
   if (any_of(comparison.processes, leaves_resident_out)) {
     doubts.push_back({.space = Space::host,
                       .text = "A process's resident memory was not measured at that moment, so only what it had "
                               "allocated on the host is compared.",
+                      .may_hide = false,
+                      .may_feign = false});
+  }
+  if (const auto& [whole, firm] = comparison.host.resident;
+      whole.is_sure() && whole.bytes() > 0 && whole.bytes() - firm.bytes() > firm.error()) {
+    doubts.push_back({.space = Space::host,
+                      .text = "How much free heap an allocator keeps varies from run to run, so a limit counts its "
+                              "rise only at the peak.",
                       .may_hide = false,
                       .may_feign = false});
   }

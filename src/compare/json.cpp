@@ -83,8 +83,11 @@ Json findings_json(std::span<const findings::Finding* const> found) {
 Json verdict_json(const Verdict& verdict) {
   Json breaches = Json::array();
   for (const Breach& breach : verdict.breaches) {
-    breaches.push_back(with_change(
-        {{"limit", breach.threshold}, {"space", name_of(breach.space)}, {"rank", breach.rank}}, breach.change));
+    breaches.push_back(with_change({{"limit", breach.threshold},
+                                    {"space", name_of(breach.space)},
+                                    {"rank", breach.rank},
+                                    {"resident", breach.is_resident}},
+                                   breach.change));
   }
   return {{"passed", verdict.breaches.empty() && verdict.obstacles.empty()},
           {"breaches", breaches},
@@ -98,6 +101,7 @@ std::string to_json(const Comparison& comparison, const Verdict* verdict) {
             {"before", side_json(comparison.before)},
             {"after", side_json(comparison.after)},
             {"totals", totals_json(comparison.totals)},
+            {"resident", with_change({}, comparison.host.resident.whole)},
             {"sites", Json::array()},
             {"processes", Json::array()},
             {"new_findings", findings_json(comparison.new_findings)},

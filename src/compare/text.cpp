@@ -14,6 +14,7 @@ using findings::size_text;
 
 constexpr const char* space_words[] = {"device memory", "pinned memory", "host memory", "address space"};
 constexpr const char* space_titles[] = {"Device memory", "Pinned host memory", "The host", "Address space"};
+constexpr const char* resident_words = "resident host memory";
 
 /// What one screen has room for.
 constexpr std::size_t entries_in_all = 10;
@@ -31,9 +32,9 @@ std::string percentage(const Change& change) {
   return percent < 0.1 ? " (under 0.1%)" : fmt::format(" ({:.{}f}%)", percent, percent < 10 ? 1 : 0);
 }
 
-std::string movement(const Change& change, std::size_t space) {
-  return fmt::format("{} {} by {}{}", space_words[space], change.bytes() > 0 ? "rose" : "fell",
-                     size_text(std::abs(change.bytes())), percentage(change));
+std::string movement(const Change& change, std::string_view what) {
+  return fmt::format("{} {} by {}{}", what, change.bytes() > 0 ? "rose" : "fell", size_text(std::abs(change.bytes())),
+                     percentage(change));
 }
 
 std::string moment_text(const report::At& at) {
@@ -63,6 +64,8 @@ class DiffText {
       if (is_empty(total)) continue;
       row(total, space_titles[space]);
       entries(space, total.is_sure() ? std::max<std::size_t>(entries_in_all / changed, 3) : 3);
+      if (static_cast<trace::Space>(space) == trace::Space::host && has_own_resident_change())
+        row(comparison_.host.resident.whole, "  (of the total) resident");
       processes(space);
     }
     if (!comparison_.doubts.empty()) text_ += '\n';
@@ -83,11 +86,19 @@ class DiffText {
     row(size_text(change.before.bytes), size_text(change.after.bytes), signed_size(change.bytes()), label + error);
   }
 
+  /// One that the total does not tell, since much of that was never touched.
+  [[nodiscard]] bool has_own_resident_change() const {
+    const Change& resident = comparison_.host.resident.whole;
+    const Change& total = comparison_.host.total.whole;
+    return resident.is_sure() && std::abs(resident.bytes() - total.bytes()) > std::max(resident.error(), total.error());
+  }
+
   void headline() {
     std::vector<std::string> parts;
     for (std::size_t space = 0; space < trace::space_count; ++space) {
-      if (comparison_.totals[space].is_sure()) parts.push_back(movement(comparison_.totals[space], space));
+      if (comparison_.totals[space].is_sure()) parts.push_back(movement(comparison_.totals[space], space_words[space]));
     }
+    if (has_own_resident_change()) parts.push_back(movement(comparison_.host.resident.whole, resident_words));
     const auto name = [](const Side& side) {
       return fmt::format("{} at {}", findings::shortened(side.path, name_width), moment_text(side.at));
     };
@@ -172,7 +183,8 @@ class DiffText {
 std::string to_text(const Comparison& comparison, bool all) { return DiffText(comparison, all).write(); }
 
 std::string to_text(const Breach& breach) {
-  return fmt::format("{}{}, which is above {}", movement(breach.change, static_cast<std::size_t>(breach.space)),
+  const char* what = breach.is_resident ? resident_words : space_words[static_cast<std::size_t>(breach.space)];
+  return fmt::format("{}{}, which is above {}", movement(breach.change, what),
                      breach.rank ? fmt::format(" in rank {}", *breach.rank) : "", breach.threshold);
 }
 

@@ -22,22 +22,43 @@ std::optional<double> bytes_in(std::string_view unit) {
   return std::pow(unit == "b" ? 1000 : 1024, power);
 }
 
-bool is_above(const Change& change, const Threshold& threshold) {
-  const double allowed = threshold.amount * (threshold.is_relative ? static_cast<double>(change.before.bytes) : 1);
-  return static_cast<double>(change.bytes() - change.error()) > allowed;
+bool is_above(const Gauge& gauge, const Threshold& threshold) {
+  const double allowed = threshold.amount * (threshold.is_relative ? static_cast<double>(gauge.whole.before.bytes) : 1);
+  const auto surely = [](const Change& change) { return static_cast<double>(change.bytes() - change.error()); };
+  return std::min(surely(gauge.whole), surely(gauge.firm)) > allowed;
 }
 
-void find_breach(const Comparison& comparison, const Threshold& threshold, std::size_t space, Verdict& verdict) {
-  Breach breach{threshold.text, static_cast<trace::Space>(space), std::nullopt, comparison.totals[space]};
-  if (is_above(breach.change, threshold)) return verdict.breaches.push_back(breach);
-  std::map<int, Change> ranks;
-  for (const ProcessChange& process : comparison.processes) ranks[process.image().header.rank] += process.totals[space];
-  for (const auto& [rank, change] : ranks) {
-    if (rank < 0 || !is_above(change, threshold) || (breach.rank && change.bytes() <= breach.change.bytes())) continue;
-    breach.rank = rank;
-    breach.change = change;
+Gauge gauge_of(const ProcessChange& process, const Breach& breach) {
+  if (breach.space == trace::Space::host) return breach.is_resident ? process.host.resident : process.host.total;
+  const Change& change = process.totals[static_cast<std::size_t>(breach.space)];
+  return {change, change};
+}
+
+/// That of the total, or else of the rank that rose most. `breach` says what to look at.
+std::optional<Breach> find_breach(const Comparison& comparison, const Threshold& threshold, Breach breach) {
+  Gauge total;
+  std::map<int, Gauge> ranks;
+  for (const ProcessChange& process : comparison.processes) {
+    total += gauge_of(process, breach);
+    ranks[process.image().header.rank] += gauge_of(process, breach);
   }
-  if (breach.rank) verdict.breaches.push_back(breach);
+  breach.change = total.whole;
+  if (is_above(total, threshold)) return breach;
+  for (const auto& [rank, gauge] : ranks) {
+    if (rank < 0 || !is_above(gauge, threshold) || (breach.rank && gauge.whole.bytes() <= breach.change.bytes()))
+      continue;
+    breach.rank = rank;
+    breach.change = gauge.whole;
+  }
+  return breach.rank ? std::optional(breach) : std::nullopt;
+}
+
+void add_breach(const Comparison& comparison, const Threshold& threshold, trace::Space space, Verdict& verdict) {
+  std::optional<Breach> breach = find_breach(comparison, threshold, {.threshold = threshold.text, .space = space});
+  // Pages that were allocated all along may have come to be touched.
+  if (!breach && space == trace::Space::host)
+    breach = find_breach(comparison, threshold, {.threshold = threshold.text, .space = space, .is_resident = true});
+  if (breach) verdict.breaches.push_back(*breach);
 }
 
 }  // namespace
@@ -74,7 +95,8 @@ Verdict judge(const Comparison& comparison, std::span<const Threshold> threshold
   };
   for (const Threshold& threshold : thresholds) {
     for (std::size_t space = 0; space < trace::space_count; ++space) {
-      if (covers(threshold, static_cast<trace::Space>(space))) find_breach(comparison, threshold, space, verdict);
+      if (covers(threshold, static_cast<trace::Space>(space)))
+        add_breach(comparison, threshold, static_cast<trace::Space>(space), verdict);
     }
   }
   const std::vector<Breach> apparent = verdict.breaches;

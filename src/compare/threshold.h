@@ -24,6 +24,8 @@ struct Breach {
   /// Or the total.
   std::optional<int> rank;
   Change change;
+  /// It is of what is resident on the host, and not of its total.
+  bool is_resident = false;
 };
 
 struct Verdict {

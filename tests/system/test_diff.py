@@ -159,6 +159,7 @@ def test_top_level_python_in_another_folder(plain):
     found = [change for change in changes(diff(plain, "old", "new"), "host") if abs(change[1]) > 2]
     assert found == [("grew", 20, "<module>"), ("appeared", 5, "<module>")]
     assert "Python frees most objects" in call(plain, "new@0", "@end", "--fail-above", "1GiB", status=1).stderr
+    assert "Python frees most objects" in call(plain, "old", "new", "--at", "end", "--fail-above", "1GiB").stdout
 
 
 def test_findings_that_are_new_or_gone(bench):
@@ -239,6 +240,38 @@ def test_an_end_with_no_census_and_no_block_is_not_set_against_resident_memory(p
     found = diff(plain, "threaded", "alone", "--at", "end", "--fail-above", "host=16MiB")
     assert ["only what it had allocated" in note for note in found["notes"]] == [True]
     assert diff(plain, "alone", "alone", "--at", "end")["totals"]["host"]["after_bytes"] > 64 * MiB
+
+
+def test_free_heap_at_the_end_is_shown_but_is_no_regression(bench):
+    body = """void* blocks[640];
+    void work(void) {{
+      for (int i = 0; i < 640; ++i) blocks[i] = memset(malloc(100000), 1, 100000);
+      for (int i = {}; i < {}; ++i) free(blocks[i]);
+    }}"""
+    bench.recording("exact")
+    record(bench, "trimmed", body.format(1, 640))
+    record(bench, "pinned by the last block", body.format(0, 639))
+    record(bench, "leaks", body.format(320, 639))
+    gate = "--at", "end", "--fail-above", "host=16MiB"
+    found = diff(bench, "trimmed", "pinned by the last block", *gate)
+    assert found["totals"]["host"]["change_bytes"] == pytest.approx(64e6, abs=3 * MiB)
+    assert ["free heap" in note for note in found["notes"]] == [True]
+    diff(bench, "trimmed", "leaks", *gate, status=86)
+
+
+def test_a_rise_of_resident_memory_within_what_was_allocated_all_along(bench):
+    body = "void work(void) {{ held = memset(malloc(200 * MiB), 1, {} * MiB); }}"
+    record(bench, "old", body.format(10))
+    record(bench, "same", body.format(10))
+    record(bench, "new", body.format(110))
+    assert "resident" not in call(bench, "old", "same", "--fail-above", "5%").stdout
+    found = diff(bench, "old", "new", "--fail-above", "5%", status=86)
+    assert abs(found["totals"]["host"]["change_bytes"]) < MiB
+    assert found["resident"]["change_bytes"] == pytest.approx(100 * MiB, abs=3 * MiB)
+    assert [(breach["space"], breach["resident"]) for breach in found["gate"]["breaches"]] == [("host", True)]
+    refused = call(bench, "old", "new", "--fail-above", "host=64MiB", status=86)
+    assert "resident host memory rose by" in refused.stderr
+    assert "(of the total) resident" in refused.stdout
 
 
 def test_limits_as_people_type_them(bench):
