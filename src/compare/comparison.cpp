@@ -61,6 +61,8 @@ struct Basis {
   bool has_resident = true;
   bool has_rows = true;
   bool lacks_census = false;
+  /// A process that did not exit has only the peak that `run` last saw, which may be far short.
+  bool is_resident_sure = true;
 
   void admit(const Process* process, Moment moment) {
     if (process == nullptr) return;
@@ -69,6 +71,7 @@ struct Basis {
     if (process->stocks.empty() && !process->has_moment && moment != Moment::end) return;
     lacks_census |= moment != Moment::peak && !process->census;
     has_resident &= !lacks_census;
+    is_resident_sure &= moment != Moment::peak || process->image.header.exited != 0;
     has_rows &= process->census && process->census->figure >= process->census->allocated;
   }
 };
@@ -94,17 +97,27 @@ HostFigures figures_of(const Process& process, Moment moment, Basis basis) {
           {basis.has_resident ? std::max(counted, is_peak ? process.resident_peak : 0) : 0, 0, resident_variance}};
 }
 
+/// As far as it is beyond doubt. In an arena where it is what a sample leaves, it is no surer than that.
+Amount free_heap_in(const ledger::Residence& census) {
+  Amount free{census.surely_free};
+  for (const ledger::ArenaUse& use : census.arenas)
+    free.variance += use.free - use.live.error() > use.trimmable.value_or(0) ? use.live.variance : 0;
+  return free;
+}
+
 void read_gauges(const Process* process, Moment moment, Basis basis, Amount Change::* side, HostGauges& gauges) {
   if (process == nullptr) return;
   HostFigures figures = figures_of(*process, moment, basis);
   const bool has_resident = figures.resident.bytes != 0;
   const auto read = [&](Change Gauge::* part) {
     gauges.total.*part.*side = figures.total();
-    gauges.resident.*part.*side = has_resident ? figures.resident : figures.total();
+    gauges.resident.*part.*side = has_resident && basis.is_resident_sure ? figures.resident : figures.total();
   };
   read(&Gauge::whole);
-  if (has_resident && moment != Moment::peak && process->census)
-    figures.resident += {-process->census->bytes_of(ledger::Kind::free_heap), 0, figures.allocated.variance};
+  if (has_resident && moment != Moment::peak && process->census) {
+    const Amount free = free_heap_in(*process->census);
+    figures.resident += {-free.bytes, 0, free.variance};
+  }
   read(&Gauge::firm);
 }
 
@@ -222,6 +235,7 @@ Comparison compare(const Side& before, const Side& after) {
     pair.lacks_census = basis.lacks_census;
     read_gauges(pair.before, before.at.moment, basis, &Change::before, pair.host);
     read_gauges(pair.after, after.at.moment, basis, &Change::after, pair.host);
+    pair.host.total.base = pair.host.resident.base = pair.host.total.whole.before.bytes;
     comparison.host.total += pair.host.total;
     comparison.host.resident += pair.host.resident;
     const auto old_totals = old.take(pair.before, before.at.moment, basis);

@@ -14,6 +14,7 @@ struct Change {
   [[nodiscard]] Bytes bytes() const { return after.bytes - before.bytes; }
   [[nodiscard]] Bytes error() const { return Amount{.variance = before.variance + after.variance}.error(); }
   [[nodiscard]] bool is_sure() const { return std::abs(bytes()) > error(); }
+  [[nodiscard]] Bytes least() const { return bytes() - error(); }
 
   Change& operator+=(const Change& more) {
     before += more.before;
@@ -29,10 +30,13 @@ struct Gauge {
   Change whole;
   /// Away from the peak, without free heap: how much of it an allocator keeps depends on the order of the frees.
   Change firm;
+  /// What a limit in percent is a part of: the space's total before.
+  Bytes base = 0;
 
   Gauge& operator+=(const Gauge& more) {
     whole += more.whole;
     firm += more.firm;
+    base += more.base;
     return *this;
   }
 };

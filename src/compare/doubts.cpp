@@ -106,8 +106,8 @@ std::vector<Doubt> doubts_about(const Comparison& comparison) {
                       .may_hide = false,
                       .may_feign = false});
   }
-  if (const auto& [whole, firm] = comparison.host.resident;
-      whole.is_sure() && whole.bytes() > 0 && whole.bytes() - firm.bytes() > firm.error()) {
+  if (const Gauge& gauge = comparison.host.resident;
+      gauge.whole.least() > 0 && gauge.whole.least() - gauge.firm.least() > gauge.whole.error()) {
     doubts.push_back({.space = Space::host,
                       .text = "How much free heap an allocator keeps varies from run to run, so a limit counts its "
                               "rise only at the peak.",

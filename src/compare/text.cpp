@@ -90,7 +90,8 @@ class DiffText {
   [[nodiscard]] bool has_own_resident_change() const {
     const Change& resident = comparison_.host.resident.whole;
     const Change& total = comparison_.host.total.whole;
-    return resident.is_sure() && std::abs(resident.bytes() - total.bytes()) > std::max(resident.error(), total.error());
+    return resident.is_sure() &&
+           (!total.is_sure() || std::abs(resident.bytes() - total.bytes()) > std::max(resident.error(), total.error()));
   }
 
   void headline() {

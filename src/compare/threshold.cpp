@@ -23,15 +23,14 @@ std::optional<double> bytes_in(std::string_view unit) {
 }
 
 bool is_above(const Gauge& gauge, const Threshold& threshold) {
-  const double allowed = threshold.amount * (threshold.is_relative ? static_cast<double>(gauge.whole.before.bytes) : 1);
-  const auto surely = [](const Change& change) { return static_cast<double>(change.bytes() - change.error()); };
-  return std::min(surely(gauge.whole), surely(gauge.firm)) > allowed;
+  const double allowed = threshold.amount * (threshold.is_relative ? static_cast<double>(gauge.base) : 1);
+  return static_cast<double>(std::min(gauge.whole.least(), gauge.firm.least())) > allowed;
 }
 
 Gauge gauge_of(const ProcessChange& process, const Breach& breach) {
   if (breach.space == trace::Space::host) return breach.is_resident ? process.host.resident : process.host.total;
   const Change& change = process.totals[static_cast<std::size_t>(breach.space)];
-  return {change, change};
+  return {change, change, change.before.bytes};
 }
 
 /// That of the total, or else of the rank that rose most. `breach` says what to look at.

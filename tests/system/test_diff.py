@@ -259,6 +259,26 @@ def test_free_heap_at_the_end_is_shown_but_is_no_regression(bench):
     diff(bench, "trimmed", "leaks", *gate, status=86)
 
 
+def test_many_sampled_blocks_do_not_hide_a_rise_at_the_end(bench):
+    body = """void work(void) {{
+      for (int i = 0; i < 100000; ++i) held = memset(malloc(2000), 1, 2000);
+      held = memset(malloc({0} * MiB), 1, {0} * MiB);
+    }}"""
+    bench.environment["TALLYMEM_SEED"] = "1"
+    record(bench, "old", body.format(1))
+    record(bench, "new", body.format(21))
+    diff(bench, "old", "new", "--at", "end", "--fail-above", "host=12MiB", status=86)
+
+
+def test_the_resident_peak_of_a_killed_process_is_not_judged_by_itself(bench):
+    body = """int raise(int);
+    void work(void) {{ held = memset(malloc(200 * MiB), 1, {} * MiB), usleep(300000), raise(15); }}"""
+    for name, touched in ("old", 10), ("new", 110):
+        record(bench, name, body.format(touched), status=-15)
+    found = diff(bench, "old", "new", "--fail-above", "host=16MiB")
+    assert found["resident"] == found["totals"]["host"]
+
+
 def test_a_rise_of_resident_memory_within_what_was_allocated_all_along(bench):
     body = "void work(void) {{ held = memset(malloc(200 * MiB), 1, {} * MiB); }}"
     record(bench, "old", body.format(10))
@@ -269,6 +289,7 @@ def test_a_rise_of_resident_memory_within_what_was_allocated_all_along(bench):
     assert abs(found["totals"]["host"]["change_bytes"]) < MiB
     assert found["resident"]["change_bytes"] == pytest.approx(100 * MiB, abs=3 * MiB)
     assert [(breach["space"], breach["resident"]) for breach in found["gate"]["breaches"]] == [("host", True)]
+    call(bench, "old", "new", "--fail-above", "host=60%")
     refused = call(bench, "old", "new", "--fail-above", "host=64MiB", status=86)
     assert "resident host memory rose by" in refused.stderr
     assert "(of the total) resident" in refused.stdout
