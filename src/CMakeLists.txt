@@ -53,4 +53,17 @@ target_link_options(tallymem PRIVATE -static-libstdc++ -static-libgcc LINKER:--g
 target_compile_definitions(tallymem PRIVATE TALLYMEM_VERSION="${PROJECT_VERSION}")
 set_target_properties(tallymem PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(tallymem recorder)
+
+# Reading these takes up to half of a later stage's time to compile. A package is built without that help, which shows
+# an include that a file lacks.
+if(NOT SKBUILD)
+  target_precompile_headers(findings PRIVATE
+    findings/finding.h findings/phrases.h <filesystem> <functional> <ranges> <set> <sstream> <fmt/ranges.h>)
+  foreach(later report share compare live tallymem)
+    target_precompile_headers(${later} REUSE_FROM findings)
+  endforeach()
+  # With precompiled headers, GCC 12 warns falsely of a string's bounds in these.
+  set_source_files_properties(findings/host_piles.cpp share/pack.cpp compare/doubts.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+endif()
+
 install(TARGETS tallymem RUNTIME DESTINATION bin)
