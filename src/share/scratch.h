@@ -50,11 +50,12 @@ class Scratch {
     sweeper_ = fork();
     if (sweeper_ == 0) {
       close(ends[1]);
-      setpgid(0, 0);
       char nothing = 0;
       if (read(ends[0], &nothing, 1) == 0) remove();
       _exit(0);
     }
+    // Out of reach of a signal to the whole job. The child cannot see to that itself: it may not run until too late.
+    if (sweeper_ > 0) setpgid(sweeper_, sweeper_);
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     close(ends[0]);
     lifeline_ = ends[1];
