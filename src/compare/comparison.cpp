@@ -97,15 +97,34 @@ HostFigures figures_of(const Process& process, Moment moment, Basis basis) {
           {basis.has_resident ? std::max(counted, is_peak ? process.resident_peak : 0) : 0, 0, resident_variance}};
 }
 
-/// As far as it is beyond doubt. In an arena where it is what a sample leaves, it is no surer than that.
-Amount free_heap_in(const ledger::Residence& census) {
-  Amount free{census.surely_free};
-  for (const ledger::ArenaUse& use : census.arenas)
-    free.variance += use.free - use.live.error() > use.trimmable.value_or(0) ? use.live.variance : 0;
-  return free;
+struct HeapFigures {
+  Bytes resident = 0;
+  /// It is what the sampled blocks leave, and so no surer than those.
+  Amount free;
+};
+
+/// None at the peak, where free heap counts.
+std::optional<HeapFigures> heap_of(const Process* process, Moment moment) {
+  if (process == nullptr || moment == Moment::peak || !process->census) return std::nullopt;
+  HeapFigures heap;
+  for (const ledger::ArenaUse& use : process->census->arenas) {
+    heap.resident += use.resident;
+    heap.free += {use.free, 0, use.live.variance};
+  }
+  return heap;
 }
 
-void read_gauges(const Process* process, Moment moment, Basis basis, Amount Change::* side, HostGauges& gauges) {
+/// What a limit leaves out on each side. A change in the heap's pages is put down to free heap as far as the sample
+/// allows, so that the sample's error neither feigns a rise nor hides one outside the heap.
+Change free_heap_of(const std::optional<HeapFigures>& before, const std::optional<HeapFigures>& after) {
+  const Change free{before ? before->free : Amount{}, after ? after->free : Amount{}};
+  if (!before || !after) return free;
+  const Bytes rise = std::clamp(after->resident - before->resident, free.least(), free.bytes() + free.error());
+  return {{free.before.bytes}, {free.before.bytes + rise}};
+}
+
+void read_gauges(const Process* process, Moment moment, Basis basis, const Change& free_heap, Amount Change::* side,
+                 HostGauges& gauges) {
   if (process == nullptr) return;
   HostFigures figures = figures_of(*process, moment, basis);
   const bool has_resident = figures.resident.bytes != 0;
@@ -114,10 +133,7 @@ void read_gauges(const Process* process, Moment moment, Basis basis, Amount Chan
     gauges.resident.*part.*side = has_resident && basis.is_resident_sure ? figures.resident : figures.total();
   };
   read(&Gauge::whole);
-  if (has_resident && moment != Moment::peak && process->census) {
-    const Amount free = free_heap_in(*process->census);
-    figures.resident += {-free.bytes, 0, free.variance};
-  }
+  if (has_resident) figures.resident += {-(free_heap.*side).bytes, 0, (free_heap.*side).variance};
   read(&Gauge::firm);
 }
 
@@ -233,8 +249,9 @@ Comparison compare(const Side& before, const Side& after) {
     basis.admit(pair.before, before.at.moment);
     basis.admit(pair.after, after.at.moment);
     pair.lacks_census = basis.lacks_census;
-    read_gauges(pair.before, before.at.moment, basis, &Change::before, pair.host);
-    read_gauges(pair.after, after.at.moment, basis, &Change::after, pair.host);
+    const Change free_heap = free_heap_of(heap_of(pair.before, before.at.moment), heap_of(pair.after, after.at.moment));
+    read_gauges(pair.before, before.at.moment, basis, free_heap, &Change::before, pair.host);
+    read_gauges(pair.after, after.at.moment, basis, free_heap, &Change::after, pair.host);
     pair.host.total.base = pair.host.resident.base = pair.host.total.whole.before.bytes;
     comparison.host.total += pair.host.total;
     comparison.host.resident += pair.host.resident;

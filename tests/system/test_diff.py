@@ -259,6 +259,22 @@ def test_free_heap_at_the_end_is_shown_but_is_no_regression(bench):
     diff(bench, "trimmed", "leaks", *gate, status=86)
 
 
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_free_heap_in_holes_too_small_to_measure_is_no_regression(bench, seed):
+    body = """void* holes[100000];
+    void work(void) {{
+      for (int i = 0; i < 100000; ++i) held = memset(malloc(2000), 1, 2000), holes[i] = memset(malloc({0}), 1, {0});
+      for (int i = 0; i < 100000; ++i) free({1});
+    }}"""
+    bench.environment["TALLYMEM_SEED"] = str(seed)
+    record(bench, "tight", body.format(8, "holes[i]"))
+    record(bench, "holed", body.format(150, "holes[i]"))
+    record(bench, "leaks", body.format(1000, "0"))
+    gate = "--at", "end", "--fail-above", "host=4MiB"
+    assert diff(bench, "tight", "holed", *gate)["totals"]["host"]["change_bytes"] > 10 * MiB
+    diff(bench, "tight", "leaks", *gate, status=86)
+
+
 def test_many_sampled_blocks_do_not_hide_a_rise_at_the_end(bench):
     body = """void work(void) {{
       for (int i = 0; i < 100000; ++i) held = memset(malloc(2000), 1, 2000);
