@@ -18,16 +18,17 @@ bool is_only_in_a_graph(CUdeviceptr address) {
 
 }  // namespace
 
-void Budget::allocate(Holding& holding, CUstream stream) {
+void Budget::allocate(Holding& holding, CUstream stream, LateScope& scope) {
   const std::lock_guard lock(mutex_);
-  require_room(holding.bytes);
-  if (current_ == nullptr) current_ = &pools_.emplace_back(device_, limit_);
-  if (!take_from_pool(holding, stream)) refuse(holding.bytes);
-}
-
-bool Budget::try_to_allocate(Holding& holding, CUstream stream) {
-  const std::lock_guard lock(mutex_);
-  return holding.bytes <= limit_ - held_ && current_ != nullptr && take_from_pool(holding, stream);
+  if (holding.bytes > limit_ - held_ || current_ == nullptr || is_default_stream(stream)) {
+    scope.enter();
+    require_room(holding.bytes);
+    if (current_ == nullptr) current_ = &pools_.emplace_back(device_, limit_);
+  }
+  // One call, since a profiler tells allocations apart by their stacks, and would split a caller's pile between two.
+  while (!take_from_pool(holding, stream)) {
+    if (!scope.enter()) refuse(holding.bytes);
+  }
 }
 
 void Budget::admit(Holding& holding) {

@@ -17,10 +17,8 @@ class Budget {
  public:
   explicit Budget(int device) : device_(device) {}
 
-  /// Gives the holding an address in the pool, and counts it.
-  void allocate(Holding& holding, CUstream stream);
-  /// The same, but it only says whether that fitted, and so needs no context to be current.
-  [[nodiscard]] bool try_to_allocate(Holding& holding, CUstream stream);
+  /// Gives the holding an address in the pool, and counts it. It enters the scope unless that succeeds at once.
+  void allocate(Holding& holding, CUstream stream, LateScope& scope);
   /// Counts memory that is outside the pool.
   void admit(Holding& holding);
 

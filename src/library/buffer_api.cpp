@@ -30,16 +30,7 @@ const tallymem_buffer& living(const tallymem_buffer* buffer) {
   return *buffer;
 }
 
-// To switch the current device and back would cost these two more than all the rest that the library adds.
-void allocate(Holding& holding, const tallymem_stream& stream) {
-  if (!is_default_stream(stream.native)) {
-    const RelaxedCapture relaxed(stream.context.calls);
-    if (stream.device.budget.try_to_allocate(holding, stream.native)) return;
-  }
-  const Scope scope(stream.context);
-  stream.device.allocate(holding, stream.native);
-}
-
+// To switch the current device and back would cost more than all the rest that the library adds.
 void free_in_order(Holding& holding, const tallymem_stream& stream) noexcept {
   if (holding.pool != nullptr && !is_default_stream(stream.native)) {
     const RelaxedCapture relaxed(stream.context.calls);
@@ -85,7 +76,7 @@ int tallymem_buffer_create(tallymem_buffer** buffer, size_t count, size_t elemen
     owned(stream, "stream").context.require_alive("stream");
     std::unique_ptr<tallymem_buffer> made(
         new tallymem_buffer{{Holding::Role::buffer, bytes, name_or_none(name), line}, stream});
-    if (bytes != 0) allocate(made->holding, *stream);
+    if (bytes != 0) stream->device.allocate(made->holding, stream->context, stream->native);
     tallymem_stream_retain(stream);
     *buffer = made.release();
   });

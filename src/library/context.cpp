@@ -39,6 +39,12 @@ Scope::~Scope() {
   if (has_pushed_) calls_.cuCtxPopCurrent(&popped);
 }
 
+bool LateScope::enter() noexcept {
+  if (scope_) return false;
+  scope_.emplace(context_);
+  return true;
+}
+
 void DestroyIfAlive::operator()(CUstream stream) const noexcept {
   if (!context->is_alive()) return;
   const Scope scope(*context);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "library/driver.h"
@@ -60,6 +61,20 @@ class Scope {
   const Driver& calls_;
   RelaxedCapture relaxed_;
   bool has_pushed_ = false;
+};
+
+/// A RelaxedCapture that becomes a Scope when one turns out to be needed.
+class LateScope {
+ public:
+  explicit LateScope(const Context& context) noexcept : context_(context), relaxed_(context.calls) {}
+
+  /// Returns false if it had been entered before. It is out of line, so that no caller is compiled once for each case.
+  [[gnu::noinline]] bool enter() noexcept;
+
+ private:
+  const Context& context_;
+  RelaxedCapture relaxed_;
+  std::optional<Scope> scope_;
 };
 
 /// After a reset the handle may be another object's, so it is left alone.

@@ -48,9 +48,10 @@ const Context& Device::context() {
   return *context_;
 }
 
-void Device::allocate(Holding& holding, CUstream stream) {
+void Device::allocate(Holding& holding, const Context& context, CUstream stream) {
+  LateScope scope(context);
   insist([&] { return text("allocate ", Size{holding.bytes}, " for ", describe(holding)); },
-         [&] { budget.allocate(holding, stream); }, &stream);
+         [&] { budget.allocate(holding, stream, scope); }, &stream);
 }
 
 void Device::release_idle() {

@@ -35,8 +35,8 @@ class Device {
     }
   }
 
-  /// It needs a Scope.
-  void allocate(Holding& holding, CUstream stream);
+  /// It makes the context current only if it must: to switch and back costs more than all else that a buffer adds.
+  void allocate(Holding& holding, const Context& context, CUstream stream);
   /// It starts no context.
   void release_idle();
 

@@ -10,7 +10,7 @@ Run::Run(Device& device, Cached& object, CUstream stream, std::size_t work_bytes
     end_ = device.insist([] { return "make an event"; },
                          [&] { return object.work.event_for(*object.key.context, stream); });
   }
-  if (work_bytes != 0) device.allocate(area_, stream);
+  if (work_bytes != 0) device.allocate(area_, *object.key.context, stream);
 }
 
 Run::~Run() {

@@ -18,7 +18,9 @@ target_link_libraries(library_tests PRIVATE library_test_objects tallymem_librar
 add_executable(library_tests_with_tsan)
 target_link_libraries(library_tests_with_tsan PRIVATE library_test_objects tallymem_with_tsan)
 
-add_executable(leases leases.cpp)
-target_include_directories(leases PRIVATE stand_in)
-target_compile_options(leases PRIVATE -g -O0)
-target_link_libraries(leases PRIVATE working_test_driver tallymem_library)
+foreach(program leases lost_buffers)
+  add_executable(${program} ${program}.cpp)
+  target_include_directories(${program} PRIVATE stand_in)
+  target_compile_options(${program} PRIVATE -g -O0)
+  target_link_libraries(${program} PRIVATE working_test_driver tallymem_library)
+endforeach()
