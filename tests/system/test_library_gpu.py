@@ -1,5 +1,6 @@
 """libtallymem on the real driver, cuFFT and cuBLAS."""
 
+import re
 import shutil
 import sys
 
@@ -15,20 +16,22 @@ def test_its_tests_pass(gpu, name):
     print(gpu.call(built(f"{TESTS}/{name}"), "--gtest_brief=1").stdout)
 
 
+# Run these one at a time: each launch waits for the GPU, which is slow while other processes take turns on it.
 @pytest.mark.parametrize(
-    ("tool", "name", "options"),
+    ("tool", "tests", "options"),
     [
-        ("memcheck", "accuracy_test", ["--leak-check=full", "--track-stream-ordered-races=all"]),
-        ("racecheck", "accuracy_test", ["--kernel-name=kns=tallymem"]),
-        ("initcheck", "accuracy_test", []),
-        ("synccheck", "accuracy_test", ["--kernel-name=kns=tallymem"]),
+        ("memcheck", "*", ["--leak-check=full", "--track-stream-ordered-races=all"]),
+        ("initcheck", "*", []),
+        ("synccheck", "*", ["--kernel-name=kns=tallymem"]),
+        ("racecheck", "*.HoldsInEachKernel", ["--kernel-name=kns=tallymem"]),
     ],
 )
-def test_compute_sanitizer_is_clean(gpu, tool, name, options):
+def test_compute_sanitizer_is_clean(gpu, tool, tests, options):
     if not shutil.which("compute-sanitizer"):
         pytest.skip("needs compute-sanitizer")
-    command = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=9", *options, built(f"{TESTS}/{name}")]
-    assert " 0 errors" in gpu.call(*command, env={"ROUNDS": 25}, timeout=1200).stdout.replace("(", " ")
+    sanitizer = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=9", *options]
+    ran = gpu.call(*sanitizer, built(f"{TESTS}/accuracy_test"), f"--gtest_filter={tests}", env={"ROUNDS": 25})
+    assert re.search(r"PASSED  \] [1-9].*SUMMARY: 0 (errors|hazards displayed \(0 errors)", ran.stdout, re.DOTALL)
 
 
 @pytest.mark.parametrize("framework", ["cupy", "torch"])

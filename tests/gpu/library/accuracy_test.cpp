@@ -5,6 +5,8 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <functional>
+#include <iostream>
 
 #include "library/fft/cufft_calls.h"
 #include "library/reference.h"
@@ -59,8 +61,11 @@ std::size_t run_cufft(const Case& each, void* data) {
   return work;
 }
 
+/// The limits to try, from the least that will do and cuFFT's own workspace.
+using Limits = std::function<std::vector<std::size_t>(std::size_t least, std::size_t plain)>;
+
 template <class Real>
-void compare(const Case& each, std::mt19937& random, Tally& tally) {
+void compare_in(const Case& each, const Limits& limits, std::mt19937& random, Tally& tally) {
   SCOPED_TRACE(each.name());
   const std::vector<Real> input = reference::input_for<Real>(each, random);
   const reference::Values right = reference::transformed(each, {input.begin(), input.end()});
@@ -72,7 +77,9 @@ void compare(const Case& each, std::mt19937& random, Tally& tally) {
 
   const std::size_t least = reference::least_limit(each);
   ASSERT_LE(least, plain_work);
-  for (const std::size_t limit : {least, least + random() % (plain_work - least + 1), tallymem::unlimited}) {
+  for (const std::size_t limit : limits(least, plain_work)) {
+    // So that a sanitizer's report, which comes in between, can be told to its case.
+    std::cout << each.name() << " within " << limit << '\n' << std::flush;
     const tallymem::fft plan(each.shape, each.kind, {limit, each.batch});
     EXPECT_LE(plan.workspace_bytes(), limit);
     data.copy_from(input);
@@ -84,8 +91,15 @@ void compare(const Case& each, std::mt19937& random, Tally& tally) {
   }
 }
 
+void compare(const Case& each, const Limits& limits, std::mt19937& random, Tally& tally) {
+  (each.is_double() ? compare_in<double> : compare_in<float>)(each, limits, random, tally);
+}
+
 TEST(Accuracy, IsWithinTwiceCuFftsErrorOverASweep) {
   std::mt19937 random(setting("SEED", 1));
+  const Limits limits = [&](std::size_t least, std::size_t plain) {
+    return std::vector{least, least + random() % (plain - least + 1), tallymem::unlimited};
+  };
   const std::vector<std::int64_t> sides{1,     2,     3,     5,     7,     16,    17,     33,
                                         64,    105,   131,   257,   1000,  1009,  2018,   4099,
                                         10000, 16637, 30011, 32768, 36000, 59049, 100000, 262144};
@@ -95,18 +109,31 @@ TEST(Accuracy, IsWithinTwiceCuFftsErrorOverASweep) {
     Case each;
     do each = reference::random_case(random, sides, 600'000);
     while (round % 2 == 0 && std::ranges::max(each.shape) < 16637);
-    each.is_double() ? compare<double>(each, random, tally) : compare<float>(each, random, tally);
+    compare(each, limits, random, tally);
   }
   if (std::getenv("ROUNDS") == nullptr) {
     using enum tallymem::fft_kind;
-    for (const Case& each :
-         {Case{{36000, 150}, c2c}, Case{{1 << 22}, c2c}, Case{{3'000'000}, c2r}, Case{{2053, 1031}, r2c}})
-      compare<float>(each, random, tally);
-    for (const Case& each : {Case{{2'000'000}, d2z}, Case{{131, 137, 139}, z2z}}) compare<double>(each, random, tally);
+    for (const Case& each : {Case{{36000, 150}, c2c}, Case{{1 << 22}, c2c}, Case{{3'000'000}, c2r},
+                             Case{{2053, 1031}, r2c}, Case{{2'000'000}, d2z}, Case{{131, 137, 139}, z2z}})
+      compare(each, limits, random, tally);
   }
   std::printf("%d runs, %d of them below cuFFT's workspace: at worst %.2f times its error\n", tally.runs,
               tally.in_parts, tally.worst);
   EXPECT_GT(tally.in_parts, tally.runs / 5);
+  tallymem::device(0).release_idle();
+}
+
+// Each of the library's kernels, with tiles from 1 to 256 lines wide, in few enough launches for racecheck.
+TEST(Accuracy, HoldsInEachKernel) {
+  using enum tallymem::fft_kind;
+  std::mt19937 random(setting("SEED", 1));
+  Tally tally;
+  const Limits a_fifth = [](std::size_t least, std::size_t plain) { return std::vector{std::max(least, plain / 5)}; };
+  for (const Case& each : {Case{{100000}, r2c}, Case{{100000}, z2d}, Case{{36000, 3}, c2c}, Case{{36000, 3}, z2z},
+                           Case{{2, 5, 1009}, d2z}, Case{{3, 16637}, r2c}})
+    compare(each, a_fifth, random, tally);
+  compare({{16637}, z2z}, [](std::size_t least, std::size_t) { return std::vector{least}; }, random, tally);
+  EXPECT_EQ(tally.in_parts, tally.runs);
   tallymem::device(0).release_idle();
 }
 
