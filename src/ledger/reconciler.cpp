@@ -63,7 +63,10 @@ void Reconciler::read(const trace::Measure& reading, Lane& lane) {
   if (reading.reading == trace::Reading::after_call && lane.open_calls != 0 && book.open_calls != 0) {
     add_claim(id, reading, lane);
     if (--lane.open_calls == 0) lane.released = no_id;
-    if (--book.open_calls == 0) close_window(id);
+    if (--book.open_calls == 0) {
+      close_window(id);
+      if (reading.cause != Kind::internal) book.unexplained_before = book.figure.value_or(book.total) - book.total;
+    }
   }
   books_.watch_peak(id);
 }
@@ -136,7 +139,8 @@ void Reconciler::close_window(BookId id) {
   // A pool may shrink in a call that has no hook, such as cuMemGetInfo, and is measured only in the next that has one.
   // The figure fell back then, so this call has not taken those bytes. If it made the pool grow again, the pool's size
   // does not show how far it had shrunk.
-  const Bytes missing = std::min(book.total - *book.figure, books_.bytes(in_progress) - book.leaving);
+  const Bytes fallen = book.unexplained_before - (*book.figure - book.total);
+  const Bytes missing = std::min(fallen, books_.bytes(in_progress) - book.leaving);
   const Bytes gone_before = drew_on_pool ? missing : std::min(missing, pools_shrank);
   if (gone_before > 0) books_.charge(in_progress, -gone_before);
   books_.move(in_progress, rounding, std::max<Bytes>(0, -books_.bytes(rounding)));
@@ -187,6 +191,7 @@ void Reconciler::abandon_calls() {
     book.claims.clear();
     books_.charge(books_.in_progress(id), -books_.bytes(books_.in_progress(id)));
     books_.charge(books_.rounding(id), std::max<Bytes>(0, -books_.bytes(books_.rounding(id))));
+    book.unexplained_before = book.figure.value_or(book.total) - book.total;
   }
 }
 

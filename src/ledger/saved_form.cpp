@@ -31,7 +31,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Holding, key, bytes, site, parent, owner, thr
                                    is_excused, is_held, is_waiting, is_viewed, last_look)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Book, space, device, standing, total, asked, in_blocks, most_in_blocks, figure,
                                    read_at, observed, unexplained_at_observed, moments, last_kept, held, open_calls,
-                                   claims, leaving, pools_shrank, drew_on_pool, sharers, swept, swept_at)
+                                   claims, leaving, pools_shrank, drew_on_pool, unexplained_before, sharers, swept,
+                                   swept_at)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pause, from, to, last_use, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Object, key, site, details, device, variable, thread, handles, owned, is_void,
                                    is_ending, made, pause, longest, at_failure, work_area_site, work_area,

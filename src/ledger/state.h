@@ -205,6 +205,8 @@ struct Book {
   Bytes pools_shrank = 0;
   /// One of those calls took a block from a pool.
   bool drew_on_pool = false;
+  /// When pools were last measured: after any call but one that the driver made by itself.
+  Bytes unexplained_before = 0;
   /// The calls between which the shared bytes are shared.
   std::vector<SiteId> sharers;
 

@@ -14,6 +14,13 @@ struct Ledger : testing::Test, Story {
   void sample(Bytes figure, trace::Nanoseconds began) {
     tell(trace::Measure{.bytes = figure, .subject = began, .reading = Reading::sample});
   }
+  /// A measured call that takes a block from the pool whose key is 16.
+  void draw_on_pool(std::uint64_t key, Bytes figure, Bytes pool_after, Bytes figure_after) {
+    before(figure);
+    tell(trace::Acquire{.key = key, .bytes = 16 * MiB, .parent = 16, .kind = Kind::pool_block});
+    tell(trace::Measure{.bytes = pool_after, .subject = 16, .reading = Reading::pool_size});
+    after(figure_after, Kind::rounding);
+  }
 };
 
 TEST_F(Ledger, MemoryTakenBetweenCallsIsNotFoldedIntoTheNext) {
@@ -50,21 +57,41 @@ TEST_F(Ledger, APoolThatShrankBetweenCallsGivesTheNextNothing) {
 }
 
 TEST_F(Ledger, APoolThatShrankBetweenCallsAndGrewBackLeavesNoRounding) {
-  const auto allocate = [this](std::uint64_t key, Bytes figure, Bytes pool, Bytes figure_after) {
-    before(figure);
-    tell(trace::Acquire{.key = key, .bytes = 16 * MiB, .parent = 16, .kind = Kind::pool_block});
-    tell(trace::Measure{.bytes = pool, .subject = 16, .reading = Reading::pool_size});
-    after(figure_after, Kind::rounding);
-  };
   tell(trace::Acquire{.key = 16, .layer = Layer::object, .kind = Kind::pool});
-  allocate(32, 500 * MiB, 128 * MiB, 628 * MiB);
-  allocate(48, 596 * MiB, 128 * MiB, 628 * MiB);  // to the same size
-  allocate(64, 564 * MiB, 160 * MiB, 660 * MiB);  // past it
-  allocate(80, 596 * MiB, 128 * MiB, 628 * MiB);  // part of the way
+  draw_on_pool(32, 500 * MiB, 128 * MiB, 628 * MiB);
+  draw_on_pool(48, 596 * MiB, 128 * MiB, 628 * MiB);  // to the same size
+  draw_on_pool(64, 564 * MiB, 160 * MiB, 660 * MiB);  // past it
+  draw_on_pool(80, 596 * MiB, 128 * MiB, 628 * MiB);  // part of the way
   EXPECT_EQ(bytes_of(now(), Kind::rounding), 0);
   EXPECT_EQ(now().unexplained(), 0);
-  allocate(96, 628 * MiB, 160 * MiB, 662 * MiB);  // with nothing gone before, a page beyond the pool is the call's
+  draw_on_pool(96, 628 * MiB, 160 * MiB, 662 * MiB);  // with nothing gone before, a page beyond the pool is the call's
   EXPECT_EQ(bytes_of(now(), Kind::rounding), 2 * MiB);
+}
+
+TEST_F(Ledger, APoolThatGrowsBackLeavesWhatIsUnexplainedAsItIs) {
+  tell(trace::Acquire{.key = 16, .layer = Layer::object, .kind = Kind::pool});
+  draw_on_pool(32, 500 * MiB, 128 * MiB, 628 * MiB);
+  before(828 * MiB);
+  after(828 * MiB, Kind::other);
+  for (std::uint64_t key = 48; key < 128; key += 16) draw_on_pool(key, 764 * MiB, 128 * MiB, 828 * MiB);
+  before(828 * MiB);
+  after(796 * MiB, Kind::internal);
+  draw_on_pool(128, 796 * MiB, 128 * MiB, 828 * MiB);
+  EXPECT_EQ(bytes_of(now(), Kind::rounding), 0);
+  EXPECT_EQ(now().unexplained(), 200 * MiB);
+}
+
+TEST_F(Ledger, ACallThatOverlapsAPoolsKeepsWhatItTookThoughTheBooksAreAboveTheFigure) {
+  tell(trace::Acquire{.key = 16, .layer = Layer::object, .kind = Kind::pool});
+  acquire(4096, 100 * MiB);
+  draw_on_pool(32, 500 * MiB, 128 * MiB, 628 * MiB);
+  before(628 * MiB);
+  lane = 1;
+  draw_on_pool(48, 628 * MiB, 128 * MiB, 640 * MiB);
+  lane = 0;
+  after(708 * MiB, Kind::module);
+  EXPECT_EQ(bytes_of(now(), Kind::shared), 80 * MiB);
+  EXPECT_EQ(now().unexplained(), -100 * MiB);
 }
 
 TEST_F(Ledger, OverlappingCallsShareWhatTheyTookAndCountItOnce) {
