@@ -35,7 +35,7 @@ add_stage(findings
           host_rise.cpp host_slack.cpp known_code.cpp left_over.cpp origin.cpp owner.cpp
           peers.cpp piles.cpp piling.cpp places.cpp ranks.cpp refusal.cpp steps.cpp suppressions.cpp tenancy.cpp
           framework_slack.cpp keepers.cpp plan_caches.cpp script_code.cpp script_piles.cpp session.cpp
-          script_remainder.cpp tensors.cpp
+          script_remainder.cpp siblings.cpp tensors.cpp
   USES ledger)
 add_stage(report
   SOURCES describe.cpp describe_history.cpp html.cpp json.cpp labels.cpp names.cpp notes.cpp page_data.cpp perfetto.cpp

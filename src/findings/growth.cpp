@@ -3,6 +3,7 @@
 #include "findings/piles.h"
 #include "findings/piling.h"
 #include "findings/rules.h"
+#include "findings/siblings.h"
 
 namespace tallymem::findings {
 namespace {
@@ -10,37 +11,33 @@ namespace {
 /// To keep an event or a few bytes for each step, and release them at the end, is bookkeeping.
 constexpr Bytes least_released = 8 << 20;
 
-/// A container that makes room for more makes that element from a stack of its own.
-bool rose_along(const LeftOver& left, const LeftOver& pile) {
-  const ledger::Site& site = *left.site;
-  return site.kind == pile.site->kind && site.climb.made == site.climb.top.height && site.vain_release &&
-         site.vain_release->time > pile.site->climb.top.when.time && left.origin->identity() == pile.origin->identity();
+LeftOver at_its_top(LeftOver left) {
+  left.amount = {left.most, left.site->climb.top.height};
+  return left;
 }
 
 }  // namespace
 
 Findings find_growth(const Subject& subject) {
   std::vector<LeftOver> rising;
-  std::set<ledger::SiteId> released;
+  std::vector<LeftOver> gone;
   std::vector<LeftOver> others;
   for (LeftOver& left : find_left_over(subject)) {
     if (piles_up(left, subject)) {
       rising.push_back(std::move(left));
     } else if (left.most >= (left.space == trace::Space::host ? least_remarkable : least_released) &&
                rose_until_released(left, subject)) {
-      left.amount = {left.most, left.site->climb.top.height};
-      released.insert(rising.emplace_back(std::move(left)).id);
-    } else if (left.site->queue != ledger::no_id) {
+      gone.push_back(at_its_top(std::move(left)));
+    } else {
       others.push_back(std::move(left));
     }
   }
-  for (LeftOver& left : others) {
-    if (std::ranges::none_of(
-            rising, [&](const LeftOver& pile) { return released.contains(pile.id) && rose_along(left, pile); }))
-      continue;
-    left.amount = {left.most, left.site->climb.top.height};
-    rising.push_back(std::move(left));
-  }
+  add_siblings(rising, others);
+  std::erase_if(others, [&](const LeftOver& left) { return std::ranges::count(rising, left.id, &LeftOver::id) != 0; });
+  std::ranges::transform(others, others.begin(), at_its_top);
+  add_siblings(gone, others);
+  std::set<ledger::SiteId> released;
+  for (LeftOver& left : gone) released.insert(rising.emplace_back(std::move(left)).id);
   drop_parts(rising);
 
   Findings findings;
@@ -63,7 +60,7 @@ Findings find_growth(const Subject& subject) {
     } else if (was_released && finding.blame == Blame::program) {
       finding.remedy = fmt::format(
           "It is no leak, and a longer run needs more. Keep only the last few, or move older ones to the host or to "
-          "disk, and release them with {}.",
+          "disk, and release each with {}.",
           owner_of(group.largest->id, subject).release_call);
     }
     findings.push_back(std::move(finding));

@@ -6,6 +6,7 @@
 #include "findings/piling.h"
 #include "findings/places.h"
 #include "findings/rules.h"
+#include "findings/siblings.h"
 #include "ledger/histories.h"
 
 namespace tallymem::findings {
@@ -87,18 +88,23 @@ Findings find_leaks(const Subject& subject) {
   const std::set<trace::StackId> losing = stacks_that_lose(all, subject);
   const std::set<trace::StackId> keeping_last = stacks_that_keep_the_last(subject);
   std::vector<LeftOver> leaks;
-  std::set<ledger::SiteId> piling;
+  std::vector<LeftOver> piles;
+  std::vector<LeftOver> others;
   for (const LeftOver& left : all) {
     if (piles_up(left, subject)) {
-      if (!is_abandoned(left, subject) && !losing.contains(left.site->stack)) continue;
-      piling.insert(leaks.emplace_back(left).id);
+      if (is_abandoned(left, subject) || losing.contains(left.site->stack)) piles.push_back(left);
     } else if (left.overwritten.count != 0 && losing.contains(left.site->stack)) {
       leaks.emplace_back(left).amount = left.overwritten;
     } else if (left.amount.count > left.referenced.count && left.site->queue != ledger::no_id &&
                keeping_last.contains(left.site->stack)) {
       leaks.push_back(left);
+    } else {
+      others.push_back(left);
     }
   }
+  add_siblings(piles, others);
+  std::set<ledger::SiteId> piling;
+  for (LeftOver& left : piles) piling.insert(leaks.emplace_back(std::move(left)).id);
   drop_parts(leaks);
 
   Findings findings;

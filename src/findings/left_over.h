@@ -18,6 +18,8 @@ struct LeftOver {
   /// For objects, with the bytes that they own. Those are on the sites in `parts`.
   Amount amount;
   std::vector<ledger::SiteId> parts;
+  /// For a pile, the other stacks by which its statement added to it.
+  std::vector<const ledger::Site*> siblings;
   /// The most that it has held, with its parts.
   Bytes most = 0;
   /// Those that were released, and live on because something refers to them.

@@ -128,10 +128,20 @@ bool is_step_call(std::string_view name) { return name.starts_with("tallymem.ste
 std::optional<Pace> find_pace(const LeftOverGroup& group, const Subject& subject) {
   const LeftOver& left = *group.largest;
   if (rounds_of(*left.site) < least_steps) return std::nullopt;
-  const Span span{left.site->climb.points.front().when.time, left.site->last_made.time};
+  const ledger::Climb& climb = left.site->climb;
+  Span span{climb.points.front().when.time, left.site->last_made.time};
   Pace pace = by_repetition(left, span, subject);
+  std::int64_t made = climb.made;
+  for (const Site* sibling : left.siblings) {
+    made += sibling->climb.made;
+    span = {std::min(span.first, sibling->climb.points.front().when.time),
+            std::max(span.last, sibling->last_made.time)};
+  }
   // With no launches between them, the stacks of one line are all that interrupt each other.
-  if (group.stacks > 1 && left.site->queue != ledger::no_id && left.site->climb.steps == 1)
+  const bool only_siblings_came_between = climb.steps == 1 && left.site->rounds <= made - climb.made + 1;
+  if (!left.siblings.empty() && (pace.steps == climb.made || only_siblings_came_between))
+    pace.steps = pace.last_step = made;
+  if (group.stacks > 1 && left.site->queue != ledger::no_id && climb.steps == 1)
     pace.steps = pace.last_step = std::max(pace.steps, group.finding.amount.count);
   pace = by_ranges(pace, span, subject);
   pace.bytes_per_step = static_cast<double>(group.finding.amount.bytes) / static_cast<double>(pace.steps);
@@ -141,7 +151,7 @@ std::optional<Pace> find_pace(const LeftOverGroup& group, const Subject& subject
   if (failure_at_top(left, subject.state) != nullptr) {
     pace.has_run_out = true;
     // Unless every step leaves just one, the failure may have come within the last.
-    pace.runs_out_at = pace.last_step + static_cast<int>(left.site->climb.made % pace.steps == 0);
+    pace.runs_out_at = pace.last_step + static_cast<int>(made % pace.steps == 0);
   }
   return pace;
 }

@@ -9,14 +9,7 @@ from harness import BUILD, ROOT, MiB, problems
 
 SOURCES = sorted((ROOT / "tests/gpu/judged").glob("*.cu"))
 UNITS = {"": 1, "KiB": 1 << 10, "MiB": MiB, "GiB": 1 << 30, "TiB": 1 << 40}
-KNOWN_FAULTS = {
-    "library_buffers_lost": pytest.mark.xfail(
-        reason="a device's first buffer has another call stack, so 39 of 40 count", raises=AssertionError, strict=True
-    )
-}
-each_program = pytest.mark.parametrize(
-    "source", [pytest.param(path, id=path.stem, marks=KNOWN_FAULTS.get(path.stem, ())) for path in SOURCES]
-)
+each_program = pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
 
 
 def header(source, key):

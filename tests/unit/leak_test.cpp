@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
 
+#include <bit>
 #include <random>
+#include <utility>
 
 #include "diagnosed.h"
 
@@ -212,6 +214,69 @@ TEST_F(Leak, ATraceWithAGapShowsNone) {
   steps(100, [&](int) { allocate(); });
   mark(trace::Milestone::gap);
   EXPECT_EQ(verdict(), "unfreed");
+}
+
+struct Container : Diagnosed {
+  static constexpr std::uint32_t making_room = 5, from_elsewhere = 6;
+  std::vector<std::uint64_t> elements;
+
+  Container() {
+    const auto frame = [](int offset) { return trace::make_frame(trace::ModuleId{1}, offset); };
+    auto& frames = symbols[{"/home/a/solver", ""}].frames;
+    frames[16] = {{"std::vector<Owner>::_M_realloc_insert", "/usr/include/c++/12/bits/vector.tcc", 462}};
+    frames[24] = {{"main", "/home/a/solver.cu", 30}};
+    dictionary.stacks[trace::StackId{making_room}] = {frame(16), frame(8)};
+    dictionary.stacks[trace::StackId{from_elsewhere}] = {frame(8), frame(24)};
+  }
+
+  void emplace() { elements.push_back(allocate(std::popcount(elements.size()) <= 1 ? making_room : 1)); }
+
+  void expect_all_in(std::string_view kind) {
+    const std::vector<findings::Finding> found = diagnose();
+    ASSERT_EQ(found.size(), 1);
+    EXPECT_EQ(found[0].kind, kind);
+    EXPECT_EQ(found[0].amount, (ledger::Amount{60 * MiB, 60}));
+    const findings::Pace pace = found[0].pace.value_or(findings::Pace{});
+    EXPECT_EQ(pace.steps, 60);
+    EXPECT_EQ(pace.bytes_per_step, MiB);
+  }
+};
+
+TEST_F(Container, WhatItMadeWhileMakingRoomIsPartOfItsLeak) {
+  steps(60, [&](int) { emplace(); });
+  expect_all_in("leak");
+}
+
+TEST_F(Container, AndOfItsGrowthInARunThatWasCutOff) {
+  steps(60, [&](int) { emplace(); });
+  cut_off = true;
+  expect_all_in("growth");
+}
+
+TEST_F(Container, AndOfGrowthThatIsReleasedAtTheEnd) {
+  steps(60, [&](int) { emplace(); });
+  for (const std::uint64_t key : elements) release(key);
+  expect_all_in("growth");
+}
+
+TEST_F(Container, ToMakeRoomIsNoStepWhereThereAreNoLaunches) {
+  for (int step = 0; step < 60; ++step, time += 30'000'000) emplace();
+  expect_all_in("leak");
+}
+
+TEST_F(Container, WhatAnotherCallerMadeAtThatLineIsNoPartOfIt) {
+  allocate(from_elsewhere);
+  steps(60, [&](int) { emplace(); });
+  EXPECT_EQ(diagnose().at(0).amount.count, 60);
+}
+
+TEST_F(Container, NorIsATemporaryOfTheSameStatement) {
+  std::uint64_t temporary = allocate(making_room);
+  steps(60, [&](int) {
+    release(std::exchange(temporary, allocate(making_room)));
+    allocate();
+  });
+  EXPECT_EQ(diagnose().at(0).amount.count, 60);
 }
 
 }  // namespace
