@@ -17,8 +17,8 @@ void require_sign(const Transform& transform, int sign) {
   require(sign == TALLYMEM_FFT_FORWARD || sign == TALLYMEM_FFT_INVERSE,
           "the sign must be -1 (forward) or 1 (inverse), and is ", sign);
   if (transform.is_real() && transform.ends_real() != (sign == TALLYMEM_FFT_INVERSE)) {
-    require(false, "a plan for ", transform.name(), transform.ends_real() ? " is only inverse" : " is only forward",
-            ", and the sign is ", sign);
+    require(false, "a plan for ", transform.name(),
+            transform.ends_real() ? " is only inverse, not forward" : " is only forward, not inverse");
   }
 }
 

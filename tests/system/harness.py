@@ -45,10 +45,10 @@ class Bench:
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return {"env": environment, "cwd": self.folder, "text": True, "errors": "replace", **pipes, **options}
 
-    def call(self, *command, status=0, timeout=120, **options):
+    def call(self, *command, status=0, **options):
         if "stdin" not in options:
             options.setdefault("input", "")
-        ran = subprocess.run(command, timeout=timeout, check=False, **self.options(options))
+        ran = subprocess.run(command, timeout=120, check=False, **self.options(options))
         assert ran.returncode == status, ran.stderr or ran.stdout
         return ran
 

@@ -220,6 +220,10 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes,
   return CUDA_SUCCESS;
 }
 
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
+  return cuPointerGetAttributes(1, &attribute, &value, address);
+}
+
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, CUstream stream) {
   queue(stream, [=] { std::memcpy(host(to), host(from), bytes); });
   return CUDA_SUCCESS;
