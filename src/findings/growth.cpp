@@ -11,6 +11,13 @@ namespace {
 /// To keep an event or a few bytes for each step, and release them at the end, is bookkeeping.
 constexpr Bytes least_released = 8 << 20;
 
+/// As with siblings, but a runtime with queues may take the memory later, so only its release tells.
+bool rose_along(const LeftOver& left, const LeftOver& pile) {
+  const ledger::Site& site = *left.site;
+  return site.kind == pile.site->kind && site.climb.made == site.climb.top.height && site.vain_release &&
+         site.vain_release->time > pile.site->climb.top.when.time && left.origin->identity() == pile.origin->identity();
+}
+
 LeftOver at_its_top(LeftOver left) {
   left.amount = {left.most, left.site->climb.top.height};
   return left;
@@ -33,9 +40,14 @@ Findings find_growth(const Subject& subject) {
     }
   }
   add_siblings(rising, others);
-  std::erase_if(others, [&](const LeftOver& left) { return std::ranges::count(rising, left.id, &LeftOver::id) != 0; });
+  std::erase_if(others,
+                [](const LeftOver& left) { return left.site->queue == ledger::no_id && left.amount.count != 0; });
   std::ranges::transform(others, others.begin(), at_its_top);
   add_siblings(gone, others);
+  for (const LeftOver& left : others) {
+    const auto is_its_pile = [&](const LeftOver& pile) { return rose_along(left, pile); };
+    if (left.site->queue != ledger::no_id && std::ranges::any_of(gone, is_its_pile)) rising.push_back(left);
+  }
   std::set<ledger::SiteId> released;
   for (LeftOver& left : gone) released.insert(rising.emplace_back(std::move(left)).id);
   drop_parts(rising);

@@ -18,7 +18,7 @@ struct LeftOver {
   /// For objects, with the bytes that they own. Those are on the sites in `parts`.
   Amount amount;
   std::vector<ledger::SiteId> parts;
-  /// For a pile, the other stacks by which its statement added to it.
+  /// For a pile: see siblings.h.
   std::vector<const ledger::Site*> siblings;
   /// The most that it has held, with its parts.
   Bytes most = 0;

@@ -5,24 +5,28 @@
 namespace tallymem::findings {
 namespace {
 
-bool is_same_statement(const Origin& one, const Origin& other) {
-  const auto is_programs_own = [](const Origin& origin) {
-    return !origin.own.empty() && origin.library.empty() && !origin.is_scripted();
-  };
-  return is_programs_own(one) && is_programs_own(other) &&
-         std::ranges::equal(one.own, other.own, {}, identity_of, identity_of);
+using trace::SourceFrame;
+
+/// Of libstdc++'s vector and deque, and of libc++'s vector.
+constexpr std::string_view makers_of_room[] = {"_M_realloc_insert", "_M_realloc_append", "_M_push_back_aux",
+                                               "_M_push_front_aux", "_back_slow_path"};
+
+bool makes_room(const SourceFrame& frame) {
+  return std::ranges::any_of(makers_of_room, [&](auto name) { return frame.function.find(name) != std::string::npos; });
 }
 
-bool rose_along(const LeftOver& left, const LeftOver& pile) {
+bool is_same_line(const SourceFrame& one, const SourceFrame& other) {
+  return one.line != 0 && one.line == other.line && one.file == other.file;
+}
+
+/// `adder` is the container's function that had to make room.
+bool is_sibling(const LeftOver& left, const SourceFrame& adder, const LeftOver& pile) {
   const ledger::Site& site = *left.site;
-  if (site.kind != pile.site->kind || site.climb.made != site.climb.top.height || left.amount.count == 0) return false;
-  if (std::pair(left.amount.bytes, left.amount.count) >= std::pair(pile.amount.bytes, pile.amount.count)) return false;
-  // A runtime with queues has many ways from a line to its memory, so there the release shows what lasted as long.
-  if (site.queue != ledger::no_id && site.vain_release)
-    return site.vain_release->time > pile.site->climb.top.when.time &&
-           left.origin->identity() == pile.origin->identity();
-  const bool lasted = site.now.count != 0 || site.climb.top.when.time > pile.site->climb.points.front().when.time;
-  return lasted && site.book == pile.site->book && is_same_statement(*left.origin, *pile.origin);
+  return site.book == pile.site->book && site.kind == pile.site->kind && site.noun == pile.site->noun &&
+         std::pair(left.amount.bytes, left.amount.count) < std::pair(pile.amount.bytes, pile.amount.count) &&
+         (site.now.count == 0) == (pile.site->now.count == 0) &&
+         std::ranges::equal(left.origin->own, pile.origin->own, is_same_line) &&
+         std::ranges::count(pile.origin->stack, adder.function, &SourceFrame::function) != 0;
 }
 
 }  // namespace
@@ -30,7 +34,15 @@ bool rose_along(const LeftOver& left, const LeftOver& pile) {
 void add_siblings(std::vector<LeftOver>& piles, std::span<const LeftOver> others) {
   std::vector<LeftOver> siblings;
   for (const LeftOver& left : others) {
-    const auto pile = std::ranges::find_if(piles, [&](const LeftOver& each) { return rose_along(left, each); });
+    const ledger::Climb& climb = left.site->climb;
+    // Sites with a queue, and what libraries take, have many other ways from one line.
+    if (left.amount.count == 0 || climb.made != climb.top.height || left.site->queue != ledger::no_id ||
+        left.origin->own.empty() || !left.origin->library.empty())
+      continue;
+    const std::vector<SourceFrame>& stack = left.origin->stack;
+    const auto maker = std::ranges::find_if(stack, makes_room);
+    if (stack.end() - maker < 2) continue;
+    const auto pile = std::ranges::find_if(piles, [&](const LeftOver& any) { return is_sibling(left, maker[1], any); });
     if (pile != piles.end()) pile->siblings.push_back(siblings.emplace_back(left).site);
   }
   std::ranges::move(siblings, std::back_inserter(piles));

@@ -217,19 +217,22 @@ TEST_F(Leak, ATraceWithAGapShowsNone) {
 }
 
 struct Container : Diagnosed {
-  static constexpr std::uint32_t making_room = 5, from_elsewhere = 6;
+  static constexpr std::uint32_t with_room = 5, making_room = 6, from_elsewhere = 7;
   std::vector<std::uint64_t> elements;
 
   Container() {
     const auto frame = [](int offset) { return trace::make_frame(trace::ModuleId{1}, offset); };
     auto& frames = symbols[{"/home/a/solver", ""}].frames;
     frames[16] = {{"std::vector<Owner>::_M_realloc_insert", "/usr/include/c++/12/bits/vector.tcc", 462}};
-    frames[24] = {{"main", "/home/a/solver.cu", 30}};
-    dictionary.stacks[trace::StackId{making_room}] = {frame(16), frame(8)};
-    dictionary.stacks[trace::StackId{from_elsewhere}] = {frame(8), frame(24)};
+    frames[24] = {{"std::vector<Owner>::emplace_back", "/usr/include/c++/12/bits/vector.tcc", 117}};
+    frames[32] = {{"std::vector<Owner>::emplace_back", "/usr/include/c++/12/bits/vector.tcc", 123}};
+    frames[40] = {{"main", "/home/a/solver.cu", 30}};
+    dictionary.stacks[trace::StackId{with_room}] = {frame(24), frame(8)};
+    dictionary.stacks[trace::StackId{making_room}] = {frame(16), frame(32), frame(8)};
+    dictionary.stacks[trace::StackId{from_elsewhere}] = {frame(16), frame(32), frame(8), frame(40)};
   }
 
-  void emplace() { elements.push_back(allocate(std::popcount(elements.size()) <= 1 ? making_room : 1)); }
+  void emplace() { elements.push_back(allocate(std::popcount(elements.size()) <= 1 ? making_room : with_room)); }
 
   void expect_all_in(std::string_view kind) {
     const std::vector<findings::Finding> found = diagnose();
@@ -270,11 +273,31 @@ TEST_F(Container, WhatAnotherCallerMadeAtThatLineIsNoPartOfIt) {
   EXPECT_EQ(diagnose().at(0).amount.count, 60);
 }
 
+TEST_F(Container, NorIsWhatItsLineKeepsBesideGrowthThatIsReleased) {
+  for (int kept = 0; kept < 32; ++kept) allocate();
+  steps(60, [&](int) { emplace(); });
+  for (const std::uint64_t key : elements) release(key);
+  const std::vector<findings::Finding> found = diagnose();
+  ASSERT_EQ(found.size(), 2);
+  EXPECT_EQ(std::pair(found[0].kind, found[0].amount.count), std::pair(std::string("growth"), 60L));
+  EXPECT_EQ(std::pair(found[1].kind, found[1].amount.count), std::pair(std::string("unfreed"), 32L));
+}
+
+TEST_F(Container, AnotherPileOfItsLineAddsNoSteps) {
+  steps(60, [&](int) {
+    allocate();
+    emplace();
+  });
+  const findings::Finding leak = diagnose().at(0);
+  EXPECT_EQ(leak.amount.count, 120);
+  EXPECT_EQ(leak.pace.value_or(findings::Pace{}).steps, 60);
+}
+
 TEST_F(Container, NorIsATemporaryOfTheSameStatement) {
   std::uint64_t temporary = allocate(making_room);
   steps(60, [&](int) {
     release(std::exchange(temporary, allocate(making_room)));
-    allocate();
+    allocate(with_room);
   });
   EXPECT_EQ(diagnose().at(0).amount.count, 60);
 }
