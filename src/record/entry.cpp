@@ -21,7 +21,7 @@
 #include "record/stack/code_cache.h"
 #include "record/sycl/backend.h"
 
-// What pthread_atfork calls. NOLINTNEXTLINE(bugprone-reserved-identifier)
+// What pthread_atfork calls. NOLINTNEXTLINE(*-reserved-*)
 extern "C" int __register_atfork(void (*prepare)(), void (*parent)(), void (*child)(), void* module);
 
 namespace tallymem::record {
@@ -186,7 +186,7 @@ void forget_parent() {
 
 using namespace tallymem::record;
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-inconsistent-declaration-parameter-name)
+// NOLINTBEGIN(*-reserved-*, readability-inconsistent-declaration-parameter-name)
 extern "C" {
 #pragma GCC visibility push(default)
 
@@ -226,4 +226,4 @@ std::uint64_t tallymem_snapshot() { return python::take_snapshot(); }
 
 #pragma GCC visibility pop
 }
-// NOLINTEND(bugprone-reserved-identifier, readability-inconsistent-declaration-parameter-name)
+// NOLINTEND(*-reserved-*, readability-inconsistent-declaration-parameter-name)

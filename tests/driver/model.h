@@ -2,7 +2,7 @@
 // waits, memory that outlives contexts, and captures that a careless query spoils.
 #pragma once
 
-#define __CUDA_API_VERSION_INTERNAL  // NOLINT(bugprone-reserved-identifier)
+#define __CUDA_API_VERSION_INTERNAL  // NOLINT(*-reserved-*)
 #include <cuda.h>
 
 #include <cstdint>

@@ -8,8 +8,8 @@
 
 #undef __global__
 #undef __device__
-#define __global__ __attribute__((global))  // NOLINT(bugprone-reserved-identifier)
-#define __device__ __attribute__((device))  // NOLINT(bugprone-reserved-identifier)
+#define __global__ __attribute__((global))  // NOLINT(*-reserved-*)
+#define __device__ __attribute__((device))  // NOLINT(*-reserved-*)
 
 extern "C" {
 cudaError_t cudaConfigureCall(dim3 grid, dim3 block, std::size_t shared = 0, cudaStream_t stream = nullptr);

@@ -13,6 +13,7 @@ add_library(library_test_objects OBJECT
 target_include_directories(library_test_objects PRIVATE ${PROJECT_SOURCE_DIR}/include stand_in)
 target_link_libraries(library_test_objects PUBLIC working_test_driver working_cufft GTest::gtest fftw3l)
 target_compile_options(library_test_objects PRIVATE -O0)
+target_precompile_headers(library_test_objects PRIVATE <gtest/gtest.h> <random> <thread>)
 add_executable(library_tests)
 target_link_libraries(library_tests PRIVATE library_test_objects tallymem_library)
 add_executable(library_tests_with_tsan)

@@ -1,7 +1,7 @@
 // What the small test programs share. A file holds several, and its first argument names one.
 #pragma once
 
-#define __CUDA_API_VERSION_INTERNAL  // NOLINT(bugprone-reserved-identifier)
+#define __CUDA_API_VERSION_INTERNAL  // NOLINT(*-reserved-*)
 #include <cuda.h>
 #include <cudaTypedefs.h>
 

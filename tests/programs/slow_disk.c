@@ -1,6 +1,6 @@
 // Preloaded into tallymem, it stands for a slow file system. Each look at a chunk's header takes 2 ms, and no events
 // can be read while the file "hold" exists.
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE  // NOLINT(*-reserved-*)
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>

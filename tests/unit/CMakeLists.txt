@@ -6,3 +6,4 @@ add_executable(unit_tests
   origin_test.cpp pools_test.cpp rules_test.cpp scratch_test.cpp suppressions_test.cpp text_test.cpp trend_test.cpp)
 target_link_libraries(unit_tests PRIVATE live report run GTest::gtest_main ${RAPIDCHECK})
 target_compile_options(unit_tests PRIVATE -O1)
+target_precompile_headers(unit_tests PRIVATE <gtest/gtest.h> <filesystem> <random> <ranges> <fmt/format.h>)

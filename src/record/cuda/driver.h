@@ -2,7 +2,7 @@
 #pragma once
 
 // Declares every version under its own name, and defines no name as a macro for another.
-#define __CUDA_API_VERSION_INTERNAL  // NOLINT(bugprone-reserved-identifier)
+#define __CUDA_API_VERSION_INTERNAL  // NOLINT(*-reserved-*)
 #include <cuda.h>
 #include <cudaTypedefs.h>
 

@@ -100,7 +100,7 @@ void all_at_once() {
 
 }  // namespace
 
-extern "C" void __libc_free(void* block);  // NOLINT(bugprone-reserved-identifier)
+extern "C" void __libc_free(void* block);  // NOLINT(*-reserved-*)
 extern "C" void free(void* block) noexcept {
   if (!ignores_frees) __libc_free(block);
 }
