@@ -69,8 +69,7 @@ def remember(key):
     return bytearray(SIZE)  # `remember`, through its lru_cache
 
 
-def produce():
-    buffer = bytearray(SIZE)  # `paused`, through `buffer` in produce()
+def produce(buffer):  # given, since a look between making and naming it would find it in no variable
     yield len(buffer)
 
 
@@ -101,7 +100,7 @@ def hold_natively():
 closure = enclose()
 draw(1)
 remember(1)
-paused = produce()
+paused = produce(bytearray(SIZE))  # `paused`, through `buffer` in produce()
 next(paused)
 errors = []
 try:
