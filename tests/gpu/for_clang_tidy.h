@@ -6,8 +6,8 @@
 #include <cstdio>
 #include <cstdlib>
 
-#undef __global__
-#undef __device__
+#undef __global__                           // NOLINT(*-reserved-*)
+#undef __device__                           // NOLINT(*-reserved-*)
 #define __global__ __attribute__((global))  // NOLINT(*-reserved-*)
 #define __device__ __attribute__((device))  // NOLINT(*-reserved-*)
 
