@@ -35,6 +35,7 @@ endif()
 
 include(cmake/dependencies.cmake)
 include(cmake/cuda_programs.cmake)
+include(cmake/mpi.cmake)
 add_subdirectory(src)
 include(cmake/package.cmake)
 if(NOT SKBUILD)

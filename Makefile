@@ -55,6 +55,8 @@ benchmark: everything
 	benchmarks/host.py build $(if $(LOOP),--loop "$(LOOP)",--only programs)
 	benchmarks/python.py build
 	if [ -e /dev/nvidiactl ]; then build/benchmarks/library_costs --benchmark_repetitions=9 --benchmark_enable_random_interleaving --benchmark_display_aggregates_only; fi
+	if [ -e /dev/nvidiactl ]; then build/benchmarks/fft_sizes --benchmark_counters_tabular; fi
+	if [ -e /dev/nvidiactl ]; then for ranks in 1 2 4; do mpirun -n $$ranks build/benchmarks/fft_ranks; done; fi
 
 clean:
 	rm -rf build

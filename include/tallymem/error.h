@@ -20,7 +20,9 @@ enum tallymem_status {
   /* There is no driver, no GPU or no cuFFT. */
   TALLYMEM_NO_CUDA = 5,
   /* The driver, cuFFT or cuBLAS failed in some other way. */
-  TALLYMEM_CUDA_ERROR = 6
+  TALLYMEM_CUDA_ERROR = 6,
+  /* MPI failed, and the communicator's error handler let it return. Other ranks may not know. */
+  TALLYMEM_MPI_ERROR = 7
 };
 
 /* Explains this thread's last failure, until its next one. It is empty before the first, and never null. */

@@ -192,11 +192,15 @@ inline constexpr CallRow shmem_calls[] = {
 
 inline constexpr ObjectRow own_objects[] = {
     {"tallymem FFT plan", "its destructor or tallymem_fft_destroy"},
-    {"tallymem cuBLAS handle", "its destructor or tallymem_cublas_release"}};
+    {"tallymem cuBLAS handle", "its destructor or tallymem_cublas_release"},
+    {"tallymem FFT plan over ranks", "its destructor or tallymem_fft_slab_destroy"}};
 inline constexpr CallRow own_calls[] = {
     {"tallymem_fft_create*", make, "%N1"},
     {"tallymem_fft_execute", use},
     {"tallymem_fft_destroy", destroy},
+    {"tallymem_fft_slab_create", make, "%N2", 0, 2},
+    {"tallymem_fft_slab_execute", use, "", 0, 2},
+    {"tallymem_fft_slab_destroy", destroy, "", 0, 2},
     {"tallymem_cublas_acquire", make, "", 0, 1},
     {"tallymem_cublas_begin", use, "", 0, 1},
     {"tallymem_cublas_release", destroy, "", 0, 1}};

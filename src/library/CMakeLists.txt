@@ -2,18 +2,26 @@
 include(CMakePackageConfigHelpers)
 
 # For the oldest GPU that CUDA 13 knows. The driver compiles it for the one that is there.
-add_custom_command(OUTPUT kernels.ptx
-  COMMAND ${kernel_compiler} -std=c++20 -ptx -arch=compute_75 -ccbin ${CMAKE_CXX_COMPILER} -allow-unsupported-compiler
-          ${CMAKE_CURRENT_SOURCE_DIR}/fft/kernels.cu -o kernels.ptx
-  DEPENDS fft/kernels.cu fft/moves.h VERBATIM)
-set_source_files_properties(fft/kernels.cpp PROPERTIES OBJECT_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/kernels.ptx)
+set(all_ptx)
+function(add_ptx name source)
+  add_custom_command(OUTPUT ${name}.ptx
+    COMMAND ${kernel_compiler} -std=c++20 -ptx -arch=compute_75 -ccbin ${CMAKE_CXX_COMPILER} -allow-unsupported-compiler
+            ${ARGN} ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${name}.ptx
+    DEPENDS ${source} fft/butterfly.h fft/element.h fft/moves.h fft/parcel.h fft/shares.h fft/sweep.h VERBATIM)
+  set(all_ptx ${all_ptx} ${CMAKE_CURRENT_BINARY_DIR}/${name}.ptx PARENT_SCOPE)
+endfunction()
+add_ptx(moves fft/moves.cu)
+add_ptx(sweep_float fft/sweep.cu)
+add_ptx(sweep_double fft/sweep.cu -DTALLYMEM_IN_DOUBLE)
+set_source_files_properties(fft/kernels.cpp PROPERTIES OBJECT_DEPENDS "${all_ptx}")
 
 function(add_tallymem_library target)
   add_library(${target} SHARED
-    buffer_api.cpp cublas_api.cpp device_api.cpp fft_api.cpp stream_api.cpp
+    buffer_api.cpp cublas_api.cpp device_api.cpp fft_api.cpp slab_api.cpp stream_api.cpp
     arguments.cpp budget.cpp cache.cpp context.cpp device.cpp driver.cpp failure.cpp graph_uses.cpp holding.cpp
     pool.cpp queued_work.cpp run.cpp
-    fft/cufft.cpp fft/kernels.cpp fft/plan.cpp fft/schedule.cpp fft/transform.cpp)
+    fft/cufft.cpp fft/factors.cpp fft/kernels.cpp fft/lanes.cpp fft/plan.cpp fft/schedule.cpp fft/transform.cpp
+    slab/exchange.cpp slab/layout.cpp slab/mailboxes.cpp slab/slab_plan.cpp slab/team.cpp)
   target_include_directories(${target}
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include> PRIVATE ..)
   target_include_directories(${target} SYSTEM PRIVATE ${cuda_headers})

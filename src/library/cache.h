@@ -14,7 +14,7 @@
 namespace tallymem::library {
 
 struct CacheKey {
-  enum class Kind { fft, cublas };
+  enum class Kind { fft, fft_columns, mailboxes, cublas };
 
   const Context* context;
   Kind kind;

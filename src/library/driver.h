@@ -14,12 +14,13 @@
   CALL(cuMemGetInfo) CALL(cuPointerGetAttributes) CALL(cuMemcpyAsync) CALL(cuMemsetD8Async) \
   CALL(cuMemPoolCreate) CALL(cuMemPoolDestroy) CALL(cuMemPoolGetAttribute) CALL(cuMemPoolSetAttribute) \
   CALL(cuMemPoolTrimTo) CALL(cuMemAllocFromPoolAsync) CALL(cuMemFreeAsync) CALL(cuMemFree) \
+  CALL(cuMemAlloc) CALL(cuMemAllocHost) CALL(cuMemFreeHost) \
   CALL(cuStreamCreate) CALL(cuStreamDestroy) CALL(cuStreamGetCtx) CALL(cuStreamGetId) CALL(cuStreamSynchronize) \
   CALL(cuStreamWaitEvent) CALL(cuStreamIsCapturing) CALL(cuStreamGetCaptureInfo) \
   CALL(cuEventCreate) CALL(cuEventDestroy) CALL(cuEventRecord) CALL(cuEventQuery) CALL(cuEventSynchronize) \
   CALL(cuGraphGetNodes) CALL(cuGraphNodeGetType) CALL(cuGraphMemAllocNodeGetParams) \
   CALL(cuUserObjectCreate) CALL(cuUserObjectRelease) CALL(cuGraphRetainUserObject) \
-  CALL(cuModuleLoadData) CALL(cuModuleGetFunction) CALL(cuLaunchKernel)
+  CALL(cuModuleLoadData) CALL(cuModuleGetFunction) CALL(cuFuncSetAttribute) CALL(cuLaunchKernel)
 // clang-format on
 
 namespace tallymem::library {

@@ -45,6 +45,16 @@ struct Shortage : Failure {
   bool is_hopeless = false;
 };
 
+/// A workspace limit that is below the least for `what`.
+struct TooSmall : Failure {
+  TooSmall(std::string_view what, std::size_t its_least, std::size_t given)
+      : Failure(TALLYMEM_WORKSPACE_TOO_SMALL, "the least workspace limit for ", what, " is ", its_least, " bytes (",
+                Size{its_least}, "), and the one given is ", Size{given}),
+        least(its_least) {}
+
+  std::size_t least;
+};
+
 template <class... Parts>
 void require(bool holds, const Parts&... otherwise) {
   if (!holds) throw Failure(TALLYMEM_INVALID_ARGUMENT, otherwise...);

@@ -11,19 +11,6 @@ struct tallymem_fft {
   [[nodiscard]] Plan& plan() const { return static_cast<Plan&>(*lease); }
 };
 
-namespace {
-
-void require_sign(const Transform& transform, int sign) {
-  require(sign == TALLYMEM_FFT_FORWARD || sign == TALLYMEM_FFT_INVERSE,
-          "the sign must be -1 (forward) or 1 (inverse), and is ", sign);
-  if (transform.is_real() && transform.ends_real() != (sign == TALLYMEM_FFT_INVERSE)) {
-    require(false, "a plan for ", transform.name(),
-            transform.ends_real() ? " is only inverse, not forward" : " is only forward, not inverse");
-  }
-}
-
-}  // namespace
-
 int tallymem_fft_create(tallymem_fft** plan, int rank, const int64_t* shape, tallymem_fft_kind kind,
                         size_t workspace_limit) {
   return tallymem_fft_create_batched(plan, rank, shape, 1, kind, workspace_limit, TALLYMEM_CURRENT_DEVICE);
@@ -35,13 +22,7 @@ int tallymem_fft_create_batched(tallymem_fft** plan, int rank, const int64_t* sh
     given(plan, "plan") = nullptr;
     const Transform transform = Transform::from(rank, shape, batch, kind);
     Device& gpu = Device::at(device);
-    const auto& sides = transform.sides;
-    const CacheKey key{&gpu.context(),
-                       CacheKey::Kind::fft,
-                       {sides[0], sides[1], sides[2], batch, kind, static_cast<std::int64_t>(workspace_limit)}};
-    const auto wanted = [&] { return "plan " + transform.name(); };
-    const auto make = [&] { return Plan::make(gpu.budget, key, transform, workspace_limit); };
-    *plan = new tallymem_fft{gpu, gpu.lease(key, Cache::Sharing::shared, wanted, make)};
+    *plan = new tallymem_fft{gpu, Plan::lease(gpu, gpu.context(), transform, workspace_limit)};
   });
 }
 
@@ -51,12 +32,11 @@ int tallymem_fft_execute(tallymem_fft* plan, void* data, int sign, void* stream)
     const Context& context = *own.key.context;
     context.require_alive("plan");
     Device::require_not_exiting();
-    require_sign(own.transform, sign);
+    own.transform.require_sign(sign);
     require_stream_of(context, static_cast<CUstream>(stream));
     const Scope scope(context);
     require_device_memory(context, data, own.transform.bytes(), static_cast<CUstream>(stream));
-    require(reinterpret_cast<std::uintptr_t>(data) % own.transform.element_bytes() == 0, "the data at ", Address{data},
-            " must be aligned like a complex element, to ", own.transform.element_bytes(), " bytes");
+    own.transform.require_aligned(data);
     own.execute(plan->device, data, sign, static_cast<CUstream>(stream));
   });
 }

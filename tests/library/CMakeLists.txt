@@ -19,6 +19,14 @@ target_link_libraries(library_tests PRIVATE library_test_objects tallymem_librar
 add_executable(library_tests_with_tsan)
 target_link_libraries(library_tests_with_tsan PRIVATE library_test_objects tallymem_with_tsan)
 
+# Static, so that the tests can be taken to a machine that has a GPU and no FFTW.
+find_library(STATIC_fftw3l libfftw3l.a REQUIRED)
+if(MPI_FOUND)
+  add_mpi_program(slab_test slab_test.cpp)
+  target_compile_options(slab_test PRIVATE -O0)
+  target_link_libraries(slab_test PRIVATE GTest::gtest ${STATIC_fftw3l} ${CMAKE_DL_LIBS})
+endif()
+
 foreach(program leases lost_buffers)
   add_executable(${program} ${program}.cpp)
   target_include_directories(${program} PRIVATE stand_in)

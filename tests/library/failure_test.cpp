@@ -32,7 +32,7 @@ class Failure : public Library {
     bool has_ended = false;
     try {
       second.set_budget(100 * MiB);
-      const std::vector<float> ones(std::size_t{40} * 36 * 2, 1);
+      const std::vector<float> ones(std::size_t{34} * 36 * 2, 1);
       parts = tallymem::per_device<float>({ones.size(), 10});
       parts[0].copy_from(ones);
       is_filled = true;
@@ -48,7 +48,7 @@ class Failure : public Library {
     had_host_failure = std::exchange(until_host_failure, -1) < 0;
     had_refusal = test_driver_refused() != 0;
     if (is_filled) {
-      EXPECT_EQ(parts[0].to_host()[0], is_transformed ? 40 * 36 : 1);
+      EXPECT_EQ(parts[0].to_host()[0], is_transformed ? 34 * 36 : 1);
     }
     return has_ended;
   }

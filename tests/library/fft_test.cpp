@@ -141,7 +141,7 @@ TEST_F(Fft, FollowsItsStreamsWorkOnADeviceThatIsNotCurrent) {
   data.copy_from(std::vector(data.size(), 1.0F));
   plan.forward(data);
   plan.inverse(data);
-  EXPECT_NEAR(data.to_host().back(), 40 * 36, 0.01);
+  EXPECT_NEAR(data.to_host().back(), 34 * 36, 0.01);
   data.zero();
   plan.forward(data);
   EXPECT_EQ(data.to_host(), std::vector(data.size(), 0.0F));

@@ -42,8 +42,8 @@ class Library : public testing::Test {
 #define EXPECT_ERROR(status, words, ...) \
   EXPECT_PRED_FORMAT2(testing::IsSubstring, words, error_of(status, [&] { static_cast<void>(__VA_ARGS__); }))
 
-/// A plan that takes two lanes, a work area and the library's own kernels, and an array for it.
-inline fft panelled_plan(device where = device(0), std::int64_t rows = 40) {
+/// A plan that takes two lanes, a work area, cuFFT and the library's own kernels, and an array for it.
+inline fft panelled_plan(device where = device(0), std::int64_t rows = 34) {
   return fft({rows, 36}, fft_kind::c2c, {.workspace_limit = 8192, .device = where});
 }
 inline buffer<float> array_for(const fft& plan, const stream& on) { return {plan.data_bytes() / sizeof(float), on}; }

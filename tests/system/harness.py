@@ -18,6 +18,7 @@ BUILD = Path(os.environ.get("TALLYMEM_BUILD", ROOT / "build")).resolve()
 TALLYMEM = BUILD / "bin/tallymem"
 RECORDER = BUILD / "lib/tallymem/libtallymem-record.so"
 PROGRAMS = BUILD / "tests/programs"
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n"]
 MiB = 1 << 20
 CONTEXT = 300 * MiB  # on the test driver
 HELD_UP = 0.05  # seconds by which a run must be slower than the next
@@ -49,7 +50,7 @@ class Bench:
         if "stdin" not in options:
             options.setdefault("input", "")
         ran = subprocess.run(command, timeout=120, check=False, **self.options(options))
-        assert ran.returncode == status, ran.stderr or ran.stdout
+        assert ran.returncode == status, f"{ran.stderr}{ran.stdout}"
         return ran
 
     def run(self, program, *arguments, **options):

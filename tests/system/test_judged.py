@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ROOT, MiB, problems
+from harness import BUILD, MPIRUN, ROOT, MiB, problems
 
 SOURCES = sorted((ROOT / "tests/gpu/judged").glob("*.cu"))
 UNITS = {"": 1, "KiB": 1 << 10, "MiB": MiB, "GiB": 1 << 30, "TiB": 1 << 40}
@@ -87,6 +87,6 @@ def test_it_is_judged_rightly_on_a_gpu(gpu, source):
     libraries += [f"-I{ROOT}/include", f"-L{BUILD}/lib", "-Xlinker", f"-rpath,{BUILD}/lib"]
     gpu.call("nvcc", "-std=c++20", "-g", "-O1", "-arch=native", source, "-o", "program", *libraries)
     ranks = header(source, "ranks")
-    launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", *ranks] if ranks else []
+    launcher = [*MPIRUN, *ranks] if ranks else []
     gpu.call(*launcher, *gpu.command("./program"), status=int([*header(source, "ends"), 0][0]))
     assert_judged_rightly(gpu.report(), source)

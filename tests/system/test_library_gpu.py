@@ -5,10 +5,9 @@ import shutil
 import sys
 
 import pytest
-from harness import BUILD, ROOT, built, need, problems
+from harness import BUILD, MPIRUN, ROOT, built, need, problems
 
 TESTS = "tests/gpu/library"
-MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
 
 
 @pytest.mark.parametrize("name", ["owners_test", "accuracy_test", "large_test"])
@@ -44,7 +43,7 @@ def test_it_transforms_a_frameworks_arrays(gpu, framework):
 
 @pytest.mark.parametrize("name", ["cached_plan_cured", "one_pointer_cured", "same_address_cured", "cublas_loop"])
 def test_a_cured_example_has_no_problem(gpu, name):
-    gpu.call(*(MPIRUN if name.startswith("same_address") else []), *gpu.command(built(f"examples/{name}")))
+    gpu.call(*([*MPIRUN, "2"] if name.startswith("same_address") else []), *gpu.command(built(f"examples/{name}")))
     report = gpu.report()
     assert problems(report) == []
     assert {device["unexplained_bytes"] for process in report["processes"] for device in process["devices"]} == {0}
@@ -52,3 +51,20 @@ def test_a_cured_example_has_no_problem(gpu, name):
 
 def test_the_gemm_loop_that_keeps_its_products_is_told_who_holds_the_budget(gpu):
     assert " buffers (product); " in gpu.call(built("examples/cublas_loop"), "keep", status=1).stderr
+
+
+@pytest.mark.parametrize("ranks", ["1", "3", "4"])
+def test_the_transform_over_ranks_passes_its_tests(gpu, ranks):
+    gpu.call(*MPIRUN, ranks, built("tests/library/slab_test"), "--gtest_brief=1", env={"ROUNDS": 30})
+
+
+def test_a_thousand_rounds_of_the_plan_loop_end_as_the_second_did(gpu):
+    ran = gpu.call(*MPIRUN, "4", built("examples/plan_loop"), "1000")
+    print(ran.stdout)
+    after = dict(re.findall(r"^round (\d+): (.*)", ran.stdout, re.MULTILINE))
+    assert after["1000"] == after["2"]
+
+
+def test_and_they_have_no_problem(gpu):
+    print(gpu.call(*MPIRUN, "4", *gpu.command(built("examples/plan_loop"), "1000")).stdout)
+    assert problems(gpu.report()) == []

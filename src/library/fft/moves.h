@@ -1,27 +1,16 @@
-// What the kernels do, thread by thread. It is plain C++, so that the tests run this very code on the CPU.
+// The kernels that copy lines between the array and a panel, and that turn a complex transform into a real one.
 #pragma once
 
-#include <cmath>
-#include <cstdint>
-#include <type_traits>
-
-#ifdef __CUDACC__
-#define TALLYMEM_ON_DEVICE __device__ inline
-#else
-#define TALLYMEM_ON_DEVICE inline
-#endif
+#include "element.h"
+#include "shares.h"
 
 namespace tallymem::library {
-
-template <class Real>
-struct alignas(2 * sizeof(Real)) Complex {
-  Real re, im;
-};
 
 /// A side too long for the workspace is taken as a matrix. Its columns are transformed and `twiddled`, its rows are
 /// transformed, and it is transposed where it lies. The transposition is that of Catanzaro, Keller and Garland (2014):
 /// the other three steps, of which each moves elements only within columns or only within rows.
-enum class Step : int { none, twiddled, rotate_columns, shuffle_rows, shuffle_columns };
+/// A side that has come from several ranks is `dealt`: see Dealing.
+enum class Step : int { none, twiddled, rotate_columns, shuffle_rows, shuffle_columns, dealt };
 
 struct Matrix {
   std::int64_t rows, columns;
@@ -29,16 +18,33 @@ struct Matrix {
   std::int64_t period;  // columns / gcd(rows, columns)
 };
 
+/// An exchange leaves the ranks' rows like dealt cards, after `shift` unused ones: the first of each rank, then the
+/// second of each, and so on. A line may lie like that before its transform, after it, or both.
+struct Dealing {
+  Shares rows;
+  std::int64_t shift;
+  bool before, after;
+
+  [[nodiscard]] TALLYMEM_ON_BOTH std::int64_t place(std::int64_t rank, std::int64_t its_row) const {
+    return shift + its_row * rows.ranks + rank;
+  }
+  [[nodiscard]] TALLYMEM_ON_BOTH std::int64_t place(std::int64_t row) const {
+    const std::int64_t rank = rows.owner(row);
+    return place(rank, row - rows.first(rank));
+  }
+};
+
 /// The lines along one axis. Element j of line q is at (q / inner * length + j) * inner + q % inner.
 struct Lines {
   std::int64_t length, inner;
   Step step;
   Matrix matrix;
+  Dealing dealing;
 };
 
 /// Some lines, between the array and a panel in which each is contiguous. A block of threads moves one tile.
 struct Move {
-  static constexpr unsigned threads = 256;
+  static constexpr unsigned threads = plain_threads;
   static constexpr unsigned tile_bits = 10;
   static constexpr unsigned tile_elements = 1 << tile_bits;
   static constexpr unsigned tile_room = tile_elements + tile_elements / 32;  // padded, against bank conflicts
@@ -61,45 +67,10 @@ struct Fold {
 
 namespace moves {
 
-/// The array is passed over once, so it should not push the panel out of the cache.
-template <class Real>
-TALLYMEM_ON_DEVICE Complex<Real> load_once(const Complex<Real>* from) {
-#ifdef __CUDA_ARCH__
-  using Pair = std::conditional_t<sizeof(Real) == 4, float2, double2>;
-  const Pair value = __ldcs(reinterpret_cast<const Pair*>(from));
-  return {value.x, value.y};
-#else
-  return *from;
-#endif
-}
-
-template <class Real>
-TALLYMEM_ON_DEVICE void store_once(Complex<Real>* to, Complex<Real> value) {
-#ifdef __CUDA_ARCH__
-  using Pair = std::conditional_t<sizeof(Real) == 4, float2, double2>;
-  __stcs(reinterpret_cast<Pair*>(to), Pair{value.re, value.im});
-#else
-  *to = value;
-#endif
-}
-
-/// value * exp(sign * 2 pi i * part / whole), in double precision whatever the data's.
-TALLYMEM_ON_DEVICE Complex<double> turned(Complex<double> value, std::int64_t part, std::int64_t whole, int sign) {
-  // From -1 to 1, where a double is finest.
-  const double half_turns =
-      static_cast<double>(2 * (2 * part > whole ? part - whole : part) * sign) / static_cast<double>(whole);
-  Complex<double> root{};
-#ifdef __CUDA_ARCH__
-  sincospi(half_turns, &root.im, &root.re);
-#else
-  root = {std::cos(M_PI * half_turns), std::sin(M_PI * half_turns)};
-#endif
-  return {value.re * root.re - value.im * root.im, value.re * root.im + value.im * root.re};
-}
-
 /// Where in its line the element is that a gather puts at `at`. `which` is the matrix's column.
 TALLYMEM_ON_DEVICE std::int64_t source(const Lines& lines, std::int64_t which, std::int64_t at) {
   const Matrix& matrix = lines.matrix;
+  if (lines.step == Step::dealt && lines.dealing.before) return lines.dealing.place(at);
   if (lines.step == Step::rotate_columns) return (at + which / matrix.period) % matrix.rows;
   if (lines.step != Step::shuffle_columns) return at;
   const std::int64_t place = at * matrix.columns + which;
@@ -109,6 +80,7 @@ TALLYMEM_ON_DEVICE std::int64_t source(const Lines& lines, std::int64_t which, s
 /// Where in its line a scatter puts the element that is at `at`. `which` is the matrix's row.
 TALLYMEM_ON_DEVICE std::int64_t target(const Lines& lines, std::int64_t which, std::int64_t at) {
   const Matrix& matrix = lines.matrix;
+  if (lines.step == Step::dealt && lines.dealing.after) return lines.dealing.place(at);
   if (lines.step != Step::shuffle_rows) return at;
   return ((which + at / matrix.period) % matrix.rows + at * matrix.rows) % matrix.columns;
 }
@@ -176,8 +148,8 @@ struct Tile {
   TALLYMEM_ON_DEVICE Element twiddled(Element value, std::int64_t part) const {
     if (move.lines.step != Step::twiddled) return value;
     const Matrix& matrix = move.lines.matrix;
-    const Complex<double> product = turned({value.re, value.im}, part, matrix.rows * matrix.columns, move.sign);
-    return {static_cast<Real>(product.re), static_cast<Real>(product.im)};
+    return rounded<Real>(Complex<double>{value.re, value.im} *
+                         root_of_unity(part, matrix.rows * matrix.columns, move.sign));
   }
 
   const Move& move;
@@ -199,7 +171,8 @@ TALLYMEM_ON_DEVICE void fold_pair(const Fold& fold, std::int64_t k) {
   const double scale = is_forward ? 0.5 : 1;
   const Complex<double> even{scale * (a.re + b.re), scale * (a.im - b.im)};
   const double times_i = scale * fold.sign;
-  const Complex<double> odd = turned({-times_i * (a.im + b.im), times_i * (a.re - b.re)}, k, 2 * fold.half, fold.sign);
+  const Complex<double> odd =
+      Complex<double>{-times_i * (a.im + b.im), times_i * (a.re - b.re)} * root_of_unity(k, 2 * fold.half, fold.sign);
   row[k] = {static_cast<Real>(even.re + odd.re), static_cast<Real>(even.im + odd.im)};
   row[fold.half - k] = {static_cast<Real>(even.re - odd.re), static_cast<Real>(odd.im - even.im)};
 }

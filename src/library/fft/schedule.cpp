@@ -16,6 +16,8 @@ constexpr int most_lanes = 2;
 constexpr std::size_t least_lane_goal = std::size_t{16} << 20;
 /// No GPU transforms an array of this size within a multiprocessor, so cuFFT needs at least as much again for a line.
 constexpr std::size_t never_on_chip = std::size_t{8} << 20;
+/// A sweep counts its lines in 32 bits.
+constexpr std::int64_t most_lines_in_a_launch = std::int64_t{1} << 30;
 constexpr std::size_t alignment = 256;
 constexpr std::size_t impossible = SIZE_MAX;
 
@@ -46,10 +48,14 @@ class Planner {
  public:
   Planner(const Transform& whole, const Machine& machine) : whole_(whole), machine_(machine) {}
 
-  /// Leaves cuFFT as many of the last axes at once as fit.
-  std::optional<Passes> plan(std::size_t limit) {
+  /// Starts anew.
+  void set_limit(std::size_t limit) {
     limit_ = limit;
     least_refused_ = impossible;
+  }
+
+  /// Leaves cuFFT as many of the last axes at once as fit.
+  std::optional<Passes> plan() {
     for (int leading = 0; leading < whole_.rank; ++leading) {
       Passes passes;
       const bool fits = whole_.ends_real() ? add_leading(passes, leading) && add_trailing(passes, leading)
@@ -57,6 +63,14 @@ class Planner {
       if (fits) return passes;
     }
     return std::nullopt;
+  }
+
+  std::optional<Passes> plan(const Dealing& dealing) {
+    const std::int64_t length = whole_.sides[0];
+    const Lines lines{length, whole_.batch, Step::dealt, {.unit = 1}, dealing};
+    Passes passes;
+    if (!add(passes, {Pass::Way::gathered, complex_line(length), lines, whole_.batch, 1, 0})) return std::nullopt;
+    return passes;
   }
 
   /// No limit below this gives another outcome than the last.
@@ -73,7 +87,10 @@ class Planner {
     Transform part{whole_.kind, whole_.rank - first_axis, {}, 1};
     std::ranges::copy(whole_.shape().subspan(first_axis), part.sides.begin());
     const std::int64_t count = arrays_before(first_axis);
-    if (add(passes, {Pass::Way::direct, part, {part.elements(), 1}, count, 1, 0})) return true;
+    const Pass direct{Pass::Way::direct, part, {part.elements(), 1}, count, 1, 0};
+    if (add_at_once(passes, direct)) return true;
+    if (part.rank == 1 && !part.is_real() && add_swept(passes, part.sides[0], 1, count)) return true;
+    if (add(passes, direct)) return true;
     if (part.rank != 1) return false;
     const std::int64_t side = part.sides[0];
     if (!whole_.is_real()) return add_split(passes, side, 1, count, side);
@@ -93,7 +110,8 @@ class Planner {
       for (int later = axis + 1; later < whole_.rank; ++later) inner *= whole_.stored_side(later);
       const std::int64_t side = whole_.sides.at(axis);
       const std::int64_t outer = arrays_before(axis);
-      if (!add(passes, along(side, inner, outer * inner, 1, 0)) && !add_split(passes, side, inner, outer, side * inner))
+      if (!add_swept(passes, side, inner, outer) && !add(passes, along(side, inner, outer * inner, 1, 0)) &&
+          !add_split(passes, side, inner, outer, side * inner))
         return false;
     }
     return true;
@@ -126,25 +144,61 @@ class Planner {
            add(passes, with(across, Step::shuffle_rows)) && add(passes, with(down, Step::shuffle_columns));
   }
 
+  /// For `outer` sets of `inner` neighbouring lines.
+  bool add_swept(Passes& passes, std::int64_t length, std::int64_t inner, std::int64_t outer) {
+    Pass pass{Pass::Way::swept, std::nullopt, {length, inner}, inner * outer, 1, 0};
+    pass.factors = Factors::of(length, inner, whole_.element_bytes(), machine_.shared_bytes);
+    if (!pass.factors) return false;
+    pass.table_bytes = aligned(pass.factors->table_bytes());
+    const std::size_t line_bytes = pass.factors->needs_panel() ? length * whole_.element_bytes() : 0;
+    if (!admits(pass.table_bytes + aligned(line_bytes))) return false;
+
+    std::int64_t lines = most_lines_in_a_launch;
+    if (line_bytes != 0) {
+      const std::size_t room = limit_ - pass.table_bytes;
+      pass.lanes = static_cast<int>(std::min<std::size_t>(most_lanes, room / aligned(line_bytes)));
+      const std::size_t goal = std::max(least_lane_goal, machine_.cache_bytes / most_lanes) / 2;
+      lines = static_cast<std::int64_t>(
+          std::max(std::min(goal, room / pass.lanes / alignment * alignment) / line_bytes, 1UL));
+    }
+    if (lines >= inner) {
+      pass.per_panel = std::min(lines / inner, outer) * inner;
+    } else {
+      pass.per_panel = rounded_lines(lines);
+      pass.count = inner;
+      pass.blocks = outer;
+      pass.block_stride = length * inner;
+    }
+    if (pass.per_panel == pass.count) pass.lanes = 1;
+    pass.lane_bytes = pass.panel_bytes = aligned(pass.per_panel * line_bytes);
+    passes.push_back(pass);
+    return true;
+  }
+
+  /// With one call of cuFFT for each block.
+  bool add_at_once(Passes& passes, Pass pass) {
+    if (pass.way != Pass::Way::direct || !admits(size_for(pass, pass.count))) return false;
+    passes.push_back(pass);
+    return true;
+  }
+
   /// Chooses its panels and lanes.
   bool add(Passes& passes, Pass pass) {
-    const bool is_all_at_once = pass.way == Pass::Way::direct && admits(size_for(pass, pass.count));
-    if (!is_all_at_once) {
-      const std::size_t for_one = size_for(pass, 1);
-      if (!admits(for_one)) return false;
-      const bool can_overlap = pass.count * pass.blocks > 1 && aligned(for_one) <= limit_ / most_lanes;
-      const std::size_t room = can_overlap ? limit_ / most_lanes / alignment * alignment : limit_;
+    if (add_at_once(passes, pass)) return true;
+    const std::size_t for_one = size_for(pass, 1);
+    if (!admits(for_one)) return false;
+    const bool can_overlap = pass.count * pass.blocks > 1 && aligned(for_one) <= limit_ / most_lanes;
+    const std::size_t room = can_overlap ? limit_ / most_lanes / alignment * alignment : limit_;
 
-      // What a lane touches should stay in the cache from one kernel to the next.
-      const std::size_t goal = std::max(least_lane_goal, machine_.cache_bytes / most_lanes);
-      const std::size_t line_bytes = pass.lines.length * whole_.element_bytes();
-      const std::size_t per_line = (pass.way == Pass::Way::gathered ? line_bytes : 0) + work_for(pass, 1);
-      const std::size_t lines = std::min(goal / (line_bytes + work_for(pass, 1)), room / std::max(per_line, 1UL));
-      std::int64_t per_panel = std::min(pass.count, rounded_lines(std::max(static_cast<std::int64_t>(lines), 1L)));
-      // cuFFT's need is only roughly in proportion to the batch.
-      while (size_for(pass, per_panel) > room) per_panel = rounded_lines(per_panel - 1 - per_panel / 8);
-      if (can_overlap && (pass.blocks > 1 || per_panel < pass.count)) pass.lanes = most_lanes;
-    }
+    // What a lane touches should stay in the cache from one kernel to the next.
+    const std::size_t goal = std::max(least_lane_goal, machine_.cache_bytes / most_lanes);
+    const std::size_t line_bytes = pass.lines.length * whole_.element_bytes();
+    const std::size_t per_line = (pass.way == Pass::Way::gathered ? line_bytes : 0) + work_for(pass, 1);
+    const std::size_t lines = std::min(goal / (line_bytes + work_for(pass, 1)), room / std::max(per_line, 1UL));
+    std::int64_t per_panel = std::min(pass.count, rounded_lines(std::max(static_cast<std::int64_t>(lines), 1L)));
+    // cuFFT's need is only roughly in proportion to the batch.
+    while (size_for(pass, per_panel) > room) per_panel = rounded_lines(per_panel - 1 - per_panel / 8);
+    if (can_overlap && (pass.blocks > 1 || per_panel < pass.count)) pass.lanes = most_lanes;
     passes.push_back(pass);
     return true;
   }
@@ -185,6 +239,23 @@ class Planner {
   std::map<Transform, std::size_t> known_;
 };
 
+Scheduled schedule_by(Planner planner, std::size_t limit, const auto&... what) {
+  planner.set_limit(limit);
+  if (std::optional<Passes> passes = planner.plan(what...)) {
+    Schedule schedule{std::move(*passes)};
+    for (Pass& pass : schedule.passes) {
+      if (pass.lanes > 1) pass.lane_bytes = aligned(pass.lane_bytes);
+      schedule.workspace = std::max(schedule.workspace, pass.table_bytes + pass.lanes * pass.lane_bytes);
+    }
+    return {std::move(schedule), std::nullopt};
+  }
+  while ((limit = planner.least_refused()) != impossible) {
+    planner.set_limit(limit);
+    if (planner.plan(what...)) return {std::nullopt, limit};
+  }
+  return {};
+}
+
 }  // namespace
 
 std::optional<Transform> Pass::transform_of(std::int64_t panel_lines) const {
@@ -193,20 +264,19 @@ std::optional<Transform> Pass::transform_of(std::int64_t panel_lines) const {
   return batched;
 }
 
+Box Pass::box_at(std::byte* block, std::int64_t first, std::int64_t panel_lines, std::size_t element_bytes) const {
+  const std::int64_t distance = lines.length * lines.inner;
+  const std::int64_t columns = std::min(panel_lines, lines.inner);
+  return {block + (first / lines.inner * distance + first % lines.inner) * element_bytes, panel_lines / columns,
+          columns, distance, lines.inner};
+}
+
 Scheduled make_schedule(const Transform& transform, std::size_t limit, const Machine& machine) {
-  Planner planner(squeezed(transform), machine);
-  if (std::optional<Passes> passes = planner.plan(limit)) {
-    Schedule schedule{std::move(*passes)};
-    for (Pass& pass : schedule.passes) {
-      if (pass.lanes > 1) pass.lane_bytes = aligned(pass.lane_bytes);
-      schedule.workspace = std::max(schedule.workspace, pass.lanes * pass.lane_bytes);
-    }
-    return {std::move(schedule), std::nullopt};
-  }
-  while ((limit = planner.least_refused()) != impossible) {
-    if (planner.plan(limit)) return {std::nullopt, limit};
-  }
-  return {};
+  return schedule_by(Planner(squeezed(transform), machine), limit);
+}
+
+Scheduled make_schedule(const DealtColumns& columns, std::size_t limit, const Machine& machine) {
+  return schedule_by(Planner(columns.lines, machine), limit, columns.dealing);
 }
 
 }  // namespace tallymem::library

@@ -39,6 +39,19 @@ std::int64_t Transform::elements() const {
   return product;
 }
 
+void Transform::require_sign(int sign) const {
+  require(sign == TALLYMEM_FFT_FORWARD || sign == TALLYMEM_FFT_INVERSE,
+          "the sign must be -1 (forward) or 1 (inverse), and is ", sign);
+  if (!goes(sign))
+    require(false, "a plan for ", name(),
+            ends_real() ? " is only inverse, not forward" : " is only forward, not inverse");
+}
+
+void Transform::require_aligned(const void* data) const {
+  require(reinterpret_cast<std::uintptr_t>(data) % element_bytes() == 0, "the data at ", Address{data},
+          " must be aligned like a complex element, to ", element_bytes(), " bytes");
+}
+
 std::string Transform::name() const {
   constexpr std::array kinds{"C2C", "R2C", "C2R", "Z2Z", "D2Z", "Z2D"};
   std::string words;

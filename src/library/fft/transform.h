@@ -23,6 +23,7 @@ struct Transform {
   [[nodiscard]] tallymem_fft_kind complex_kind() const { return is_double() ? TALLYMEM_FFT_Z2Z : TALLYMEM_FFT_C2C; }
   [[nodiscard]] bool is_real() const { return kind != complex_kind(); }
   [[nodiscard]] bool ends_real() const { return kind == TALLYMEM_FFT_C2R || kind == TALLYMEM_FFT_Z2D; }
+  [[nodiscard]] bool goes(int sign) const { return !is_real() || ends_real() == (sign == TALLYMEM_FFT_INVERSE); }
   [[nodiscard]] std::size_t element_bytes() const { return is_double() ? 16 : 8; }
 
   /// The elements along an axis: the last of a real kind has n / 2 + 1.
@@ -33,6 +34,10 @@ struct Transform {
 
   /// "512 x 512, C2C, batch 4"
   [[nodiscard]] std::string name() const;
+
+  /// Of a caller's arguments.
+  void require_sign(int sign) const;
+  void require_aligned(const void* data) const;
 
   auto operator<=>(const Transform&) const = default;
 

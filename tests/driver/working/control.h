@@ -14,6 +14,8 @@ extern "C" {
 void test_driver_refuse(int after, int count);
 /// Ends that, and returns how many were.
 int test_driver_refused();
+/// The launch after the next `after` fails, or none if that is negative.
+void test_driver_fail_launch(int after);
 
 /// How often the host has waited for a stream, an event or the device.
 int test_driver_waits();

@@ -56,7 +56,9 @@ CUresult cuDeviceGetCount(int* count) {
 
 /// The first device is a Hopper, and the second older.
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
-  *value = attribute == CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE ? 50 * MiB : 9 - device;
+  *value = attribute == CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE                       ? 50 * MiB
+           : attribute == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN ? (device == 0 ? 227 : 163) << 10
+                                                                                : 9 - device;
   return CUDA_SUCCESS;
 }
 

@@ -110,6 +110,7 @@ CUresult cuMemAlloc_v2(CUdeviceptr* address, std::size_t bytes) {
 
 CUresult cuMemAllocHost_v2(void** address, std::size_t bytes) {
   const Lock lock(mutex);
+  if (is_refused()) return CUDA_ERROR_OUT_OF_MEMORY;
   *address = host(add_block({static_cast<std::int64_t>(bytes), current, nullptr, CU_MEMORYTYPE_HOST}));
   return CUDA_SUCCESS;
 }
@@ -123,6 +124,8 @@ CUresult cuMemFree_v2(CUdeviceptr address) {
   remove_block(address);
   return CUDA_SUCCESS;
 }
+
+CUresult cuMemFreeHost(void* address) { return cuMemFree_v2(reinterpret_cast<CUdeviceptr>(address)); }
 
 CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* properties) {
   const Lock lock(mutex);

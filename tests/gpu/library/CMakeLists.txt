@@ -1,6 +1,4 @@
 find_package(GTest REQUIRED)
-# Static, so that the tests can be taken to a machine that has a GPU and no FFTW.
-find_library(STATIC_fftw3l libfftw3l.a REQUIRED)
 
 add_executable(accuracy_test accuracy_test.cpp)
 target_include_directories(accuracy_test PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)

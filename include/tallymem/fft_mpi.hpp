@@ -1,0 +1,86 @@
+#pragma once
+
+#include <tallymem/fft_mpi.h>
+
+#include <tallymem/fft.hpp>
+
+namespace tallymem {
+
+enum class fft_layout { natural = TALLYMEM_FFT_NATURAL, transposed = TALLYMEM_FFT_TRANSPOSED };
+enum class fft_route { automatic = TALLYMEM_FFT_AUTOMATIC, staged = TALLYMEM_FFT_STAGED, direct = TALLYMEM_FFT_DIRECT };
+using fft_part = tallymem_fft_part;
+
+struct mpi_fft_options {
+  std::size_t workspace_limit = 64 * MiB;
+  fft_layout layout = fft_layout::natural;
+  fft_route route = fft_route::automatic;
+  tallymem::device device{TALLYMEM_CURRENT_DEVICE};
+};
+
+/// A transform in place over a communicator's ranks, laid out as <tallymem/fft_slab.h> says. They all make it and run
+/// it together, and if one throws, all do. Each may destroy it alone. Its parts come from the device's cache.
+class mpi_fft {
+ public:
+  mpi_fft(MPI_Comm communicator, const fft_shape& shape, fft_kind kind, const mpi_fft_options& options = {}) {
+    const tallymem_fft_slab_options in_c{options.workspace_limit, static_cast<tallymem_fft_layout>(options.layout),
+                                         static_cast<tallymem_fft_route>(options.route), options.device.ordinal()};
+    tallymem_fft_slab* made = nullptr;
+    detail::check(tallymem_fft_mpi_create(&made, communicator, shape.rank, shape.sides,
+                                          static_cast<tallymem_fft_kind>(kind), &in_c));
+    plan_.reset(made);
+  }
+
+  [[nodiscard]] fft_part part() const {
+    fft_part own{};
+    detail::check(tallymem_fft_slab_part(plan_.get(), &own));
+    return own;
+  }
+
+  /// The data must have at least `part().data_bytes`. They return when the transform is complete.
+  template <class T>
+  void forward(device_span<T> data, const stream& on) const {
+    execute(TALLYMEM_FFT_FORWARD, [&] { return operands_of(data, on); });
+  }
+  template <class T>
+  void inverse(device_span<T> data, const stream& on) const {
+    execute(TALLYMEM_FFT_INVERSE, [&] { return operands_of(data, on); });
+  }
+
+  /// On the buffer's own stream.
+  template <class T>
+  void forward(buffer<T>& data) const {
+    execute(TALLYMEM_FFT_FORWARD, [&] { return operands_of(data.span(), data.stream()); });
+  }
+  template <class T>
+  void inverse(buffer<T>& data) const {
+    execute(TALLYMEM_FFT_INVERSE, [&] { return operands_of(data.span(), data.stream()); });
+  }
+
+ private:
+  struct operands {
+    void* data;
+    std::size_t bytes;
+    CUstream_st* stream;
+  };
+
+  template <class T>
+  static operands operands_of(device_span<T> data, const stream& on) {
+    return {data.data().get(), data.size_bytes(), on.native()};
+  }
+
+  /// A buffer that is empty or has outlived a reset goes in as no data. To throw here would leave the others waiting.
+  template <class Find>
+  void execute(int sign, const Find& find) const {
+    operands found{};
+    try {
+      found = find();
+    } catch (const error&) {
+      found = {};
+    }
+    detail::check(tallymem_fft_slab_execute(plan_.get(), found.data, found.bytes, sign, found.stream));
+  }
+
+  detail::owner<tallymem_fft_slab, tallymem_fft_slab_destroy> plan_;
+};
+
+}  // namespace tallymem
