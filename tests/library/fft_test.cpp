@@ -48,6 +48,29 @@ TEST_F(Fft, SplitsASideThatIsTooLongWhateverItsFactorsShare) {
   }
 }
 
+TEST_F(Fft, SweepsWithEachRadixInEachStageAlongRowsAndDownColumnsWithNoCuFft) {
+  std::mt19937 random(9);
+  const auto expect_swept = [&](const Case& each) {
+    first.release_idle();
+    const std::vector<float> input = reference::input_for<float>(each, random);
+    buffer<float> data(input.size(), stream());
+    data.copy_from(input);
+    reference::run(each, fft(each.shape, each.kind, {data.size_bytes() - 1, each.batch}), data);
+    EXPECT_LT(reference::error_of(each, data.to_host(), reference::transformed(each, {input.begin(), input.end()})),
+              2 * std::numeric_limits<float>::epsilon())
+        << each.name();
+    EXPECT_EQ(first.usage().cached_bytes, 0U) << each.name();
+  };
+  for (std::int64_t radix = 2; radix <= 16; ++radix) {
+    const int sign = radix % 2 == 0 ? -1 : 1;
+    for (const std::int64_t side : {13 * radix, 7 * radix * radix, radix * 11 * 13}) {
+      expect_swept({{side, 18}, fft_kind::c2c, 1, sign});
+      expect_swept({{side}, fft_kind::c2c, 7, -sign});
+    }
+  }
+  expect_swept({{343 * 343}, fft_kind::c2c, 3});
+}
+
 TEST_F(Fft, ALongSideNeedsLittleMoreThanItsRoot) {
   for (const fft_kind kind : {fft_kind::c2c, fft_kind::r2c})
     EXPECT_LE(reference::least_limit({{std::int64_t{1} << 32}, kind}), 1U * MiB);
