@@ -61,10 +61,10 @@ TEST_F(Fft, SweepsWithEachRadixInEachStageAlongRowsAndDownColumnsWithNoCuFft) {
         << each.name();
     EXPECT_EQ(first.usage().cached_bytes, 0U) << each.name();
   };
-  for (std::int64_t radix = 2; radix <= 16; ++radix) {
+  for (const std::int64_t radix : {2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 18, 20}) {
     const int sign = radix % 2 == 0 ? -1 : 1;
     for (const std::int64_t side : {13 * radix, 7 * radix * radix, radix * 11 * 13}) {
-      expect_swept({{side, 18}, fft_kind::c2c, 1, sign});
+      expect_swept({{side, 21}, fft_kind::c2c, 1, sign});
       expect_swept({{side}, fft_kind::c2c, 7, -sign});
     }
   }

@@ -3,6 +3,7 @@
 #include <tallymem/fft.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <span>
 #include <vector>
@@ -10,22 +11,29 @@
 namespace tallymem::library {
 namespace {
 
-constexpr std::int64_t longest_sweep = Sweep::largest_radix * Sweep::largest_radix * Sweep::largest_radix;
-/// A tile is as wide as a line of the cache if it can be, and never narrower than a sector of memory.
-constexpr std::size_t wanted_width = 128;
-constexpr std::size_t least_width = 32;
+#define TALLYMEM_LISTED(radix) unsigned{radix},
+constexpr std::array radices{TALLYMEM_RADICES(TALLYMEM_LISTED)};
+#undef TALLYMEM_LISTED
+constexpr unsigned longest_sweep = radices.back() * radices.back() * radices.back();
+
+/// A tile's lines lie side by side, and it reads so many bytes at a time.
+constexpr std::size_t sector = 32;
+constexpr std::size_t cache_line = 128;
+/// A larger tile has its threads start less often, but beyond this it only takes the room of others.
+constexpr std::size_t tile_goal = std::size_t{64} << 10;
 
 /// As few and as even as can be, with the largest first, since that stage has the most reads under way. Empty if none.
 std::vector<unsigned> radices_of(unsigned length) {
-  constexpr unsigned largest = Sweep::largest_radix;
-  if (length <= largest) return {length};
-  for (unsigned first = 2; first <= largest; ++first) {
-    if (length % first == 0 && length / first <= first) return {first, length / first};
+  const auto is_radix = [](unsigned number) { return std::ranges::binary_search(radices, number); };
+  if (is_radix(length)) return {length};
+  for (const unsigned first : radices) {
+    if (length % first == 0 && length / first <= first && is_radix(length / first)) return {first, length / first};
   }
-  for (unsigned first = 2; first <= largest; ++first) {
-    for (unsigned second = 2; second <= first; ++second) {
-      if (length % (first * second) == 0 && length / first / second <= second)
-        return {first, second, length / first / second};
+  for (const unsigned first : radices) {
+    for (const unsigned second : radices) {
+      const unsigned third = length / first / second;
+      if (first * second * third == length && second <= first && third <= second && is_radix(third))
+        return {first, second, third};
     }
   }
   return {};
@@ -33,19 +41,18 @@ std::vector<unsigned> radices_of(unsigned length) {
 
 std::optional<Sweep> sweep_of(std::int64_t length, bool writes_along, std::size_t element_bytes,
                               std::size_t shared_bytes) {
-  if (length < 2 || length > longest_sweep) return std::nullopt;
+  if (length > longest_sweep) return std::nullopt;
   Sweep sweep{.writes_along = writes_along};
   for (const unsigned radix : radices_of(length))
     sweep.stages[sweep.stage_count++] = {radix, static_cast<unsigned>(length) / radix};
   if (sweep.stage_count == 0) return std::nullopt;
 
   const unsigned butterflies = sweep.stages[0].butterflies;
-  // A few butterflies make up a block with more lines.
-  std::size_t width = std::max(wanted_width / element_bytes, std::bit_floor(std::size_t{128} / butterflies));
-  for (; width * element_bytes >= least_width; width /= 2) {
+  const std::size_t widest = std::min<std::size_t>(tile_goal / (length * element_bytes), Sweep::most_threads);
+  for (std::size_t width = std::bit_floor(widest); width * element_bytes >= sector; width /= 2) {
     sweep.width_bits = std::countr_zero(width);
     // So that the threads that read shared memory together are in different banks.
-    const bool is_narrow = width * element_bytes < wanted_width && butterflies % 2 == 0;
+    const bool is_narrow = width * element_bytes < cache_line && butterflies % 2 == 0;
     sweep.pitch = butterflies * width + (writes_along ? 1 : is_narrow ? width : 0);
     if (sweep.shared_elements() * element_bytes <= shared_bytes) return sweep;
   }
@@ -67,11 +74,13 @@ void for_each_table(Sweeps& sweeps, const auto& visit) {
 
 std::optional<Factors> Factors::of(std::int64_t length, std::int64_t stride, std::size_t element_bytes,
                                    std::size_t shared_bytes) {
-  const bool are_lines_apart = stride * element_bytes < least_width;
-  if (const std::optional<Sweep> whole = sweep_of(length, false, element_bytes, shared_bytes);
-      whole && !are_lines_apart) {
-    if (element_bytes << whole->width_bits >= wanted_width / 2) return Factors({{*whole}, 1}, element_bytes);
-  }
+  const bool are_lines_apart = stride * element_bytes < sector;
+  // One sweep through narrower tiles is slower than two through wide ones.
+  const std::optional<Sweep> whole =
+      are_lines_apart ? std::nullopt : sweep_of(length, false, element_bytes, shared_bytes);
+  if (whole && element_bytes << whole->width_bits >= 2 * sector) return Factors({{*whole}, 1}, element_bytes);
+
+  // The fewest stages, where one costs as much as two, and then the most even sweeps.
   std::optional<Factors> best;
   std::pair<unsigned, std::int64_t> least_cost;
   for (std::int64_t rows = 2; rows <= longest_sweep && rows * rows <= length; ++rows) {

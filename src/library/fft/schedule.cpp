@@ -17,7 +17,7 @@ constexpr std::size_t least_lane_goal = std::size_t{16} << 20;
 /// No GPU transforms an array of this size within a multiprocessor, so cuFFT needs at least as much again for a line.
 constexpr std::size_t never_on_chip = std::size_t{8} << 20;
 /// A sweep counts its lines in 32 bits.
-constexpr std::int64_t most_lines_in_a_launch = std::int64_t{1} << 30;
+constexpr std::size_t most_lines_in_a_launch = std::size_t{1} << 30;
 constexpr std::size_t alignment = 256;
 constexpr std::size_t impossible = SIZE_MAX;
 
@@ -153,14 +153,15 @@ class Planner {
     const std::size_t line_bytes = pass.factors->needs_panel() ? length * whole_.element_bytes() : 0;
     if (!admits(pass.table_bytes + aligned(line_bytes))) return false;
 
-    std::int64_t lines = most_lines_in_a_launch;
+    std::size_t most = most_lines_in_a_launch;
     if (line_bytes != 0) {
       const std::size_t room = limit_ - pass.table_bytes;
       pass.lanes = static_cast<int>(std::min<std::size_t>(most_lanes, room / aligned(line_bytes)));
-      const std::size_t goal = std::max(least_lane_goal, machine_.cache_bytes / most_lanes) / 2;
-      lines = static_cast<std::int64_t>(
-          std::max(std::min(goal, room / pass.lanes / alignment * alignment) / line_bytes, 1UL));
+      // The lanes' panels should stay in the cache from one sweep to the next, beside what is passing through.
+      const std::size_t goal = std::max(least_lane_goal, machine_.cache_bytes * 4 / 5 / most_lanes);
+      most = std::max(std::min(goal, room / pass.lanes / alignment * alignment) / line_bytes, 1UL);
     }
+    const auto lines = static_cast<std::int64_t>(most);
     if (lines >= inner) {
       pass.per_panel = std::min(lines / inner, outer) * inner;
     } else {

@@ -3,6 +3,13 @@
 
 #include "butterfly.h"
 
+/// The sizes of butterfly, in rising order. Larger ones, and 17 and 19, do not fit a thread's registers.
+// clang-format off
+#define TALLYMEM_RADICES(EACH) \
+  EACH(2) EACH(3) EACH(4) EACH(5) EACH(6) EACH(7) EACH(8) EACH(9) EACH(10) EACH(11) EACH(12) EACH(13) EACH(14) \
+  EACH(15) EACH(16) EACH(18) EACH(20)
+// clang-format on
+
 namespace tallymem::library {
 
 /// Line (outer, middle, column) has its point p at outer * `outer` + middle * `middle` + p * `point` + column.
@@ -17,7 +24,6 @@ struct Strided {
 struct Sweep {
   static constexpr unsigned most_threads = 256;
   static constexpr unsigned most_stages = 3;
-  static constexpr unsigned largest_radix = 16;
 
   struct Stage {
     unsigned radix, butterflies;
@@ -76,25 +82,11 @@ struct Tile {
 
   TALLYMEM_ON_DEVICE void run_stage(unsigned stage, unsigned thread, unsigned threads) const {
     switch (sweep.stages[stage].radix) {
-#define TALLYMEM_RADIX(radix) \
-  case radix:                 \
-    return run_butterflies<radix>(stage, thread, threads)
-      TALLYMEM_RADIX(2);
-      TALLYMEM_RADIX(3);
-      TALLYMEM_RADIX(4);
-      TALLYMEM_RADIX(5);
-      TALLYMEM_RADIX(6);
-      TALLYMEM_RADIX(7);
-      TALLYMEM_RADIX(8);
-      TALLYMEM_RADIX(9);
-      TALLYMEM_RADIX(10);
-      TALLYMEM_RADIX(11);
-      TALLYMEM_RADIX(12);
-      TALLYMEM_RADIX(13);
-      TALLYMEM_RADIX(14);
-      TALLYMEM_RADIX(15);
-      TALLYMEM_RADIX(16);
-#undef TALLYMEM_RADIX
+#define TALLYMEM_CASE(radix) \
+  case radix:                \
+    return run_butterflies<radix>(stage, thread, threads);
+      TALLYMEM_RADICES(TALLYMEM_CASE)
+#undef TALLYMEM_CASE
       default:
         return;
     }

@@ -1,8 +1,9 @@
 // Runs libtallymem's own kernels on the CPU, a thread at a time.
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstring>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "library/fft/parcel.h"
@@ -24,7 +25,7 @@ struct Launch {
 struct CUfunc_st {
   std::string_view name;
   void (*launch)(Launch launch, const void* argument);
-  std::atomic<int> most_shared_bytes = 48 << 10;
+  std::array<std::atomic<unsigned>, devices> raised_shared_bytes;
 };
 
 namespace {
@@ -122,14 +123,14 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
 }
 
 CUresult cuFuncSetAttribute(CUfunction kernel, CUfunction_attribute, int shared_bytes) {
-  kernel->most_shared_bytes = shared_bytes;
+  kernel->raised_shared_bytes.at(current->device) = shared_bytes;
   return CUDA_SUCCESS;
 }
 
 CUresult cuLaunchKernel(CUfunction kernel, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned, unsigned,
                         unsigned shared_bytes, CUstream stream, void** arguments, void**) {
-  if (blocks == 0 || threads == 0 || threads > Sweep::most_threads ||
-      std::cmp_greater(shared_bytes, kernel->most_shared_bytes.load()))
+  const unsigned most_shared_bytes = std::max(kernel->raised_shared_bytes.at(current->device).load(), 48U << 10);
+  if (blocks == 0 || threads == 0 || threads > Sweep::most_threads || shared_bytes > most_shared_bytes)
     return CUDA_ERROR_INVALID_VALUE;
   if (until_failure >= 0 && until_failure-- == 0) return CUDA_ERROR_LAUNCH_FAILED;
   kernel->launch({blocks, threads, shared_bytes, stream}, arguments[0]);

@@ -113,7 +113,8 @@ TEST(Accuracy, IsWithinTwiceCuFftsErrorOverASweep) {
   }
   if (std::getenv("ROUNDS") == nullptr) {
     using enum tallymem::fft_kind;
-    for (const Case& each : {Case{{36000, 150}, c2c}, Case{{1 << 22}, c2c}, Case{{3'000'000}, c2r},
+    for (const Case& each : {Case{{36000, 150}, c2c}, Case{{100, 36000}, z2z}, Case{{27783, 101}, r2c},
+                             Case{{15015, 200}, z2z}, Case{{1 << 22}, c2c}, Case{{3'000'000}, c2r},
                              Case{{2053, 1031}, r2c}, Case{{2'000'000}, d2z}, Case{{131, 137, 139}, z2z}})
       compare(each, limits, random, tally);
   }
@@ -123,14 +124,16 @@ TEST(Accuracy, IsWithinTwiceCuFftsErrorOverASweep) {
   tallymem::device(0).release_idle();
 }
 
-// Each of the library's kernels, with tiles from 1 to 256 lines wide, in few enough launches for racecheck.
+// Each kernel of one rank, with narrow tiles and wide, and sweeps of 1 to 3 stages, in few enough launches for
+// racecheck.
 TEST(Accuracy, HoldsInEachKernel) {
   using enum tallymem::fft_kind;
   std::mt19937 random(setting("SEED", 1));
   Tally tally;
   const Limits a_fifth = [](std::size_t least, std::size_t plain) { return std::vector{std::max(least, plain / 5)}; };
   for (const Case& each : {Case{{100000}, r2c}, Case{{100000}, z2d}, Case{{36000, 3}, c2c}, Case{{36000, 3}, z2z},
-                           Case{{2, 5, 1009}, d2z}, Case{{3, 16637}, r2c}})
+                           Case{{2, 23, 1009}, d2z}, Case{{23, 16637}, r2c}, Case{{36000, 20}, c2c},
+                           Case{{20, 36000}, z2z, 1, 1}, Case{{343, 1009}, c2c}})
     compare(each, a_fifth, random, tally);
   compare({{16637}, z2z}, [](std::size_t least, std::size_t) { return std::vector{least}; }, random, tally);
   EXPECT_EQ(tally.in_parts, tally.runs);
