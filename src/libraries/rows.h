@@ -193,7 +193,7 @@ inline constexpr CallRow shmem_calls[] = {
 inline constexpr ObjectRow own_objects[] = {
     {"tallymem FFT plan", "its destructor or tallymem_fft_destroy"},
     {"tallymem cuBLAS handle", "its destructor or tallymem_cublas_release"},
-    {"tallymem FFT plan over ranks", "its destructor or tallymem_fft_slab_destroy"}};
+    {"tallymem distributed FFT plan", "its destructor or tallymem_fft_slab_destroy"}};
 inline constexpr CallRow own_calls[] = {
     {"tallymem_fft_create*", make, "%N1"},
     {"tallymem_fft_execute", use},

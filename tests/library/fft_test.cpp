@@ -71,6 +71,23 @@ TEST_F(Fft, SweepsWithEachRadixInEachStageAlongRowsAndDownColumnsWithNoCuFft) {
   expect_swept({{343 * 343}, fft_kind::c2c, 3});
 }
 
+TEST_F(Fft, SweepsGiveTheSameOnFourLanesOnTwoAndOnOneThatTakesTheirRoom) {
+  const std::vector<std::int64_t> shape{16384, 336};
+  const fft on_four(shape, fft_kind::c2c, {41 * MiB});
+  const fft on_two(shape, fft_kind::c2c, {3 * MiB});
+  std::vector<float> input(on_four.data_bytes() / sizeof(float));
+  for (std::size_t at = 0; at < input.size(); ++at) input[at] = static_cast<float>(at * at % 1009);
+  // The second stream finds a plan's lanes busy with the first one's work.
+  buffer<float> arrays[] = {array_for(on_four, stream()), array_for(on_two, stream()), array_for(on_two, stream())};
+  for (buffer<float>& array : arrays) array.copy_from(input);
+  on_four.forward(arrays[0]);
+  on_two.forward(arrays[1]);
+  on_two.forward(arrays[2]);
+  const std::vector<float> result = arrays[1].to_host();
+  EXPECT_TRUE(arrays[0].to_host() == result);
+  EXPECT_TRUE(arrays[2].to_host() == result);
+}
+
 TEST_F(Fft, ALongSideNeedsLittleMoreThanItsRoot) {
   for (const fft_kind kind : {fft_kind::c2c, fft_kind::r2c})
     EXPECT_LE(reference::least_limit({{std::int64_t{1} << 32}, kind}), 1U * MiB);

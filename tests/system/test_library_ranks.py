@@ -30,6 +30,7 @@ def test_the_plan_loop_keeps_its_device_memory_flat_and_has_no_problem(working):
     in_use = dict(re.findall(r"round (\d+): (\d+) MiB in use", ran.stdout))
     assert in_use["4"] == in_use["2"]
     assert [each for each in problems(working.report()) if each["space"] != "host"] == []  # the stand-in keeps FFTW's
+    assert "tallymem distributed FFT plan (2048 x 4096) made at plan_loop.cpp" in working.text()
 
 
 @pytest.mark.parametrize("rounds", ["0", "ten", "3x", ""])

@@ -16,8 +16,6 @@ constexpr std::array radices{TALLYMEM_RADICES(TALLYMEM_LISTED)};
 #undef TALLYMEM_LISTED
 constexpr unsigned longest_sweep = radices.back() * radices.back() * radices.back();
 
-/// A tile's lines lie side by side, and it reads so many bytes at a time.
-constexpr std::size_t sector = 32;
 constexpr std::size_t cache_line = 128;
 /// A larger tile has its threads start less often, but beyond this it only takes the room of others.
 constexpr std::size_t tile_goal = std::size_t{64} << 10;

@@ -7,6 +7,9 @@
 
 namespace tallymem::library {
 
+/// Memory is read and written in pieces of so many bytes.
+inline constexpr std::size_t sector = 32;
+
 /// Lines of one length. Element j of line (outer, column) is at outer * `distance` + j * `stride` + column.
 struct Box {
   void* start;

@@ -100,19 +100,22 @@ void Plan::execute(Device& device, void* data, int sign, CUstream stream, std::b
 
 void Plan::run_pass(const Pass& pass, std::byte* data, int sign, std::span<const CUstream> streams,
                     std::byte* work_area) const {
+  // A lane that is alone may take the others' room too, unless cuFFT has been planned for one's.
+  const bool takes_all = pass.way == Pass::Way::swept && streams.size() == 1;
+  const std::int64_t per_panel = pass.per_panel * (takes_all ? pass.lanes : 1);
   std::size_t turn = 0;
   for (std::int64_t block = 0; block < pass.blocks; ++block) {
     std::byte* const start = data + block * pass.block_stride * transform.element_bytes();
-    for (std::int64_t first = 0; first < pass.count; first += pass.per_panel) {
+    for (std::int64_t first = 0; first < pass.count; first += per_panel) {
       const std::size_t lane = turn++ % streams.size();
-      run_panel(pass, start, first, sign,
+      run_panel(pass, start, first, std::min(per_panel, pass.count - first), sign,
                 {streams[lane], work_area + pass.table_bytes + lane * pass.lane_bytes, work_area});
     }
   }
 }
 
-void Plan::run_panel(const Pass& pass, std::byte* block, std::int64_t first, int sign, const Lane& lane) const {
-  const std::int64_t count = std::min(pass.per_panel, pass.count - first);
+void Plan::run_panel(const Pass& pass, std::byte* block, std::int64_t first, std::int64_t count, int sign,
+                     const Lane& lane) const {
   const auto transform_at = [&](std::byte* lines) {
     if (const std::optional<Transform> part = pass.transform_of(count))
       plans_.at(*part).execute(lines, sign, lane.room + pass.panel_bytes, lane.stream);

@@ -36,7 +36,8 @@ class Plan : public Cached {
 
   void run_pass(const Pass& pass, std::byte* data, int sign, std::span<const CUstream> streams,
                 std::byte* work_area) const;
-  void run_panel(const Pass& pass, std::byte* block, std::int64_t first, int sign, const Lane& lane) const;
+  void run_panel(const Pass& pass, std::byte* block, std::int64_t first, std::int64_t count, int sign,
+                 const Lane& lane) const;
 
   std::mutex queueing_;  // a cuFFT plan has one stream and one work area at a time
   std::map<Transform, CufftPlan> plans_;

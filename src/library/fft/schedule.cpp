@@ -10,8 +10,10 @@ namespace {
 
 using Passes = std::vector<Pass>;
 
-/// While one panel's last kernel drains, the other's fill the device. More lanes only push each other out of the cache.
-constexpr int most_lanes = 2;
+/// While one panel's last kernel drains, the other's fill the device. With cuFFT, more only crowd the cache.
+constexpr int usual_lanes = 2;
+/// Sweeps gain from more and smaller panels, which are sooner read again.
+constexpr int most_lanes = 4;
 /// Below this, a panel's kernels take less time than their launches, however small the cache.
 constexpr std::size_t least_lane_goal = std::size_t{16} << 20;
 /// No GPU transforms an array of this size within a multiprocessor, so cuFFT needs at least as much again for a line.
@@ -156,10 +158,13 @@ class Planner {
     std::size_t most = most_lines_in_a_launch;
     if (line_bytes != 0) {
       const std::size_t room = limit_ - pass.table_bytes;
-      pass.lanes = static_cast<int>(std::min<std::size_t>(most_lanes, room / aligned(line_bytes)));
-      // The lanes' panels should stay in the cache from one sweep to the next, beside what is passing through.
-      const std::size_t goal = std::max(least_lane_goal, machine_.cache_bytes * 4 / 5 / most_lanes);
-      most = std::max(std::min(goal, room / pass.lanes / alignment * alignment) / line_bytes, 1UL);
+      // The panels should stay in the cache from one sweep to the next, beside what is passing through.
+      const std::size_t goal = std::max(usual_lanes * least_lane_goal, machine_.cache_bytes * 4 / 5);
+      // Where rows do not start on a sector, each edge of a panel costs another, so its panels are few and wide.
+      const bool is_ragged = inner > 32 && inner * whole_.element_bytes() % sector != 0;
+      const std::size_t wanted = room >= goal && !is_ragged ? most_lanes : usual_lanes;
+      pass.lanes = static_cast<int>(std::min(wanted, room / aligned(line_bytes)));
+      most = std::max(std::min(goal, room) / pass.lanes / alignment * alignment / line_bytes, 1UL);
     }
     const auto lines = static_cast<std::int64_t>(most);
     if (lines >= inner) {
@@ -188,18 +193,18 @@ class Planner {
     if (add_at_once(passes, pass)) return true;
     const std::size_t for_one = size_for(pass, 1);
     if (!admits(for_one)) return false;
-    const bool can_overlap = pass.count * pass.blocks > 1 && aligned(for_one) <= limit_ / most_lanes;
-    const std::size_t room = can_overlap ? limit_ / most_lanes / alignment * alignment : limit_;
+    const bool can_overlap = pass.count * pass.blocks > 1 && aligned(for_one) <= limit_ / usual_lanes;
+    const std::size_t room = can_overlap ? limit_ / usual_lanes / alignment * alignment : limit_;
 
     // What a lane touches should stay in the cache from one kernel to the next.
-    const std::size_t goal = std::max(least_lane_goal, machine_.cache_bytes / most_lanes);
+    const std::size_t goal = std::max(least_lane_goal, machine_.cache_bytes / usual_lanes);
     const std::size_t line_bytes = pass.lines.length * whole_.element_bytes();
     const std::size_t per_line = (pass.way == Pass::Way::gathered ? line_bytes : 0) + work_for(pass, 1);
     const std::size_t lines = std::min(goal / (line_bytes + work_for(pass, 1)), room / std::max(per_line, 1UL));
     std::int64_t per_panel = std::min(pass.count, rounded_lines(std::max(static_cast<std::int64_t>(lines), 1L)));
     // cuFFT's need is only roughly in proportion to the batch.
     while (size_for(pass, per_panel) > room) per_panel = rounded_lines(per_panel - 1 - per_panel / 8);
-    if (can_overlap && (pass.blocks > 1 || per_panel < pass.count)) pass.lanes = most_lanes;
+    if (can_overlap && (pass.blocks > 1 || per_panel < pass.count)) pass.lanes = usual_lanes;
     passes.push_back(pass);
     return true;
   }

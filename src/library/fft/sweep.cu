@@ -13,8 +13,8 @@ using Real = float;
 #define TALLYMEM_NAMED(kernel) tallymem_##kernel##_float
 #endif
 
-/// As many as leave each thread the registers for the largest butterfly.
-constexpr int blocks_at_once = sizeof(Real) == 4 ? 3 : 2;
+/// More would leave a thread too few registers for the largest butterfly.
+constexpr int blocks_at_once = 2;
 
 extern "C" __global__ void __launch_bounds__(Sweep::most_threads, blocks_at_once)
     TALLYMEM_NAMED(sweep)(const __grid_constant__ Sweep sweep) {

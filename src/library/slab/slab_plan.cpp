@@ -153,9 +153,10 @@ void SlabPlan::transform(const Exchange& exchange, int sign, std::byte* work_are
   const auto run = [&](const Cache::Lease& lease, std::byte* start) {
     plan_of(lease).execute(*device_, start, sign, exchange.stream, work_area);
   };
-  const Exchange::OnRows transform_rows = [&](std::int64_t first, std::int64_t count) {
+  const auto on_rows = [&](std::int64_t first, std::int64_t count) {
     run(for_rows_.at(count), data + first * layout_->row_bytes());
   };
+  const Exchange::OnRows transform_rows = std::cref(on_rows);  // which cannot throw on this rank alone
   const bool is_forward = sign == TALLYMEM_FFT_FORWARD;
   if (is_forward || is_natural()) exchange.outward(is_forward ? transform_rows : nullptr);
   team_.attempt([&] {

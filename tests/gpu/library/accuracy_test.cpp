@@ -133,7 +133,7 @@ TEST(Accuracy, HoldsInEachKernel) {
   const Limits a_fifth = [](std::size_t least, std::size_t plain) { return std::vector{std::max(least, plain / 5)}; };
   for (const Case& each : {Case{{100000}, r2c}, Case{{100000}, z2d}, Case{{36000, 3}, c2c}, Case{{36000, 3}, z2z},
                            Case{{2, 23, 1009}, d2z}, Case{{23, 16637}, r2c}, Case{{36000, 20}, c2c},
-                           Case{{20, 36000}, z2z, 1, 1}, Case{{343, 1009}, c2c}})
+                           Case{{20, 36000}, z2z, 1, 1}, Case{{343, 1009}, d2z}})
     compare(each, a_fifth, random, tally);
   compare({{16637}, z2z}, [](std::size_t least, std::size_t) { return std::vector{least}; }, random, tally);
   EXPECT_EQ(tally.in_parts, tally.runs);
