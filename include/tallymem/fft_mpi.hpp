@@ -17,11 +17,22 @@ struct mpi_fft_options {
   tallymem::device device{TALLYMEM_CURRENT_DEVICE};
 };
 
+namespace detail {
+
+/// Of a real or a complex number. It is 0 for any other type, such as plain bytes.
+template <class T, class = void>
+inline constexpr std::size_t real_bytes = std::is_floating_point_v<T> ? sizeof(T) : 0;
+template <class T>
+inline constexpr std::size_t real_bytes<T, std::void_t<decltype(T().real())>> = real_bytes<decltype(T().real())>;
+
+}  // namespace detail
+
 /// A transform in place over a communicator's ranks, laid out as <tallymem/fft_slab.h> says. They all make it and run
-/// it together, and if one throws, all do. Each may destroy it alone. Its parts come from the device's cache.
+/// it together, and if one throws, all do. Each may destroy it alone. The communicator must last while it is run.
 class mpi_fft {
  public:
-  mpi_fft(MPI_Comm communicator, const fft_shape& shape, fft_kind kind, const mpi_fft_options& options = {}) {
+  mpi_fft(MPI_Comm communicator, const fft_shape& shape, fft_kind kind, const mpi_fft_options& options = {})
+      : real_bytes_(kind >= fft_kind::z2z ? sizeof(double) : sizeof(float)) {
     const tallymem_fft_slab_options in_c{options.workspace_limit, static_cast<tallymem_fft_layout>(options.layout),
                                          static_cast<tallymem_fft_route>(options.route), options.device.ordinal()};
     tallymem_fft_slab* made = nullptr;
@@ -49,11 +60,11 @@ class mpi_fft {
   /// On the buffer's own stream.
   template <class T>
   void forward(buffer<T>& data) const {
-    execute(TALLYMEM_FFT_FORWARD, [&] { return operands_of(data.span(), data.stream()); });
+    execute(TALLYMEM_FFT_FORWARD, [&] { return operands_of(data); });
   }
   template <class T>
   void inverse(buffer<T>& data) const {
-    execute(TALLYMEM_FFT_INVERSE, [&] { return operands_of(data.span(), data.stream()); });
+    execute(TALLYMEM_FFT_INVERSE, [&] { return operands_of(data); });
   }
 
  private:
@@ -64,22 +75,32 @@ class mpi_fft {
   };
 
   template <class T>
-  static operands operands_of(device_span<T> data, const stream& on) {
+  [[nodiscard]] operands operands_of(device_span<T> data, const stream& on) const {
+    if (const std::size_t given = detail::real_bytes<T>; given != 0 && given != real_bytes_) {
+      throw error(TALLYMEM_INVALID_ARGUMENT, given == sizeof(float)
+                                                 ? "the data is in single precision, and the plan in double"
+                                                 : "the data is in double precision, and the plan in single");
+    }
     return {data.data().get(), data.size_bytes(), on.native()};
   }
+  template <class T>
+  [[nodiscard]] operands operands_of(buffer<T>& data) const {
+    return data.empty() ? operands{} : operands_of(data.span(), data.stream());
+  }
 
-  /// A buffer that is empty or has outlived a reset goes in as no data. To throw here would leave the others waiting.
+  /// To throw on this rank alone would leave the others waiting.
   template <class Find>
   void execute(int sign, const Find& find) const {
     operands found{};
     try {
       found = find();
-    } catch (const error&) {
-      found = {};
+    } catch (const error& own) {
+      return detail::check(tallymem_fft_slab_decline(plan_.get(), own.status(), own.what()));
     }
     detail::check(tallymem_fft_slab_execute(plan_.get(), found.data, found.bytes, sign, found.stream));
   }
 
+  std::size_t real_bytes_;
   detail::owner<tallymem_fft_slab, tallymem_fft_slab_destroy> plan_;
 };
 

@@ -28,6 +28,9 @@ struct tallymem_fft_slab_options {
   tallymem_fft_route route;
   int device;
 };
+/* To start from, since zeros are not the defaults. */
+#define TALLYMEM_FFT_SLAB_DEFAULTS \
+  {(size_t)64 << 20, TALLYMEM_FFT_NATURAL, TALLYMEM_FFT_AUTOMATIC, TALLYMEM_CURRENT_DEVICE}
 
 /* What one rank has. Its part is row-major, with the whole of each other side. A count may be 0. */
 struct tallymem_fft_part {
@@ -37,26 +40,31 @@ struct tallymem_fft_part {
   size_t workspace_bytes;                 /* pinned memory included */
 };
 
-/* The processes, and the calls that they all make together. Each call returns 0, or its library's code. */
+/* The processes, and how to reach them. */
 struct tallymem_ranks {
-  int64_t group; /* passed to each call */
+  void* group; /* passed to each call */
   int rank, count;
   int takes_device_memory;
-  int (*maximum)(int64_t group, int64_t* values, int count); /* of each value over the ranks, in place */
-  int (*broadcast)(int64_t group, void* bytes, int count, int from);
+  const char* (*trouble)(void* group); /* why they cannot be reached now, or null */
+  void (*release)(void* group);        /* when the plan is destroyed, or could not be made */
+
+  /* All ranks make these together. Each returns 0, or its library's code. */
+  int (*maximum)(void* group, int64_t* values, int count); /* of each value over the ranks, in place */
+  int (*broadcast)(void* group, void* bytes, int count, int from);
   /* Counts and starts are for each rank, in words of 8 bytes. */
-  int (*all_to_all)(int64_t group, const void* sent, const int* sent_counts, const int* sent_starts, void* received,
+  int (*all_to_all)(void* group, const void* sent, const int* sent_counts, const int* sent_starts, void* received,
                     const int* received_counts, const int* received_starts);
 };
 
-/* All ranks call these two together, and get the same code and text from them. Null options mean 64 MiB, the natural
-   layout, the automatic route and the current device. */
+/* All ranks call these together, and get the same code and text from them. Null options mean the defaults. */
 TALLYMEM_API int tallymem_fft_slab_create(tallymem_fft_slab** plan, const struct tallymem_ranks* ranks, int dimensions,
                                           const int64_t* shape, tallymem_fft_kind kind,
                                           const struct tallymem_fft_slab_options* options);
 /* Follows the work on a cudaStream_t, and returns when the transform is complete. Forward, it takes the signal and
    leaves the spectrum. A bad argument or a lack of workspace on any rank leaves the data untouched on all. */
 TALLYMEM_API int tallymem_fft_slab_execute(tallymem_fft_slab* plan, void* data, size_t bytes, int sign, void* stream);
+/* Stands in for that on a rank that cannot go on, so that the others fail with this status and reason too. */
+TALLYMEM_API int tallymem_fft_slab_decline(tallymem_fft_slab* plan, int status, const char* reason);
 
 /* These involve no other rank. The first accepts null. */
 TALLYMEM_API int tallymem_fft_slab_destroy(tallymem_fft_slab* plan);

@@ -17,8 +17,9 @@ void watch_for_exit() {
 
 bool is_exiting() noexcept { return exiting; }
 
-Cached::Cached(Budget& budget, const CacheKey& its_key, std::size_t bytes, std::string_view name)
-    : key(its_key), holding(Holding::Role::cached, bytes, name), budget_(budget) {
+Cached::Cached(Budget& budget, const CacheKey& its_key, std::size_t bytes, std::string_view name,
+               std::size_t pinned_bytes)
+    : key(its_key), holding(Holding::Role::cached, bytes, name), budget_(budget), weight_(bytes + pinned_bytes) {
   holding.ends_with = key.context;
   budget.admit(holding);
 }
@@ -50,7 +51,7 @@ Cache::Lease Cache::insert(std::unique_ptr<Cached> object) {
 Cache::Lease Cache::lend(Cached& object) {
   if (object.users_++ == 0) {
     lent_.splice(lent_.end(), idle_, object.place_);
-    idle_bytes_ -= object.holding.bytes;
+    idle_bytes_ -= object.weight_;
   }
   return {&object, {this}};
 }
@@ -61,7 +62,7 @@ void Cache::release(Cached& object) noexcept {
     const std::lock_guard lock(mutex_);
     if (--object.users_ != 0) return;
     idle_.splice(idle_.end(), lent_, object.place_);
-    idle_bytes_ += object.holding.bytes;
+    idle_bytes_ += object.weight_;
     if (!is_stale && !is_over_bounds()) return;
   }
   shed(false);
@@ -97,7 +98,7 @@ bool Cache::drop(Which which, bool may_wait) noexcept {
     auto entry = index_.equal_range(chosen->key).first;
     while (entry->second != chosen) ++entry;
     index_.erase(entry);
-    idle_bytes_ -= chosen->holding.bytes;
+    idle_bytes_ -= chosen->weight_;
     dropped = std::move(*chosen->place_);
     idle_.erase(chosen->place_);
   }
@@ -118,8 +119,8 @@ Cached* Cache::choose(Which which, bool may_wait) noexcept {
   for (const std::unique_ptr<Cached>& each : idle_) {
     if (each->graphs.any()) continue;
     ++objects;
-    bytes += each->holding.bytes;
-    has_giant |= each->holding.bytes > most_bytes_;
+    bytes += each->weight_;
+    has_giant |= each->weight_ > most_bytes_;
   }
   if (objects == 0 || (which == Which::surplus && objects <= most_objects_ && bytes <= most_bytes_)) return nullptr;
   // One that is above the bound by itself must go anyway, and should not take the others with it.
@@ -127,7 +128,7 @@ Cached* Cache::choose(Which which, bool may_wait) noexcept {
   const Scope scope(*idle_.front()->key.context);
   Cached* oldest_busy = nullptr;
   for (const std::unique_ptr<Cached>& each : idle_) {
-    if (each->graphs.any() || (only_giants && each->holding.bytes <= most_bytes_)) continue;
+    if (each->graphs.any() || (only_giants && each->weight_ <= most_bytes_)) continue;
     if (each->work.is_done()) return each.get();
     if (oldest_busy == nullptr) oldest_busy = each.get();
   }

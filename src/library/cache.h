@@ -26,7 +26,9 @@ struct CacheKey {
 class Cached {
  public:
   /// Counts `bytes`, an estimate of what its library takes for it, before that is taken.
-  Cached(Budget& budget, const CacheKey& its_key, std::size_t bytes, std::string_view name);
+  /// Pinned bytes count towards the cache's bound alone.
+  Cached(Budget& budget, const CacheKey& its_key, std::size_t bytes, std::string_view name,
+         std::size_t pinned_bytes = 0);
   Cached(const Cached&) = delete;
   Cached& operator=(const Cached&) = delete;
   /// A derived class leaves its library's objects alone if the context has ended: they would free addresses that may
@@ -43,6 +45,7 @@ class Cached {
   friend class Cache;
 
   Budget& budget_;
+  std::size_t weight_;
   bool is_made_ = false;
   int users_ = 0;
   std::list<std::unique_ptr<Cached>>::iterator place_;

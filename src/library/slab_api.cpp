@@ -11,7 +11,7 @@ int tallymem_fft_slab_create(tallymem_fft_slab** plan, const tallymem_ranks* ran
                              const int64_t* shape, tallymem_fft_kind kind, const tallymem_fft_slab_options* options) {
   return guarded([&] {
     if (plan != nullptr) *plan = nullptr;
-    const Team team(ranks);
+    Team team(ranks);
     SlabPlan::Request request{};
     std::unique_ptr<tallymem_fft_slab> made;
     team.begin([&] {
@@ -20,13 +20,17 @@ int tallymem_fft_slab_create(tallymem_fft_slab** plan, const tallymem_ranks* ran
       made = std::make_unique<tallymem_fft_slab>();  // here, where the others would hear of a failure
       return "plan " + request.name();
     });
-    made->plan.emplace(team, request);
+    made->plan.emplace(std::move(team), request);
     *plan = made.release();
   });
 }
 
 int tallymem_fft_slab_execute(tallymem_fft_slab* plan, void* data, size_t bytes, int sign, void* stream) {
   return guarded([&] { owned(plan, "plan").plan->execute(data, bytes, sign, static_cast<CUstream>(stream)); });
+}
+
+int tallymem_fft_slab_decline(tallymem_fft_slab* plan, int status, const char* reason) {
+  return guarded([&] { owned(plan, "plan").plan->decline(status, reason); });
 }
 
 int tallymem_fft_slab_destroy(tallymem_fft_slab* plan) {

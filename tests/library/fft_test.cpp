@@ -48,27 +48,31 @@ TEST_F(Fft, SplitsASideThatIsTooLongWhateverItsFactorsShare) {
   }
 }
 
-TEST_F(Fft, SweepsWithEachRadixInEachStageAlongRowsAndDownColumnsWithNoCuFft) {
+/// With a limit just below the stand-in's work area.
+template <class Real>
+void expect_right_with_no_cufft(const Case& each, std::mt19937& random) {
+  device::current().release_idle();
+  const std::vector<Real> input = reference::input_for<Real>(each, random);
+  buffer<Real> data(input.size(), stream());
+  data.copy_from(input);
+  reference::run(each, fft(each.shape, each.kind, {data.size_bytes() - 1, each.batch}), data);
+  EXPECT_LT(reference::error_of(each, data.to_host(), reference::transformed(each, {input.begin(), input.end()})),
+            2 * std::numeric_limits<Real>::epsilon())
+      << each.name();
+  EXPECT_EQ(device::current().usage().cached_bytes, 0U) << each.name();
+}
+
+TEST_F(Fft, SweepsWithEachRadixAlongRowsAndDownColumns) {
   std::mt19937 random(9);
-  const auto expect_swept = [&](const Case& each) {
-    first.release_idle();
-    const std::vector<float> input = reference::input_for<float>(each, random);
-    buffer<float> data(input.size(), stream());
-    data.copy_from(input);
-    reference::run(each, fft(each.shape, each.kind, {data.size_bytes() - 1, each.batch}), data);
-    EXPECT_LT(reference::error_of(each, data.to_host(), reference::transformed(each, {input.begin(), input.end()})),
-              2 * std::numeric_limits<float>::epsilon())
-        << each.name();
-    EXPECT_EQ(first.usage().cached_bytes, 0U) << each.name();
-  };
   for (const std::int64_t radix : {2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 18, 20}) {
     const int sign = radix % 2 == 0 ? -1 : 1;
-    for (const std::int64_t side : {13 * radix, 7 * radix * radix, radix * 11 * 13}) {
-      expect_swept({{side, 21}, fft_kind::c2c, 1, sign});
-      expect_swept({{side}, fft_kind::c2c, 7, -sign});
+    for (const std::int64_t side : {13 * radix, radix * radix, 7 * radix * radix, radix * 11 * 13}) {
+      expect_right_with_no_cufft<float>({{side, 21}, fft_kind::c2c, 1, sign}, random);
+      if (side > 16) expect_right_with_no_cufft<float>({{side}, fft_kind::c2c, 7, -sign}, random);
     }
+    expect_right_with_no_cufft<double>({{radix * radix, 21}, fft_kind::z2z, 1, -sign}, random);
   }
-  expect_swept({{343 * 343}, fft_kind::c2c, 3});
+  expect_right_with_no_cufft<double>({{std::int64_t{343} * 343}, fft_kind::z2z, 3}, random);
 }
 
 TEST_F(Fft, SweepsGiveTheSameOnFourLanesOnTwoAndOnOneThatTakesTheirRoom) {
@@ -101,7 +105,8 @@ TEST_F(Fft, IsPlainCuFftWhenThatFits) {
 }
 
 TEST_F(Fft, TakesNoMoreOfALargeLimitThanTheCacheRewards) {
-  EXPECT_LE(fft({50000, 50000}, fft_kind::c2c, {4 * tallymem::GiB}).workspace_bytes(), 50U * MiB);
+  EXPECT_LE(fft({50000, 50000}, fft_kind::c2c, {4 * tallymem::GiB}).workspace_bytes(), 40U * MiB);
+  EXPECT_LE(fft({16384, 16384}, fft_kind::c2c).workspace_bytes(), 40U * MiB);  // with the tables
 }
 
 TEST_F(Fft, ALimitThatIsTooSmallNamesTheLeast) {

@@ -10,10 +10,16 @@ static void check(int status) {
 }
 
 int main(int argc, char** argv) {
-  MPI_Init(&argc, &argv);
+  setvbuf(stdout, NULL, _IOLBF, 0);
   const int64_t shape[] = {5, 4};
-  const struct tallymem_fft_slab_options options = {1 << 20, TALLYMEM_FFT_TRANSPOSED, TALLYMEM_FFT_AUTOMATIC, 0};
+  struct tallymem_fft_slab_options options = TALLYMEM_FFT_SLAB_DEFAULTS;
+  options.layout = TALLYMEM_FFT_TRANSPOSED;
   tallymem_fft_slab* plan = NULL;
+  if (tallymem_fft_mpi_create(&plan, MPI_COMM_WORLD, 2, shape, TALLYMEM_FFT_C2C, NULL)) puts(tallymem_last_error());
+
+  MPI_Init(&argc, &argv);
+  int rank = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   struct tallymem_fft_part part;
   check(tallymem_fft_mpi_create(&plan, MPI_COMM_WORLD, 2, shape, TALLYMEM_FFT_C2C, &options));
   check(tallymem_fft_slab_part(plan, &part));
@@ -29,10 +35,11 @@ int main(int argc, char** argv) {
   check(tallymem_buffer_copy_from(buffer, values, part.data_bytes, 0));
   check(tallymem_fft_slab_execute(plan, data, part.data_bytes, TALLYMEM_FFT_FORWARD, NULL));
   check(tallymem_buffer_copy_to(buffer, values, part.data_bytes, 0));
-  printf("rank %d has columns %d to %d, and %d first\n", tallymem_mpi_ranks(MPI_COMM_WORLD).rank,
-         (int)part.spectrum_first, (int)(part.spectrum_first + part.spectrum_count), (int)values[0]);
+  printf("rank %d has columns %d to %d, and %d first\n", rank, (int)part.spectrum_first,
+         (int)(part.spectrum_first + part.spectrum_count), (int)values[0]);
 
-  MPI_Finalize(); /* a plan may outlive MPI */
+  MPI_Finalize();
+  if (tallymem_fft_slab_execute(plan, data, part.data_bytes, TALLYMEM_FFT_INVERSE, NULL)) puts(tallymem_last_error());
   tallymem_buffer_destroy(buffer);
   tallymem_stream_release(stream);
   return tallymem_fft_slab_destroy(plan);

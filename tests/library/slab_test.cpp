@@ -1,9 +1,10 @@
-// The transform over ranks, under a real MPI with any number of them: on the working test driver, or on a GPU.
+// The transform over ranks, under a real MPI with up to 6 of them: on the working test driver, or on a GPU.
 // A test must make the same calls on every rank, so none asserts.
 #include <cuda.h>
 #include <dlfcn.h>
 #include <gtest/gtest.h>
 
+#include <complex>
 #include <functional>
 #include <tallymem/fft_mpi.hpp>
 
@@ -189,7 +190,7 @@ TEST(Failure, OneRanksBadArgumentIsEveryRanksErrorAndLeavesTheDataUntouched) {
   EXPECT_COMMON_ERROR(prefix + "there is no GPU 99", Job({.device = tallymem::device(is_last() ? 99 : 0)}));
   EXPECT_COMMON_ERROR("must have 2 or 3 sides, and this has 1", mpi_fft(MPI_COMM_WORLD, {8}, fft_kind::c2c));
   EXPECT_COMMON_ERROR("2 is not a tallymem_fft_layout", Job({.layout = static_cast<fft_layout>(2)}));
-  EXPECT_COMMON_ERROR("the communicator is null", mpi_fft(MPI_COMM_NULL, {8, 8}, fft_kind::c2c));
+  EXPECT_COMMON_ERROR("the communicator is MPI_COMM_NULL", mpi_fft(MPI_COMM_NULL, {8, 8}, fft_kind::c2c));
 
   Job job;
   const auto run_on_last = [&](tallymem::device_span<float> bad) {
@@ -200,6 +201,14 @@ TEST(Failure, OneRanksBadArgumentIsEveryRanksErrorAndLeavesTheDataUntouched) {
   EXPECT_COMMON_ERROR(prefix + "the data has 8 bytes, and needs", run_on_last(job.data.span().subspan(0, 2)));
   EXPECT_COMMON_ERROR("it is host memory", run_on_last({tallymem::device_ptr<float>(host.data()), host.size()}));
   EXPECT_COMMON_ERROR(prefix + "the data has 0 bytes", job.plan.forward(is_last() ? empty : job.data));
+  buffer<std::complex<double>> doubles(job.data.size(), stream());
+  EXPECT_COMMON_ERROR(prefix + "the data is in double precision, and the plan in single",
+                      is_last() ? job.plan.forward(doubles) : job.plan.forward(job.data));
+  stream moved = job.data.stream();
+  const stream taker = is_last() ? std::move(moved) : moved;
+  EXPECT_COMMON_ERROR(prefix + "the stream is null",
+                      job.plan.forward(job.data.span(), moved));  // NOLINT(bugprone-use-after-move)
+  EXPECT_COMMON_ERROR("is padded to", mpi_fft(MPI_COMM_WORLD, {8, 8}, fft_kind::r2c).forward(empty));
   EXPECT_EQ(job.data.to_host(), job.ones());
   job.expect_it_works();
 }
@@ -231,6 +240,22 @@ TEST(Failure, ALaunchThatFailsAtAnyPointStopsAllRanks) {
   job.expect_it_works();
 }
 
+TEST(Failure, MemoryThatIsRefusedAtAnyPointLeavesTheDataUntouched) {
+  const auto refuse = of_driver<void(int, int)>("test_driver_refuse");
+  if (refuse == nullptr) GTEST_SKIP() << "needs the test driver";
+  for (int granted = 0;; ++granted) {
+    tallymem::device::current().release_idle();
+    Job job;
+    if (is_last()) refuse(granted, 1000);
+    const std::string error = common_error_of([&] { job.plan.forward(job.data); });
+    refuse(0, 0);
+    EXPECT_TRUE(granted > 0 || ranks == 1 || !error.empty());
+    if (error.empty()) break;
+    EXPECT_PRED_FORMAT2(IsSubstring, "2: " + on_last_rank(), error);
+    EXPECT_TRUE(job.data.to_host() == job.ones()) << granted;
+  }
+}
+
 /// What MPI was given.
 struct Seen {
   int exchanges;
@@ -239,8 +264,8 @@ struct Seen {
   int code;  // to return
 } seen;
 
-int watched_all_to_all(std::int64_t group, const void* sent, const int* sent_counts, const int* sent_starts,
-                       void* received, const int* received_counts, const int* received_starts) {
+int watched_all_to_all(void* group, const void* sent, const int* sent_counts, const int* sent_starts, void* received,
+                       const int* received_counts, const int* received_starts) {
   ++seen.exchanges;
   seen.most_bytes = std::max<std::size_t>(seen.most_bytes, 8UL * (sent_starts[ranks - 1] + sent_counts[ranks - 1]));
   of_driver<decltype(cuPointerGetAttribute)>("cuPointerGetAttribute")(
@@ -298,7 +323,7 @@ TEST(Exchange, IsDirectIfMpiIsCudaAwareAndHasNotSwitchedThatOff) {
   }
 }
 
-TEST(Exchange, KeepsToItsOwnCommunicator) {
+TEST(Exchange, KeepsToItsOwnCommunicatorAndNoticesWhenThatIsFreed) {
   MPI_Comm half = MPI_COMM_NULL;
   MPI_Comm_split(MPI_COMM_WORLD, rank % 2, rank, &half);
   const int side = 10 + rank % 2;
@@ -308,6 +333,18 @@ TEST(Exchange, KeepsToItsOwnCommunicator) {
   plan.forward(data);
   EXPECT_NEAR(data.to_host()[0], rank < 2 ? side * side : 0, 1e-9);
   MPI_Comm_free(&half);
+  MPI_Comm_dup(MPI_COMM_WORLD, &half);  // likely with the same handle
+  EXPECT_COMMON_ERROR("1: the plan's communicator has been freed", plan.forward(data));
+  MPI_Comm_free(&half);
+}
+
+TEST(Memory, PinnedMemoryCountsTowardsTheCachesBound) {
+  const tallymem::device gpu = tallymem::device::current();
+  gpu.release_idle();
+  gpu.set_cache_limits(0, 16);
+  Job({.route = fft_route::staged}).expect_it_works();
+  EXPECT_EQ(gpu.usage().cached_objects, 0U);
+  gpu.set_cache_limits(256 * tallymem::MiB, 16);
 }
 
 TEST(Memory, NothingIsLeftOnceThePlansAreIdleAndReleased) {

@@ -40,12 +40,16 @@ TALLYMEM_ON_DEVICE Complex<Real> operator*(Complex<Real> a, Complex<Real> b) {
   return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
 }
 
+#ifdef __CUDA_ARCH__
+template <class Real>
+using Pair = std::conditional_t<sizeof(Real) == 4, float2, double2>;
+#endif
+
 /// The array is passed over once, so it should not push the panel out of the cache.
 template <class Real>
 TALLYMEM_ON_DEVICE Complex<Real> load_once(const Complex<Real>* from) {
 #ifdef __CUDA_ARCH__
-  using Pair = std::conditional_t<sizeof(Real) == 4, float2, double2>;
-  const Pair value = __ldcs(reinterpret_cast<const Pair*>(from));
+  const Pair<Real> value = __ldcs(reinterpret_cast<const Pair<Real>*>(from));
   return {value.x, value.y};
 #else
   return *from;
@@ -55,8 +59,7 @@ TALLYMEM_ON_DEVICE Complex<Real> load_once(const Complex<Real>* from) {
 template <class Real>
 TALLYMEM_ON_DEVICE void store_once(Complex<Real>* to, Complex<Real> value) {
 #ifdef __CUDA_ARCH__
-  using Pair = std::conditional_t<sizeof(Real) == 4, float2, double2>;
-  __stcs(reinterpret_cast<Pair*>(to), Pair{value.re, value.im});
+  __stcs(reinterpret_cast<Pair<Real>*>(to), Pair<Real>{value.re, value.im});
 #else
   *to = value;
 #endif
@@ -66,8 +69,7 @@ TALLYMEM_ON_DEVICE void store_once(Complex<Real>* to, Complex<Real> value) {
 template <class Real>
 TALLYMEM_ON_DEVICE Complex<Real> look_up(const Complex<Real>* from) {
 #ifdef __CUDA_ARCH__
-  using Pair = std::conditional_t<sizeof(Real) == 4, float2, double2>;
-  const Pair value = __ldg(reinterpret_cast<const Pair*>(from));
+  const Pair<Real> value = __ldg(reinterpret_cast<const Pair<Real>*>(from));
   return {value.x, value.y};
 #else
   return *from;

@@ -84,12 +84,19 @@ Plan::Plan(Budget& budget, const CacheKey& its_key, const Transform& its_transfo
   std::call_once(once, watch_for_exit);
 }
 
-void Plan::execute(Device& device, void* data, int sign, CUstream stream, std::byte* lent) {
+void Plan::execute(Device& device, void* data, int sign, CUstream stream) {
   const std::lock_guard lock(queueing_);
-  const Run run(device, *this, stream, lent == nullptr ? schedule.workspace : 0);
-  std::byte* const work_area = lent == nullptr ? run.work_area() : lent;
+  const Run run(device, *this, stream, schedule.workspace);
   // A stream that joins a capture stays in it until the end, and other callers may need these before that.
-  const bool has_lanes = !run.is_captured() && lanes_.claim(stream);
+  run_passes(data, sign, stream, run.work_area(), !run.is_captured() && lanes_.claim(stream));
+}
+
+void Plan::execute_in(std::byte* work_area, void* data, int sign, CUstream stream) {
+  const std::lock_guard lock(queueing_);
+  run_passes(data, sign, stream, work_area, lanes_.claim(stream));
+}
+
+void Plan::run_passes(void* data, int sign, CUstream stream, std::byte* work_area, bool has_lanes) {
   for (const Pass& pass : schedule.passes) {
     if (pass.table_bytes != 0) sweep_kernels_->fill(pass.factors->twiddles(work_area), stream);
     lanes_.run(stream, has_lanes ? pass.lanes : 1, [&](std::span<const CUstream> streams) {

@@ -21,8 +21,10 @@ class Plan : public Cached {
 
   Plan(Budget& budget, const CacheKey& its_key, const Transform& its_transform, Schedule its_schedule);
 
-  /// It takes a work area from the budget, unless it is lent one.
-  void execute(Device& device, void* data, int sign, CUstream stream, std::byte* lent = nullptr);
+  void execute(Device& device, void* data, int sign, CUstream stream);
+  /// It takes nothing, so it cannot run short. The caller keeps the plan until the stream is done, and does not
+  /// capture.
+  void execute_in(std::byte* work_area, void* data, int sign, CUstream stream);
 
   const Transform transform;
   const Schedule schedule;
@@ -34,6 +36,7 @@ class Plan : public Cached {
     const std::byte* tables;
   };
 
+  void run_passes(void* data, int sign, CUstream stream, std::byte* work_area, bool has_lanes);
   void run_pass(const Pass& pass, std::byte* data, int sign, std::span<const CUstream> streams,
                 std::byte* work_area) const;
   void run_panel(const Pass& pass, std::byte* block, std::int64_t first, std::int64_t count, int sign,

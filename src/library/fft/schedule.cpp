@@ -164,7 +164,8 @@ class Planner {
       const bool is_ragged = inner > 32 && inner * whole_.element_bytes() % sector != 0;
       const std::size_t wanted = room >= goal && !is_ragged ? most_lanes : usual_lanes;
       pass.lanes = static_cast<int>(std::min(wanted, room / aligned(line_bytes)));
-      most = std::max(std::min(goal, room) / pass.lanes / alignment * alignment / line_bytes, 1UL);
+      const std::size_t for_panels = std::min(goal - std::min(goal, pass.table_bytes), room);
+      most = std::max(for_panels / pass.lanes / alignment * alignment / line_bytes, 1UL);
     }
     const auto lines = static_cast<std::int64_t>(most);
     if (lines >= inner) {

@@ -11,7 +11,8 @@ namespace {
 /// count.
 constexpr std::size_t wanted_chunks = 8;
 constexpr std::size_t small_mailbox = std::size_t{1} << 20;
-constexpr std::size_t large_mailbox = std::size_t{256} << 20;
+/// All of them must fit the cache, at its default size.
+constexpr std::size_t large_mailbox = std::size_t{48} << 20;
 /// MPI counts in an int.
 constexpr std::size_t longest_line = std::size_t{8} << 30;
 

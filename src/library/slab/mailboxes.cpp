@@ -12,7 +12,9 @@ Cache::Lease Mailboxes::lease(Device& device, const Context& context, std::size_
 }
 
 Mailboxes::Mailboxes(Budget& budget, const CacheKey& its_key, std::size_t each_bytes, bool are_pinned)
-    : Cached(budget, its_key, are_pinned ? 0 : Layout::mailboxes * each_bytes, "FFT exchange"),
+    : Cached(budget, its_key, are_pinned ? 0 : Layout::mailboxes * each_bytes,
+             are_pinned ? "FFT exchange, in pinned memory" : "FFT exchange",
+             are_pinned ? Layout::mailboxes * each_bytes : 0),
       each_bytes_(each_bytes),
       are_pinned_(are_pinned),
       packed_{make_event(*key.context), make_event(*key.context)} {

@@ -39,8 +39,7 @@ class Underway {
 
 SlabPlan::Request SlabPlan::Request::from(int dimensions, const std::int64_t* shape, tallymem_fft_kind kind,
                                           const tallymem_fft_slab_options* options) {
-  constexpr tallymem_fft_slab_options by_default{std::size_t{64} << 20, TALLYMEM_FFT_NATURAL, TALLYMEM_FFT_AUTOMATIC,
-                                                 TALLYMEM_CURRENT_DEVICE};
+  constexpr tallymem_fft_slab_options by_default = TALLYMEM_FFT_SLAB_DEFAULTS;
   require(dimensions == 2 || dimensions == 3, "a transform over ranks must have 2 or 3 sides, and this has ",
           dimensions);
   const Request request{Transform::from(dimensions, shape, 1, kind), options != nullptr ? *options : by_default};
@@ -57,19 +56,19 @@ std::string SlabPlan::Request::name() const {
               limit == TALLYMEM_UNLIMITED ? "with no limit" : text("within ", limit, " bytes"));
 }
 
-SlabPlan::SlabPlan(const Team& team, const Request& request) : team_(team), request_(request) {
+SlabPlan::SlabPlan(Team team, const Request& request) : team_(std::move(team)), request_(request) {
   const tallymem_fft_slab_options& options = request.options;
   std::size_t own_least = 0;
-  team.attempt([&] {
+  team_.attempt([&] {
     device_ = &Device::at(options.device);
     context_ = &device_->context();
-    layout_.emplace(request.whole, team.rank(), team.count(), options.workspace_limit / halves);
+    layout_.emplace(request.whole, team_.rank(), team_.count(), options.workspace_limit / halves);
     is_staged_ =
-        options.route == TALLYMEM_FFT_AUTOMATIC ? !team.takes_device_memory() : options.route == TALLYMEM_FFT_STAGED;
+        options.route == TALLYMEM_FFT_AUTOMATIC ? !team_.takes_device_memory() : options.route == TALLYMEM_FFT_STAGED;
     own_least = lease_parts();
   });
-  if (const std::size_t least = team.maximum(static_cast<std::int64_t>(own_least)); least != 0) {
-    throw TooSmall(text(request.whole.name(), " on ", team.count(), is_alone() ? " rank" : " ranks"), least,
+  if (const std::size_t least = team_.maximum(static_cast<std::int64_t>(own_least)); least != 0) {
+    throw TooSmall(text(request.whole.name(), " on ", team_.count(), is_alone() ? " rank" : " ranks"), least,
                    options.workspace_limit);
   }
 }
@@ -124,7 +123,8 @@ void SlabPlan::check_arguments(void* data, std::size_t bytes, int sign, CUstream
   const Scope scope(*context_);
   require(!is_capturing(stream), "a transform over ranks waits for its stream, so it cannot be captured in a graph");
   const std::size_t needed = part().data_bytes;
-  require(bytes >= needed, "the data has ", bytes, " bytes, and needs the ", needed, " of the plan's data_bytes");
+  require(bytes >= needed, "the data has ", bytes, " bytes, and needs the ", needed, " of the plan's data_bytes",
+          request_.whole.is_real() ? ". A real kind's last side n is padded to 2 * (n / 2 + 1)" : "");
   if (needed == 0) return;
   require_device_memory(*context_, data, needed, stream);
   request_.whole.require_aligned(data);
@@ -140,7 +140,7 @@ void SlabPlan::execute(void* data, std::size_t bytes, int sign, CUstream stream)
     return text(sign == TALLYMEM_FFT_FORWARD ? "run forward " : "run inverse ", request_.name());
   });
   if (is_alone()) {
-    team_.attempt([&] { plan_of(for_rows_.at(1)).execute(*device_, data, sign, stream, underway->work_area()); });
+    team_.attempt([&] { plan_of(for_rows_.at(1)).execute_in(underway->work_area(), data, sign, stream); });
   } else {
     transform({team_, *layout_, *kernels_, underway->mailboxes(), data, request_.whole.element_bytes(), stream}, sign,
               underway->work_area());
@@ -148,10 +148,17 @@ void SlabPlan::execute(void* data, std::size_t bytes, int sign, CUstream stream)
   team_.attempt([&] { TALLYMEM_CALL(cuStreamSynchronize, stream); });
 }
 
+void SlabPlan::decline(int status, const char* reason) const {
+  team_.begin([&]() -> std::string {
+    require(status > TALLYMEM_OK && status <= TALLYMEM_MPI_ERROR, status, " is not the status of a failure");
+    throw Failure(static_cast<tallymem_status>(status), &given(reason, "the reason"));
+  });
+}
+
 void SlabPlan::transform(const Exchange& exchange, int sign, std::byte* work_area) const {
   auto* const data = static_cast<std::byte*>(exchange.data);
   const auto run = [&](const Cache::Lease& lease, std::byte* start) {
-    plan_of(lease).execute(*device_, start, sign, exchange.stream, work_area);
+    plan_of(lease).execute_in(work_area, start, sign, exchange.stream);
   };
   const auto on_rows = [&](std::int64_t first, std::int64_t count) {
     run(for_rows_.at(count), data + first * layout_->row_bytes());

@@ -23,9 +23,10 @@ class SlabPlan {
     tallymem_fft_slab_options options;
   };
 
-  SlabPlan(const Team& team, const Request& request);
+  SlabPlan(Team team, const Request& request);
 
   void execute(void* data, std::size_t bytes, int sign, CUstream stream);
+  void decline(int status, const char* reason) const;
 
   [[nodiscard]] tallymem_fft_part part() const;
 

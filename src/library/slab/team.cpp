@@ -11,13 +11,23 @@ void check_mpi(int code, const char* what) {
   if (code != 0) throw Failure(TALLYMEM_MPI_ERROR, "MPI's ", what, " returned error ", code);
 }
 
+const tallymem_ranks& complete(const tallymem_ranks* pointer) {
+  const tallymem_ranks& ranks = given(pointer, "ranks");
+  require(ranks.trouble != nullptr && ranks.release != nullptr && ranks.maximum != nullptr &&
+              ranks.broadcast != nullptr && ranks.all_to_all != nullptr,
+          "one of the ranks' calls is null");
+  return ranks;
+}
+
 }  // namespace
 
-Team::Team(const tallymem_ranks* ranks) : ranks_(given(ranks, "ranks")) {
-  require(count() > 0, "MPI is not running, or the communicator is null or joins two groups");
+Team::Team(const tallymem_ranks* ranks) : ranks_(complete(ranks)), group_(ranks_.group, ranks_.release) {
+  require_reachable();
   require(rank() >= 0 && rank() < count(), "there is no rank ", rank(), " among ", count());
-  require(ranks_.maximum != nullptr && ranks_.broadcast != nullptr && ranks_.all_to_all != nullptr,
-          "one of the ranks' calls is null");
+}
+
+void Team::require_reachable() const {
+  if (const char* trouble = ranks_.trouble(ranks_.group)) require(false, trouble);
 }
 
 /// Before version 5, Open MPI answers for how it was built, even with that switched off, as it is in conda's package.

@@ -4,6 +4,7 @@
 #include <tallymem/fft_slab.h>
 
 #include <array>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -15,6 +16,7 @@ namespace tallymem::library {
 /// All ranks make each call together.
 class Team {
  public:
+  /// It releases the group, even if it throws.
   explicit Team(const tallymem_ranks* ranks);
 
   [[nodiscard]] int rank() const { return ranks_.rank; }
@@ -27,6 +29,7 @@ class Team {
   /// The same for the start of a call, where `step()` returns what this rank was asked: "make a plan for ...".
   /// All throw unless the words are the same.
   void begin(const auto& step) const {
+    require_reachable();
     std::string asked;
     const int status = guarded([&] { asked = step(); });
     settle(status, asked);
@@ -41,6 +44,7 @@ class Team {
   void all_to_all(const void* sent, const Blocks& to, void* received, const Blocks& from) const;
 
  private:
+  void require_reachable() const;
   void settle(int status, const std::string& asked) const;
   [[noreturn]] void refuse_to_differ(const std::string& asked) const;
   void maximum(std::span<std::int64_t> values) const;
@@ -52,6 +56,7 @@ class Team {
   [[nodiscard]] Message hear(int from, int status, const char* words) const;
 
   tallymem_ranks ranks_;
+  std::unique_ptr<void, void (*)(void*)> group_;
 };
 
 }  // namespace tallymem::library
