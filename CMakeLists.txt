@@ -18,6 +18,7 @@ endif()
 option(TALLYMEM_PROFILER "Build the profiler, and not the library alone" ${PROJECT_IS_TOP_LEVEL})
 option(TALLYMEM_TESTS "Build the tests and benchmarks" OFF)
 option(TALLYMEM_WERROR "Treat warnings as errors" OFF)
+option(TALLYMEM_UNITY "Compile the analysis and its tests several files at a time, which is faster from nothing" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

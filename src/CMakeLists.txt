@@ -66,7 +66,11 @@ if(NOT SKBUILD)
     target_precompile_headers(${later} REUSE_FROM findings)
   endforeach()
   # With precompiled headers, GCC 12 warns falsely of a string's bounds in these.
-  set_source_files_properties(findings/host_piles.cpp share/pack.cpp compare/doubts.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+  set_source_files_properties(findings/host_piles.cpp share/pack.cpp compare/doubts.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+    SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
+
+set_target_properties(trace run ledger findings report share compare live tallymem PROPERTIES
+  UNITY_BUILD ${TALLYMEM_UNITY} UNITY_BUILD_BATCH_SIZE 16)
 
 install(TARGETS tallymem RUNTIME DESTINATION bin)

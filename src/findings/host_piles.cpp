@@ -47,10 +47,10 @@ constexpr Nanoseconds least_time_foreign = 600 * second;
 
 /// What may follow a stream's top: this part of its course, or the exit.
 constexpr double closing_of_stream = 0.05;
-constexpr Nanoseconds exit_allowance = 20 * millisecond;
+constexpr Nanoseconds host_exit_allowance = 20 * millisecond;
 
 /// After this many steps, a rise still counts if it took two thirds of the course.
-constexpr std::int64_t least_steps_before_closing = 100;
+constexpr std::int64_t least_host_steps_before_closing = 100;
 
 /// A process that is being killed for memory often stalls first, for up to this many times as long as it grew.
 constexpr Nanoseconds longest_stall = 3;
@@ -86,11 +86,12 @@ bool goes_on_to_the_end(const HostRise& pile, bool is_in_steps, const Subject& s
   const Nanoseconds rest = end - pile.top();
   const Nanoseconds course = end - pile.first();
   if (!is_in_steps) {
-    const bool is_last = static_cast<double>(rest) <= closing_of_stream * static_cast<double>(course) + exit_allowance;
+    const bool is_last =
+        static_cast<double>(rest) <= closing_of_stream * static_cast<double>(course) + host_exit_allowance;
     return is_last && pile.keeps_its_pace_until(pile.top());
   }
   const bool has_closing =
-      3 * rest <= course && (pile.steps() >= least_steps_before_closing || rest <= subject.exit_time());
+      3 * rest <= course && (pile.steps() >= least_host_steps_before_closing || rest <= subject.exit_time());
   const bool has_stalled = (subject.stop == Stop::killed || subject.stop == Stop::unknown) &&
                            pile.bytes() >= least_unseen && pile.steps() > 2 * least_pauses &&
                            rest <= longest_stall * pile.length() && pile.is_last_activity(subject);
@@ -172,7 +173,7 @@ bool is_pile(const HostRise& pile, bool is_kept, const Subject& subject) {
          goes_on_to_the_end(pile, is_in_steps, subject);
 }
 
-bool can_be_judged(const LeftOver& left, const Subject& subject) {
+bool can_be_judged_on_host(const LeftOver& left, const Subject& subject) {
   const ledger::Site& site = *left.site;
   const std::int64_t threads = std::ssize(site.makers.threads);
   const bool is_per_worker = threads > 1 && site.swell.rises <= 4 * threads &&
@@ -194,7 +195,8 @@ std::vector<HostRise> unreleased_piles(std::span<const LeftOver> all, const Subj
   const Nanoseconds end_of_start = start + (subject.state.host.last_event - start) / 4;
   std::map<std::tuple<ledger::Kind, Origin::Identity>, HostRise> by_line;
   for (const LeftOver& left : all) {
-    if (was_never_released(left) && can_be_judged(left, subject) && left.site->swell.top.when.time > end_of_start)
+    if (was_never_released(left) && can_be_judged_on_host(left, subject) &&
+        left.site->swell.top.when.time > end_of_start)
       by_line[{left.site->kind, left.origin->identity()}].add(left);
   }
   std::vector<HostRise> piles;
@@ -272,7 +274,7 @@ Findings find_host_growth(const Subject& subject) {
     const ledger::Site& site = *left.site;
     const bool is_sweep = 4 * site.emptied > site.swell.rises && !subject.name(site.call).ends_with("realloc") &&
                           subject.name(site.call) != "mremap";
-    if (was_never_released(left) || is_sweep || !can_be_judged(left, subject)) continue;
+    if (was_never_released(left) || is_sweep || !can_be_judged_on_host(left, subject)) continue;
     left.amount = {left.most, site.climb.top.height};
     HostRise pile;
     pile.add(left);

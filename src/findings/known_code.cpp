@@ -97,8 +97,6 @@ constexpr std::string_view allocating_functions[] = {
     "MKL_calloc",      "MKL_realloc",      "mkl_malloc*",       "mkl_calloc*",
     "mkl_realloc*",    "fftw[flq]_malloc", "fftw[flq]_alloc_*", "fftw[flq]_kernel_malloc"};
 
-bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
-
 std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 /// The row's last part must start the file's name, so that a folder named like a library makes nothing one.

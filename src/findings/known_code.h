@@ -9,6 +9,8 @@
 
 namespace tallymem::findings {
 
+inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
 struct Library {
   enum class Is {
     plumbing,     // passes the program's calls on, and owns nothing; a driver or runtime, if it has a name

@@ -14,7 +14,7 @@ using ledger::Kind;
 using ledger::Role;
 
 /// Fewer heights than this are no rise by any rule.
-constexpr std::int64_t least_rises = 3;
+constexpr std::int64_t least_heights = 3;
 
 /// Only this many of the largest of the host's sites are judged.
 constexpr std::size_t max_on_host = 4096;
@@ -132,7 +132,7 @@ std::vector<LeftOver> find_left_over(const Subject& subject, Among among) {
   add_objects(all);
   std::erase_if(all, [&](const LeftOver& left) {
     const ledger::Site& site = *left.site;
-    const bool has_risen = std::max(site.climb.rises, site.swell.rises) >= least_rises;
+    const bool has_risen = std::max(site.climb.rises, site.swell.rises) >= least_heights;
     return (site.book == state.host.book) != on_host || !is_judged(site.kind) || site.climb.rises == 0 ||
            subject.is_reported(left.id) || (left.amount.count == 0 && !has_risen);
   });

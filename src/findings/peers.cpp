@@ -17,14 +17,14 @@ struct Export {
 };
 
 /// A descriptor says nothing of its memory, so such exports are known only by their host and size.
-using Key = std::tuple<std::string_view, std::uint64_t, Bytes>;
-Key key_of(const Footprint& process, const ledger::Share& share) {
+using ExportKey = std::tuple<std::string_view, std::uint64_t, Bytes>;
+ExportKey key_of(const Footprint& process, const ledger::Share& share) {
   return {process.where.host, share.token, share.token == 0 ? share.bytes : 0};
 }
 
 /// For each key, the export that was released last.
-std::map<Key, Export> find_exports(std::span<const Footprint> processes) {
-  std::map<Key, Export> exports;
+std::map<ExportKey, Export> find_exports(std::span<const Footprint> processes) {
+  std::map<ExportKey, Export> exports;
   for (std::size_t index = 0; index < processes.size(); ++index) {
     for (const Footprint::Share& entry : processes[index].shares) {
       if (entry.share.is_import) continue;
@@ -55,7 +55,7 @@ std::optional<trace::Nanoseconds> overstay(const Export& source, const Footprint
 }  // namespace
 
 std::vector<Finding> find_kept_by_peers(std::span<const Footprint> processes) {
-  const std::map<Key, Export> exports = find_exports(processes);
+  const std::map<ExportKey, Export> exports = find_exports(processes);
   std::map<const Finding*, Finding> by_site;
   std::set<const Footprint::Share*> counted_once;
   for (const Footprint& importer : processes) {

@@ -13,7 +13,7 @@ namespace {
 
 using ledger::Kind;
 
-struct Keeper {
+struct Retainer {
   Kind kind;
   std::string_view fate;
   std::string_view remedy;
@@ -23,7 +23,7 @@ constexpr std::string_view keeper_of_buffers =
     "Give each sub-buffer and image that was made from them to clReleaseMemObject too, and end each mapping with "
     "clEnqueueUnmapMemObject.";
 
-constexpr Keeper keepers[] = {
+constexpr Retainer retainers[] = {
     {Kind::physical, "released, and kept by their mappings",
      "Call cuMemUnmap on each mapping too: cuMemRelease gives memory back only once it is mapped nowhere."},
     {Kind::descriptor, "released, and kept by open descriptors",
@@ -93,7 +93,7 @@ Findings find_referenced(const Subject& subject) {
     if (by_views.contains(left.id)) return false;
     const bool is_piled = in_piles.contains(left.id) || piles_up(left, subject);
     return 2 * left.referenced.count <= left.amount.count ||
-           std::ranges::count(keepers, left.site->kind, &Keeper::kind) == 0 ||
+           std::ranges::count(retainers, left.site->kind, &Retainer::kind) == 0 ||
            (left.site->owner_site != ledger::no_id && !left.is_orphaned()) ||
            !(is_piled || was_meant_to_go(left, subject));
   });
@@ -102,7 +102,7 @@ Findings find_referenced(const Subject& subject) {
   Findings findings;
   for (const LeftOverGroup& group : group_by_site(kept, subject)) {
     const LeftOver& left = *group.largest;
-    const Keeper& keeper = *std::ranges::find(keepers, left.site->kind, &Keeper::kind);
+    const Retainer& keeper = *std::ranges::find(retainers, left.site->kind, &Retainer::kind);
     Finding finding = describe_pile(group, subject, keeper.fate);
     if (finding.blame == Blame::program) finding.remedy = keeper.remedy;
     if (by_views.contains(left.id))

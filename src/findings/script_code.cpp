@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "findings/known_code.h"
+
 namespace tallymem::findings {
 namespace {
 
@@ -13,8 +15,6 @@ constexpr std::string_view frameworks[] = {"torch/",    "numpy/",      "cupy",  
 
 constexpr std::string_view platform_parts[] = {"/lib/python3", "/lib64/python3", "/torchinductor_",
                                                "<frozen ",     "<eval_with_key", "<__array_function__"};
-
-bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
 /// Each text is a part of the frame's.
 struct LandmarkRow {

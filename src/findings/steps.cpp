@@ -14,7 +14,7 @@ namespace {
 
 using ledger::Site;
 
-constexpr std::int64_t least_steps = 3;
+constexpr std::int64_t least_rounds = 3;
 
 /// A site that comes round exactly once for up to this many of the pile's rounds marks the loop around an inner one.
 /// One that comes more rarely is a checkpoint or the like.
@@ -26,7 +26,7 @@ constexpr std::size_t max_fellows = 256;
 constexpr std::string_view step_words[] = {"step", "iter", "round", "cycle", "batch", "frame"};
 
 /// A loop that does nothing but allocate comes back to its site without leaving it.
-std::int64_t rounds_of(const Site& site) { return site.rounds >= least_steps ? site.rounds : site.climb.made; }
+std::int64_t rounds_of(const Site& site) { return site.rounds >= least_rounds ? site.rounds : site.climb.made; }
 
 /// The time over which a pile was made.
 struct Span {
@@ -73,7 +73,7 @@ Pace by_repetition(const LeftOver& left, const Span& span, const Subject& subjec
   std::vector fellows{left.site};
   for (const Site& site : subject.state.sites) {
     if ((site.book == subject.state.host.book) != (left.site->book == subject.state.host.book)) continue;
-    if (&site == left.site || site.rounds < least_steps || site.owner_site != ledger::no_id) continue;
+    if (&site == left.site || site.rounds < least_rounds || site.owner_site != ledger::no_id) continue;
     const Span its{site.climb.points.front().when.time, site.last_made.time};
     // A site that was busy long before or after has rounds that are not the pile's.
     if (!span.is_covered(its.first, its.last, site.rounds) || !its.is_covered(span.first, span.last, own)) continue;
@@ -103,7 +103,7 @@ Pace by_ranges(Pace pace, const Span& span, const Subject& subject) {
   for (const auto& [name, begun] : subject.state.ranges) {
     const std::int64_t last = begun.height_by(span.last);
     const std::int64_t steps = last - std::max<std::int64_t>(begun.height_by(span.first), 1) + 1;
-    if (steps < least_steps || !span.is_covered(begun.points.front().when.time, begun.top.when.time, begun.top.height))
+    if (steps < least_rounds || !span.is_covered(begun.points.front().when.time, begun.top.when.time, begun.top.height))
       continue;
     const std::pair merit(is_named_as_step(subject.name(name)),
                           -std::abs(std::log(static_cast<double>(steps) / repeated)));
@@ -127,7 +127,7 @@ bool is_step_call(std::string_view name) { return name.starts_with("tallymem.ste
 
 std::optional<Pace> find_pace(const LeftOverGroup& group, const Subject& subject) {
   const LeftOver& left = *group.largest;
-  if (rounds_of(*left.site) < least_steps) return std::nullopt;
+  if (rounds_of(*left.site) < least_rounds) return std::nullopt;
   const ledger::Climb& climb = left.site->climb;
   Span span{climb.points.front().when.time, left.site->last_made.time};
   Pace pace = by_repetition(left, span, subject);

@@ -15,7 +15,7 @@
 namespace tallymem::report {
 namespace {
 
-using Json = nlohmann::json;
+using PageJson = nlohmann::json;
 using findings::Finding;
 using ledger::PoolMap;
 
@@ -27,10 +27,10 @@ constexpr std::size_t max_spans = 256;
 constexpr std::size_t max_blocks = 2048;
 
 constexpr const char* roles[] = {"allocation", "pool", "link", "overhead", "range", "census"};
-constexpr const char* moments[] = {"peak", "end", "failure", "second"};
+constexpr const char* page_moments[] = {"peak", "end", "failure", "second"};
 
 /// Where a map has too many blocks, those that lie within `reach` of one another are drawn as one.
-Json span_json(const PoolMap::Span& span, Bytes reach) {
+PageJson span_json(const PoolMap::Span& span, Bytes reach) {
   std::vector<std::array<Bytes, 5>> runs;  // offset, extent, strand, count, bytes
   for (const PoolMap::Block& block : span.blocks) {
     const auto offset = static_cast<Bytes>(block.address - span.address);
@@ -44,7 +44,7 @@ Json span_json(const PoolMap::Span& span, Bytes reach) {
   return {{"address", fmt::format("{:#x}", span.address)}, {"bytes", span.bytes}, {"blocks", runs}};
 }
 
-Json map_json(const PoolMap& map, trace::Nanoseconds started) {
+PageJson map_json(const PoolMap& map, trace::Nanoseconds started) {
   Bytes reserved = 0;
   Bytes used = 0;
   Bytes largest_gap = 0;
@@ -63,7 +63,7 @@ Json map_json(const PoolMap& map, trace::Nanoseconds started) {
     spans.push_back(&span);
   }
   std::ranges::stable_sort(spans, std::greater{}, &PoolMap::Span::bytes);
-  Json drawn = Json::array();
+  PageJson drawn = PageJson::array();
   for (const PoolMap::Span* span : std::span(spans).first(std::min(spans.size(), max_spans)))
     drawn.push_back(span_json(*span, blocks > max_blocks ? reserved / static_cast<Bytes>(max_blocks) : 0));
   return {{"time", seconds_since(started, map.time)},
@@ -74,10 +74,10 @@ Json map_json(const PoolMap& map, trace::Nanoseconds started) {
           {"spans", drawn}};
 }
 
-Json points_json(const Chart& chart, trace::Nanoseconds started) {
-  Json points = Json::array();
+PageJson points_json(const Chart& chart, trace::Nanoseconds started) {
+  PageJson points = PageJson::array();
   for (const ledger::Course::Point& point : chart.course.points()) {
-    Json numbers{seconds_since(started, point.time), point.figure};
+    PageJson numbers{seconds_since(started, point.time), point.figure};
     for (const auto& [strand, bytes, count] : chart.course.changes_at(points.size()))
       numbers.insert(numbers.end(), {strand, bytes, count});
     points.push_back(std::move(numbers));
@@ -85,8 +85,8 @@ Json points_json(const Chart& chart, trace::Nanoseconds started) {
   return points;
 }
 
-Json censuses_json(const Chart& chart, trace::Nanoseconds started) {
-  Json censuses = Json::array();
+PageJson censuses_json(const Chart& chart, trace::Nanoseconds started) {
+  PageJson censuses = PageJson::array();
   std::uint32_t last = ledger::no_id;
   for (const ledger::Course::Point& point : chart.course.points()) {
     if (std::exchange(last, point.census) == point.census) continue;
@@ -100,10 +100,10 @@ Json censuses_json(const Chart& chart, trace::Nanoseconds started) {
   return censuses;
 }
 
-Json last_point(const Chart& chart, bool ledger::Course::Point::* flag) {
+PageJson last_point(const Chart& chart, bool ledger::Course::Point::* flag) {
   const std::span points = chart.course.points();
   const auto last = std::find_if(points.rbegin(), points.rend(), std::mem_fn(flag));
-  return last != points.rend() ? Json(points.rend() - last - 1) : Json();
+  return last != points.rend() ? PageJson(points.rend() - last - 1) : PageJson();
 }
 
 class PageData {
@@ -113,12 +113,13 @@ class PageData {
     for (const Finding& finding : findings_) numbers_.try_emplace(findings::key_of(finding), numbers_.size());
   }
 
-  Json make(std::size_t max_processes) {
-    Json json{{"headline", headline_of(report_)},
-              {"at", {{"moment", moments[static_cast<int>(report_.at.moment)]}, {"seconds", report_.at.seconds}}},
-              {"findings", Json::array()},
-              {"processes", Json::array()},
-              {"versions", report_.versions}};
+  PageJson make(std::size_t max_processes) {
+    PageJson json{
+        {"headline", headline_of(report_)},
+        {"at", {{"moment", page_moments[static_cast<int>(report_.at.moment)]}, {"seconds", report_.at.seconds}}},
+        {"findings", PageJson::array()},
+        {"processes", PageJson::array()},
+        {"versions", report_.versions}};
     for (const ledger::KindRow& row : ledger::kind_rows)
       json["kinds"].push_back({{"name", row.name}, {"label", row.label}, {"role", roles[static_cast<int>(row.role)]}});
     for (const Finding& finding : findings_) json["findings"].push_back(finding_json(finding));
@@ -197,10 +198,10 @@ class PageData {
       excerpts_[key] = {{"first", excerpt->first_line}, {"lines", excerpt->lines}, {"isNewer", excerpt->is_newer}};
   }
 
-  Json finding_json(const Finding& finding) {
+  PageJson finding_json(const Finding& finding) {
     const Process& worst = report_.processes[finding.worst_process];
     const std::span own = std::span(finding.origin.own).first(std::min(finding.origin.own.size(), max_finding_frames));
-    Json places = Json::array();
+    PageJson places = PageJson::array();
     const auto add_place = [&](const char* what, const trace::SourceFrame& place) {
       add_excerpt(place, worst);
       places.push_back({what, frame(place)});
@@ -213,17 +214,17 @@ class PageData {
       evidence.push_back(fmt::format("{} by way of {}.", findings::size_text(caller.amount),
                                      findings::frames_text(caller.frames, caller.frames.size())));
     }
-    Json json{{"kind", finding.kind},
-              {"title", title_of(finding)},
-              {"isProblem", finding.severity == findings::Severity::problem},
-              {"space", finding.space},
-              {"summary", finding.summary + processes_text(report_, finding)},
-              {"where", has_place(finding) ? findings::origin_text(finding.origin, 2) : ""},
-              {"evidence", evidence},
-              {"remedy", finding.remedy},
-              {"process", finding.worst_process},
-              {"places", places},
-              {"forecast", nullptr}};
+    PageJson json{{"kind", finding.kind},
+                  {"title", title_of(finding)},
+                  {"isProblem", finding.severity == findings::Severity::problem},
+                  {"space", finding.space},
+                  {"summary", finding.summary + processes_text(report_, finding)},
+                  {"where", has_place(finding) ? findings::origin_text(finding.origin, 2) : ""},
+                  {"evidence", evidence},
+                  {"remedy", finding.remedy},
+                  {"process", finding.worst_process},
+                  {"places", places},
+                  {"forecast", nullptr}};
     if (const auto& pace = finding.pace;
         pace && pace->runs_out_at && !pace->has_run_out && pace->seconds_per_step > 0) {
       json["forecast"] = {
@@ -234,64 +235,69 @@ class PageData {
     return json;
   }
 
-  [[nodiscard]] Json number_of(const History::Found& found, std::size_t process) const {
+  [[nodiscard]] PageJson number_of(const History::Found& found, std::size_t process) const {
     const auto known = numbers_.find(found.key);
-    return known != numbers_.end() && findings_[known->second].processes.contains(process) ? Json(known->second)
-                                                                                           : Json();
+    return known != numbers_.end() && findings_[known->second].processes.contains(process) ? PageJson(known->second)
+                                                                                           : PageJson();
   }
 
-  Json strand_json(const Strand& strand, std::size_t number) {
+  PageJson strand_json(const Strand& strand, std::size_t number) {
     const Process& process = report_.processes[number];
     const findings::Origin& origin = strand.origin;
     if (!origin.own.empty()) add_excerpt(origin.own.front(), process);
-    return {
-        strand.kind,          text(strand.owner),
-        text(strand.purpose), text(strand.details),
-        text(strand.call),    text(strand.held_by),
-        text(strand.place()), strand.is_rest,
-        strand.is_segment,    strand.finding ? number_of(process.history.findings[*strand.finding], number) : Json(),
-        frames(origin.stack), frames(origin.own)};
+    return {strand.kind,
+            text(strand.owner),
+            text(strand.purpose),
+            text(strand.details),
+            text(strand.call),
+            text(strand.held_by),
+            text(strand.place()),
+            strand.is_rest,
+            strand.is_segment,
+            strand.finding ? number_of(process.history.findings[*strand.finding], number) : PageJson(),
+            frames(origin.stack),
+            frames(origin.own)};
   }
 
-  Json chart_json(const Chart& chart, std::size_t number, trace::Nanoseconds started) {
+  PageJson chart_json(const Chart& chart, std::size_t number, trace::Nanoseconds started) {
     const Process& process = report_.processes[number];
     const bool is_host = chart.space == trace::Space::host;
-    Json json{{"space", chart.space},
-              {"group", group_name(chart.space, chart.standing)},
-              {"name", chart_name(chart)},
-              {"capacity", chart.capacity},
-              {"mostResident", is_host ? Json(process.resident_peak) : Json()},
-              {"isSampled", is_host && process.image.header.host.mode == trace::HostMode::sampled},
-              {"grain", static_cast<double>(chart.course.grain()) / 1e9},
-              {"points", points_json(chart, started)},
-              {"failure", last_point(chart, &ledger::Course::Point::is_failure)},
-              {"end", last_point(chart, &ledger::Course::Point::is_end)},
-              {"censuses", censuses_json(chart, started)},
-              {"strands", Json::array()},
-              {"maps", Json::array()}};
+    PageJson json{{"space", chart.space},
+                  {"group", group_name(chart.space, chart.standing)},
+                  {"name", chart_name(chart)},
+                  {"capacity", chart.capacity},
+                  {"mostResident", is_host ? PageJson(process.resident_peak) : PageJson()},
+                  {"isSampled", is_host && process.image.header.host.mode == trace::HostMode::sampled},
+                  {"grain", static_cast<double>(chart.course.grain()) / 1e9},
+                  {"points", points_json(chart, started)},
+                  {"failure", last_point(chart, &ledger::Course::Point::is_failure)},
+                  {"end", last_point(chart, &ledger::Course::Point::is_end)},
+                  {"censuses", censuses_json(chart, started)},
+                  {"strands", PageJson::array()},
+                  {"maps", PageJson::array()}};
     for (const Strand& strand : chart.strands) json["strands"].push_back(strand_json(strand, number));
     for (const PoolMap& map : chart.maps) json["maps"].push_back(map_json(map, started));
     return json;
   }
 
-  Json process_json(std::size_t number) {
+  PageJson process_json(std::size_t number) {
     const Process& process = report_.processes[number];
     const History& history = process.history;
     const trace::Nanoseconds started = report_.runs[process.run].info.started;
-    Json json{{"number", number},
-              {"name", process_name(report_, process)},
-              {"command", findings::shortened(shell_words(process.image.command), max_text_bytes)},
-              {"end", seconds_since(started, history.last_event)},
-              {"stepIs", history.steps ? history.steps->what : ""},
-              {"steps", Json::array()},
-              {"mishaps", Json::array()},
-              {"lastRises", Json::array()}};
+    PageJson json{{"number", number},
+                  {"name", process_name(report_, process)},
+                  {"command", findings::shortened(shell_words(process.image.command), max_text_bytes)},
+                  {"end", seconds_since(started, history.last_event)},
+                  {"stepIs", history.steps ? history.steps->what : ""},
+                  {"steps", PageJson::array()},
+                  {"mishaps", PageJson::array()},
+                  {"lastRises", PageJson::array()}};
     for (const auto& [when, step] : history.steps.value_or(Steps{}).begun)
       json["steps"].push_back({seconds_since(started, when.time), step});
     for (const Mishap& mishap : mishaps_of(process))
       json["mishaps"].push_back({mishap.seconds, mishap.what, mishap.details});
     for (const History::Found& found : history.findings) {
-      if (const Json finding = number_of(found, number); found.last_rise && !finding.is_null())
+      if (const PageJson finding = number_of(found, number); found.last_rise && !finding.is_null())
         json["lastRises"].push_back({finding, seconds_since(started, *found.last_rise)});
     }
     for (const Chart& chart : history.charts) json["charts"].push_back(chart_json(chart, number, started));
@@ -303,9 +309,9 @@ class PageData {
   std::map<findings::Key, std::size_t> numbers_;
   std::map<std::string, std::size_t> text_numbers_;
   std::map<findings::FrameIdentity, std::size_t> frame_numbers_;
-  Json texts_ = Json::array();
-  Json frames_ = Json::array();
-  Json excerpts_ = Json::object();
+  PageJson texts_ = PageJson::array();
+  PageJson frames_ = PageJson::array();
+  PageJson excerpts_ = PageJson::object();
   SourceLines sources_;
 };
 

@@ -109,7 +109,7 @@ constexpr List words_of_devices =
     " MIG Orin SXM# HBM# HBM#e #GB #g.#gb # A# A#G B# GB# GH# H# K# L# L#S P# T# V# V#S Intel(R) Xeon(R) Core(TM)"
     " Arc(TM) Iris(R) Xe UHD Graphics Data Center Max Platinum Gold Processor AMD EPYC Ryzen Radeon Instinct ";
 
-constexpr std::size_t none = std::string_view::npos;
+constexpr std::size_t nowhere = std::string_view::npos;
 
 bool is_digit(unsigned char letter) { return std::isdigit(letter) != 0; }
 bool is_upper(unsigned char letter) { return std::isupper(letter) != 0; }
@@ -120,14 +120,14 @@ bool has(List list, std::string_view word) {
     if (letter == ' ' || letter == '#') return false;
     if (!is_digit(letter) || pattern.back() != '#') pattern += is_digit(letter) ? '#' : letter;
   }
-  return !word.empty() && (list.find(pattern + ' ') != none || list.find(' ' + std::string(word) + ' ') != none);
+  return !word.empty() && (list.find(pattern + ' ') != nowhere || list.find(' ' + std::string(word) + ' ') != nowhere);
 }
 
-bool is_made_of(std::string_view text, std::string_view letters) { return text.find_first_not_of(letters) == none; }
+bool is_made_of(std::string_view text, std::string_view letters) { return text.find_first_not_of(letters) == nowhere; }
 
 bool is_plain(std::string_view text, std::string_view others) {
   return std::ranges::all_of(text, [&](unsigned char letter) {
-    return std::isalnum(letter) != 0 || others.find(static_cast<char>(letter)) != none;
+    return std::isalnum(letter) != 0 || others.find(static_cast<char>(letter)) != nowhere;
   });
 }
 
@@ -140,14 +140,14 @@ bool is_python_module(std::string_view name) { return has(python_modules, name.s
 template <class Test>
 std::size_t end_from(std::string_view path, std::string_view mark, Test is_known) {
   const std::size_t at = path.rfind(mark);
-  if (at == none) return path.size();
+  if (at == nowhere) return path.size();
   const std::string_view rest = path.substr(at + mark.size());
-  return is_plain(rest, "_/.+-") && rest.find("..") == none && is_known(rest) ? at : path.size();
+  return is_plain(rest, "_/.+-") && rest.find("..") == nowhere && is_known(rest) ? at : path.size();
 }
 
 std::size_t end_in_package(std::string_view path) {
   const auto is_known = [](std::string_view rest) {
-    return rest.find('/') != none && has(python_packages, rest.substr(0, rest.find('/')));
+    return rest.find('/') != nowhere && has(python_packages, rest.substr(0, rest.find('/')));
   };
   return std::min(end_from(path, "/site-packages/", is_known), end_from(path, "/dist-packages/", is_known));
 }
@@ -155,7 +155,7 @@ std::size_t end_in_package(std::string_view path) {
 /// What follows a version's number and a slash, or nothing.
 std::string_view after_version(std::string_view rest) {
   const std::size_t slash = rest.find('/');
-  return slash != none && is_made_of(rest.substr(0, slash), "0123456789.") ? rest.substr(slash + 1) : "";
+  return slash != nowhere && is_made_of(rest.substr(0, slash), "0123456789.") ? rest.substr(slash + 1) : "";
 }
 
 std::size_t end_in_python(std::string_view path) {
@@ -201,7 +201,7 @@ bool is_runtime_call(std::string_view name) {
     return name.size() == hidden.size() + 40 && is_made_of(name.substr(hidden.size()), "0123456789abcdef");
   if (name.starts_with("__")) name.remove_prefix(2);
   if (!name.starts_with("cuda") || name.size() == 4) return false;
-  name = name.substr(4, name.ends_with("_ptsz") || name.ends_with("_ptds") ? name.size() - 9 : none);
+  name = name.substr(4, name.ends_with("_ptsz") || name.ends_with("_ptds") ? name.size() - 9 : nowhere);
   while (!name.empty()) {
     const std::string_view::const_iterator second = name.begin() + (is_digit(name[0]) && name.size() > 1 ? 2 : 1);
     const std::size_t length =
@@ -230,12 +230,12 @@ bool is_vendors_call(std::string_view name, const trace::SourceFrame& frame) {
 
 std::size_t public_ending(std::string_view name) {
   const std::size_t so = name.rfind(".so");
-  if (so != none && is_made_of(name.substr(so + 3), "0123456789.")) {
+  if (so != nowhere && is_made_of(name.substr(so + 3), "0123456789.")) {
     const std::size_t tag = name.substr(0, so).rfind('.');
-    return tag != none && has(" .abi# .cpython-#-x#_#-linux-gnu ", name.substr(tag, so - tag)) ? tag : so;
+    return tag != nowhere && has(" .abi# .cpython-#-x#_#-linux-gnu ", name.substr(tag, so - tag)) ? tag : so;
   }
   const std::size_t dot = name.rfind('.');
-  return dot != none && findings::is_source_ending(std::string(name.substr(dot))) ? dot : name.size();
+  return dot != nowhere && findings::is_source_ending(std::string(name.substr(dot))) ? dot : name.size();
 }
 
 std::size_t public_end_of_module(std::string_view path) {
@@ -272,7 +272,7 @@ bool is_public_template(std::string_view bare, const trace::SourceFrame& frame) 
   if (bare.ends_with("::operator()")) bare.remove_suffix(2);
   if (!is_plain(bare, "_:~")) return false;
   const auto is_from = [&](std::string_view scope, std::string_view folder) {
-    return bare.starts_with(scope) && frame.file.find(folder) != none;
+    return bare.starts_with(scope) && frame.file.find(folder) != nowhere;
   };
   return is_from("std::", "/include/c++/") || is_from("__gnu_cxx::", "/include/c++/") ||
          (findings::is_foreign({frame, "program"}) && (is_from("thrust::", "/thrust/") || is_from("cub::", "/cub/"))) ||
@@ -292,7 +292,7 @@ bool is_word_of_notes(std::string_view word) {
 }
 
 bool is_word_of_devices(std::string_view word) {
-  for (std::size_t dash = 0; (dash = word.find('-')) != none; word.remove_prefix(dash + 1)) {
+  for (std::size_t dash = 0; (dash = word.find('-')) != nowhere; word.remove_prefix(dash + 1)) {
     if (!has(words_of_devices, word.substr(0, dash))) return false;
   }
   return word.empty() || has(words_of_devices, word);

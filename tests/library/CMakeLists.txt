@@ -14,6 +14,7 @@ target_include_directories(library_test_objects PRIVATE ${PROJECT_SOURCE_DIR}/in
 target_link_libraries(library_test_objects PUBLIC working_test_driver working_cufft GTest::gtest fftw3l)
 target_compile_options(library_test_objects PRIVATE -O0)
 target_precompile_headers(library_test_objects PRIVATE <gtest/gtest.h> <random> <thread>)
+set_target_properties(library_test_objects PROPERTIES UNITY_BUILD ${TALLYMEM_UNITY})
 add_executable(library_tests)
 target_link_libraries(library_tests PRIVATE library_test_objects tallymem_library)
 add_executable(library_tests_with_tsan)

@@ -7,3 +7,4 @@ add_executable(unit_tests
 target_link_libraries(unit_tests PRIVATE live report run GTest::gtest_main ${RAPIDCHECK})
 target_compile_options(unit_tests PRIVATE -O1)
 target_precompile_headers(unit_tests PRIVATE <gtest/gtest.h> <filesystem> <random> <ranges> <fmt/format.h>)
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD ${TALLYMEM_UNITY})
