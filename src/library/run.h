@@ -26,18 +26,20 @@ class WorkArea {
 class Run {
  public:
   Run(Device& device, Cached& object, CUstream stream, std::size_t work_bytes);
-  Run(const Run&) = delete;
-  Run& operator=(const Run&) = delete;
-  ~Run();
 
-  [[nodiscard]] std::byte* work_area() const { return area_->start(); }
+  [[nodiscard]] std::byte* work_area() const { return area_.start(); }
   [[nodiscard]] bool is_captured() const { return end_ == nullptr; }
 
  private:
-  const Driver& calls_ = driver();
-  CUstream stream_;
-  CUevent end_ = nullptr;
-  std::optional<WorkArea> area_;
+  struct RecordOn {
+    void operator()(CUevent event) const noexcept { calls->cuEventRecord(event, stream); }
+
+    const Driver* calls;
+    CUstream stream;
+  };
+
+  std::unique_ptr<CUevent_st, RecordOn> end_;  // after the area has been freed
+  WorkArea area_;
 };
 
 }  // namespace tallymem::library

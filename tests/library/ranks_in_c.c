@@ -10,7 +10,6 @@ static void check(int status) {
 }
 
 int main(int argc, char** argv) {
-  setvbuf(stdout, NULL, _IOLBF, 0);
   const int64_t shape[] = {5, 4};
   struct tallymem_fft_slab_options options = TALLYMEM_FFT_SLAB_DEFAULTS;
   options.layout = TALLYMEM_FFT_TRANSPOSED;

@@ -204,10 +204,9 @@ TEST(Failure, OneRanksBadArgumentIsEveryRanksErrorAndLeavesTheDataUntouched) {
   buffer<std::complex<double>> doubles(job.data.size(), stream());
   EXPECT_COMMON_ERROR(prefix + "the data is in double precision, and the plan in single",
                       is_last() ? job.plan.forward(doubles) : job.plan.forward(job.data));
-  stream moved = job.data.stream();
-  const stream taker = is_last() ? std::move(moved) : moved;
-  EXPECT_COMMON_ERROR(prefix + "the stream is null",
-                      job.plan.forward(job.data.span(), moved));  // NOLINT(bugprone-use-after-move)
+  std::array streams{job.data.stream(), job.data.stream()};
+  if (is_last()) streams[1] = stream(std::move(streams.at(0)));
+  EXPECT_COMMON_ERROR(prefix + "the stream is null", job.plan.forward(job.data.span(), streams[0]));
   EXPECT_COMMON_ERROR("is padded to", mpi_fft(MPI_COMM_WORLD, {8, 8}, fft_kind::r2c).forward(empty));
   EXPECT_EQ(job.data.to_host(), job.ones());
   job.expect_it_works();

@@ -58,6 +58,14 @@ def test_the_transform_over_ranks_passes_its_tests(gpu, ranks):
     gpu.call(*MPIRUN, ranks, built("tests/library/slab_test"), "--gtest_brief=1", env={"ROUNDS": 30})
 
 
+def test_and_memcheck_finds_nothing_in_it(gpu):
+    if not shutil.which("compute-sanitizer"):
+        pytest.skip("needs compute-sanitizer")
+    program = [built("tests/library/slab_test"), "--gtest_filter=Slabs.*"]
+    ran = gpu.call(*MPIRUN, "3", "compute-sanitizer", "--error-exitcode=9", *program, env={"ROUNDS": 6})
+    assert ran.stdout.count("ERROR SUMMARY: 0 errors") == 3
+
+
 def test_a_thousand_rounds_of_the_plan_loop_end_as_the_second_did(gpu):
     ran = gpu.call(*MPIRUN, "4", built("examples/plan_loop"), "1000")
     print(ran.stdout)

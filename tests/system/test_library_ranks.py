@@ -18,13 +18,13 @@ def test_the_same_library_serves_a_c_program_on_mpich(working):
         pytest.skip("needs MPICH")
     flags = ["-std=c99", "-Wall", "-Wextra", "-Werror", f"-I{ROOT}/include", f"-L{BUILD}/lib"]
     working.call("mpicc.mpich", ROOT / "tests/library/ranks_in_c.c", *flags, "-ltallymem", "-o", "in_c")
-    assert sorted(working.call("mpirun.mpich", "-n", "3", "./in_c").stdout.splitlines()) == [
-        *["MPI_Finalize has been called"] * 3,
-        *["MPI_Init has not been called"] * 3,
-        "rank 0 has columns 0 to 2, and 20 first",
-        "rank 1 has columns 2 to 3, and 0 first",
-        "rank 2 has columns 3 to 4, and 0 first",
-    ]
+    working.call("mpirun.mpich", "-n", "3", "-outfile-pattern", "rank%r", "./in_c")
+    for rank, part in enumerate(["0 to 2, and 20 first", "2 to 3, and 0 first", "3 to 4, and 0 first"]):
+        assert (working.folder / f"rank{rank}").read_text().splitlines() == [
+            "MPI_Init has not been called",
+            f"rank {rank} has columns {part}",
+            "MPI_Finalize has been called",
+        ]
 
 
 def test_the_plan_loop_keeps_its_device_memory_flat_and_has_no_problem(working):

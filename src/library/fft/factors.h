@@ -30,6 +30,8 @@ struct Sweeps {
 /// its columns and twiddles them on the way to a panel, and another transforms its rows on the way back.
 class Factors {
  public:
+  Factors() = default;
+
   /// None if the side has a prime factor that no butterfly has, or is too long for two tiles of `shared_bytes`.
   static std::optional<Factors> of(std::int64_t length, std::int64_t stride, std::size_t element_bytes,
                                    std::size_t shared_bytes);
@@ -46,8 +48,8 @@ class Factors {
  private:
   Factors(const Sweeps& sweeps, std::size_t element_bytes) : sweeps_(sweeps), element_bytes_(element_bytes) {}
 
-  Sweeps sweeps_;  // with their stages and tiles, and no lines
-  std::size_t element_bytes_;
+  Sweeps sweeps_{};  // with their stages and tiles, and no lines
+  std::size_t element_bytes_ = 0;
 };
 
 }  // namespace tallymem::library

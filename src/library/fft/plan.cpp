@@ -75,9 +75,9 @@ Plan::Plan(Budget& budget, const CacheKey& its_key, const Transform& its_transfo
         throw Failure(TALLYMEM_CUDA_ERROR, "cuFFT wants a larger work area for ", part->name(), " than it said");
     }
     if (pass.way == Pass::Way::swept) {
-      sweep_kernels_.emplace(context, transform.is_double());
+      sweep_kernels_ = std::make_unique<SweepKernels>(context, transform.is_double());
     } else if (pass.way != Pass::Way::direct) {
-      kernels_.emplace(context, transform.is_double());
+      kernels_ = std::make_unique<Kernels>(context, transform.is_double());
     }
   }
   static std::once_flag once;
@@ -98,7 +98,7 @@ void Plan::execute_in(std::byte* work_area, void* data, int sign, CUstream strea
 
 void Plan::run_passes(void* data, int sign, CUstream stream, std::byte* work_area, bool has_lanes) {
   for (const Pass& pass : schedule.passes) {
-    if (pass.table_bytes != 0) sweep_kernels_->fill(pass.factors->twiddles(work_area), stream);
+    if (pass.way == Pass::Way::swept) sweep_kernels_->fill(pass.factors.twiddles(work_area), stream);
     lanes_.run(stream, has_lanes ? pass.lanes : 1, [&](std::span<const CUstream> streams) {
       run_pass(pass, static_cast<std::byte*>(data), sign, streams, work_area);
     });
@@ -134,7 +134,7 @@ void Plan::run_panel(const Pass& pass, std::byte* block, std::int64_t first, std
       return kernels_->fold({block, pass.lines.length, sign}, lane.stream);
     case Pass::Way::swept: {
       const Box box = pass.box_at(block, first, count, transform.element_bytes());
-      for (const Sweep& sweep : pass.factors->sweeps(box, lane.room, lane.tables, sign))
+      for (const Sweep& sweep : pass.factors.sweeps(box, lane.room, lane.tables, sign))
         sweep_kernels_->sweep(sweep, lane.stream);
       return;
     }

@@ -44,8 +44,8 @@ class Plan : public Cached {
 
   std::mutex queueing_;  // a cuFFT plan has one stream and one work area at a time
   std::map<Transform, CufftPlan> plans_;
-  std::optional<Kernels> kernels_;
-  std::optional<SweepKernels> sweep_kernels_;
+  std::unique_ptr<Kernels> kernels_;
+  std::unique_ptr<SweepKernels> sweep_kernels_;
   Lanes lanes_;
 };
 

@@ -148,11 +148,11 @@ class Planner {
 
   /// For `outer` sets of `inner` neighbouring lines.
   bool add_swept(Passes& passes, std::int64_t length, std::int64_t inner, std::int64_t outer) {
-    Pass pass{Pass::Way::swept, std::nullopt, {length, inner}, inner * outer, 1, 0};
-    pass.factors = Factors::of(length, inner, whole_.element_bytes(), machine_.shared_bytes);
-    if (!pass.factors) return false;
-    pass.table_bytes = aligned(pass.factors->table_bytes());
-    const std::size_t line_bytes = pass.factors->needs_panel() ? length * whole_.element_bytes() : 0;
+    const std::optional<Factors> factors = Factors::of(length, inner, whole_.element_bytes(), machine_.shared_bytes);
+    if (!factors) return false;
+    Pass pass{Pass::Way::swept, std::nullopt, {length, inner}, inner * outer, 1, 0, *factors};
+    pass.table_bytes = aligned(factors->table_bytes());
+    const std::size_t line_bytes = factors->needs_panel() ? length * whole_.element_bytes() : 0;
     if (!admits(pass.table_bytes + aligned(line_bytes))) return false;
 
     std::size_t most = most_lines_in_a_launch;

@@ -27,7 +27,7 @@ struct Pass {
   /// The pass is made on so many blocks, so many elements apart.
   std::int64_t blocks, block_stride;
 
-  std::optional<Factors> factors;
+  Factors factors;  // if it is swept
   std::int64_t per_panel = 1;
   int lanes = 1;
   /// The workspace has the sweeps' tables, and then the lanes. A lane has any panel, and then cuFFT's work area.

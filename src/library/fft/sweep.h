@@ -74,6 +74,7 @@ TALLYMEM_ON_DEVICE void fill_twiddle(const Twiddles& twiddles, unsigned index) {
   }
 }
 
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result): offsets within a tile or a table fit 32 bits
 /// Decimation in frequency: each stage writes where it read, and the last puts the digits in order as it leaves.
 /// A barrier must come between the stages.
 template <class Real>
@@ -94,42 +95,44 @@ struct Tile {
 
   template <int Radix>
   TALLYMEM_ON_DEVICE void run_butterflies(unsigned stage, unsigned thread, unsigned threads) const {
-    const bool is_first = stage == 0;
+    const bool is_along = stage + 1 == sweep.stage_count && sweep.writes_along;
+    const unsigned count = sweep.stages[stage].butterflies;
+    for (unsigned item = thread; item < count << sweep.width_bits; item += threads) {
+      const unsigned in_tile = is_along ? item / count : item & ((1U << sweep.width_bits) - 1);
+      const unsigned which = is_along ? item - in_tile * count : item >> sweep.width_bits;
+      run_butterfly<Radix>(stage, which, in_tile);
+    }
+  }
+
+  template <int Radix>
+  TALLYMEM_ON_DEVICE void run_butterfly(unsigned stage, unsigned which, unsigned in_tile) const {
     const bool is_last = stage + 1 == sweep.stage_count;
     const unsigned count = sweep.stages[stage].butterflies;
     const auto* const twiddles = static_cast<const Element*>(sweep.stages[stage].twiddles);
-    for (unsigned item = thread; item < count << sweep.width_bits; item += threads) {
-      const bool is_along = is_last && sweep.writes_along;
-      const unsigned in_tile = is_along ? item / count : item & ((1U << sweep.width_bits) - 1);
-      const unsigned which = is_along ? item - in_tile * count : item >> sweep.width_bits;
-      const unsigned line = (block << sweep.width_bits) + in_tile;
-      if (line >= sweep.lines) continue;
+    const unsigned line = (block << sweep.width_bits) + in_tile;
+    if (line >= sweep.lines) return;
 
-      Element values[Radix];
-      Element* slots = shared + in_tile;
-      unsigned row = which;
-      unsigned step = sweep.pitch;
-      if (is_first) {
-        slots += which << sweep.width_bits;
-        read(values, place_of(line), which, count);
-      } else {
-        row = which / sweep.stages[0].radix;
-        slots +=
-            (which - row * sweep.stages[0].radix) * sweep.pitch + ((is_last ? row * Radix : row) << sweep.width_bits);
-        step = (is_last ? 1 : sweep.stages[2].radix) << sweep.width_bits;
-        TALLYMEM_UNROLLED
-        for (int k = 0; k < Radix; ++k) values[k] = slots[k * step];
-      }
-      butterfly(values);
-      if (is_last) {
-        write(values, place_of(line), which, count, twiddles);
-      } else {
-        const Element* const its_row = twiddles + row * Radix;
-        slots[0] = values[0];
-        TALLYMEM_UNROLLED
-        for (int k = 1; k < Radix; ++k) slots[k * step] = values[k] * look_up(its_row + k);
-      }
+    Element values[Radix];
+    Element* slots = shared + in_tile;
+    unsigned row = which;
+    unsigned step = sweep.pitch;
+    if (stage == 0) {
+      slots += which << sweep.width_bits;
+      read(values, place_of(line), which, count);
+    } else {
+      row = which / sweep.stages[0].radix;
+      slots +=
+          (which - row * sweep.stages[0].radix) * sweep.pitch + ((is_last ? row * Radix : row) << sweep.width_bits);
+      step = (is_last ? 1 : sweep.stages[2].radix) << sweep.width_bits;
+      TALLYMEM_UNROLLED
+      for (int k = 0; k < Radix; ++k) values[k] = slots[k * step];
     }
+    butterfly(values);
+    if (is_last) return write(values, place_of(line), which, count, twiddles);
+    const Element* const its_row = twiddles + row * Radix;
+    slots[0] = values[0];
+    TALLYMEM_UNROLLED
+    for (int k = 1; k < Radix; ++k) slots[k * step] = values[k] * look_up(its_row + k);
   }
 
   struct Place {
@@ -179,6 +182,7 @@ struct Tile {
   unsigned block;
   Element* shared;
 };
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)
 
 }  // namespace sweeps
 }  // namespace tallymem::library

@@ -62,7 +62,7 @@ SlabPlan::SlabPlan(Team team, const Request& request) : team_(std::move(team)), 
   team_.attempt([&] {
     device_ = &Device::at(options.device);
     context_ = &device_->context();
-    layout_.emplace(request.whole, team_.rank(), team_.count(), options.workspace_limit / halves);
+    layout_ = std::make_unique<Layout>(request.whole, team_.rank(), team_.count(), options.workspace_limit / halves);
     is_staged_ =
         options.route == TALLYMEM_FFT_AUTOMATIC ? !team_.takes_device_memory() : options.route == TALLYMEM_FFT_STAGED;
     own_least = lease_parts();
@@ -105,7 +105,8 @@ std::size_t SlabPlan::lease_parts() {
     lease(for_columns_, sign, DealtColumns{lines, dealing});
   }
   const Scope scope(*context_);
-  device_->insist([] { return "load the kernels"; }, [&] { kernels_.emplace(*context_, whole.is_double()); });
+  device_->insist([] { return "load the kernels"; },
+                  [&] { kernels_ = std::make_unique<Kernels>(*context_, whole.is_double()); });
   return layout.least_room() > limit / halves ? std::max(least, halves * layout.least_room()) : least;
 }
 
@@ -131,10 +132,10 @@ void SlabPlan::check_arguments(void* data, std::size_t bytes, int sign, CUstream
 }
 
 void SlabPlan::execute(void* data, std::size_t bytes, int sign, CUstream stream) {
-  std::optional<Underway> underway;
+  std::unique_ptr<Underway> underway;
   team_.begin([&] {
     check_arguments(data, bytes, sign, stream);
-    underway.emplace(
+    underway = std::make_unique<Underway>(
         *device_, *context_, stream, work_bytes_, "FFT plan " + request_.whole.name(),
         is_alone() ? Cache::Lease() : Mailboxes::lease(*device_, *context_, layout_->mailbox_bytes(), is_staged_));
     return text(sign == TALLYMEM_FFT_FORWARD ? "run forward " : "run inverse ", request_.name());

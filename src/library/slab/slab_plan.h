@@ -44,8 +44,8 @@ class SlabPlan {
   const Request request_;
   Device* device_ = nullptr;
   const Context* context_ = nullptr;
-  std::optional<Layout> layout_;
-  std::optional<Kernels> kernels_;
+  std::unique_ptr<Layout> layout_;
+  std::unique_ptr<Kernels> kernels_;
   bool is_staged_ = true;
   std::map<std::int64_t, Cache::Lease> for_rows_;  // by their number
   std::map<int, Cache::Lease> for_columns_;        // by the sign

@@ -132,7 +132,7 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned blocks, unsigned, unsigned, 
   const unsigned most_shared_bytes = std::max(kernel->raised_shared_bytes.at(current->device).load(), 48U << 10);
   if (blocks == 0 || threads == 0 || threads > Sweep::most_threads || shared_bytes > most_shared_bytes)
     return CUDA_ERROR_INVALID_VALUE;
-  if (until_failure >= 0 && until_failure-- == 0) return CUDA_ERROR_LAUNCH_FAILED;
+  if (until_failure >= 0 && until_failure.fetch_sub(1) == 0) return CUDA_ERROR_LAUNCH_FAILED;
   kernel->launch({blocks, threads, shared_bytes, stream}, arguments[0]);
   return CUDA_SUCCESS;
 }
