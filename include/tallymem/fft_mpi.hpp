@@ -19,9 +19,16 @@ struct mpi_fft_options {
 
 namespace detail {
 
-/// Of a real or a complex number. It is 0 for any other type, such as plain bytes.
+/// Of a real number, or one of CUDA's pairs. It is 0 for any other type, such as plain bytes.
 template <class T, class = void>
-inline constexpr std::size_t real_bytes = std::is_floating_point_v<T> ? sizeof(T) : 0;
+inline constexpr std::size_t member_bytes = std::is_floating_point_v<T> ? sizeof(T) : 0;
+template <class T>
+inline constexpr std::size_t member_bytes<T, std::void_t<decltype(T::x), decltype(T::y)>> =
+    member_bytes<decltype(T::x)>;
+
+/// The same, or of a complex number's parts.
+template <class T, class = void>
+inline constexpr std::size_t real_bytes = member_bytes<T>;
 template <class T>
 inline constexpr std::size_t real_bytes<T, std::void_t<decltype(T().real())>> = real_bytes<decltype(T().real())>;
 
@@ -77,9 +84,9 @@ class mpi_fft {
   template <class T>
   [[nodiscard]] operands operands_of(device_span<T> data, const stream& on) const {
     if (const std::size_t given = detail::real_bytes<T>; given != 0 && given != real_bytes_) {
-      throw error(TALLYMEM_INVALID_ARGUMENT, given == sizeof(float)
-                                                 ? "the data is in single precision, and the plan in double"
-                                                 : "the data is in double precision, and the plan in single");
+      throw error(TALLYMEM_INVALID_ARGUMENT, "the data has reals of " + std::to_string(given) +
+                                                 " bytes, and the plan is in " +
+                                                 (real_bytes_ == sizeof(float) ? "single" : "double") + " precision");
     }
     return {data.data().get(), data.size_bytes(), on.native()};
   }

@@ -3,6 +3,7 @@
 #include <cuda.h>
 #include <dlfcn.h>
 #include <gtest/gtest.h>
+#include <vector_types.h>
 
 #include <complex>
 #include <functional>
@@ -21,6 +22,9 @@ using tallymem::mpi_fft;
 using tallymem::mpi_fft_options;
 using tallymem::stream;
 using testing::IsSubstring;
+
+static_assert(tallymem::detail::real_bytes<float2> == 4 && tallymem::detail::real_bytes<double2> == 8 &&
+              tallymem::detail::real_bytes<int2> == 0);
 
 int rank;
 int ranks;
@@ -202,7 +206,7 @@ TEST(Failure, OneRanksBadArgumentIsEveryRanksErrorAndLeavesTheDataUntouched) {
   EXPECT_COMMON_ERROR("it is host memory", run_on_last({tallymem::device_ptr<float>(host.data()), host.size()}));
   EXPECT_COMMON_ERROR(prefix + "the data has 0 bytes", job.plan.forward(is_last() ? empty : job.data));
   buffer<std::complex<double>> doubles(job.data.size(), stream());
-  EXPECT_COMMON_ERROR(prefix + "the data is in double precision, and the plan in single",
+  EXPECT_COMMON_ERROR(prefix + "the data has reals of 8 bytes, and the plan is in single precision",
                       is_last() ? job.plan.forward(doubles) : job.plan.forward(job.data));
   std::array streams{job.data.stream(), job.data.stream()};
   if (is_last()) streams[1] = stream(std::move(streams.at(0)));
@@ -335,6 +339,23 @@ TEST(Exchange, KeepsToItsOwnCommunicatorAndNoticesWhenThatIsFreed) {
   MPI_Comm_dup(MPI_COMM_WORLD, &half);  // likely with the same handle
   EXPECT_COMMON_ERROR("1: the plan's communicator has been freed", plan.forward(data));
   MPI_Comm_free(&half);
+}
+
+TEST(Memory, APlanMayBeDestroyedWhileItsCommunicatorIsBeingFreed) {
+  const tallymem::device gpu = tallymem::device::current();
+  MPI_Comm own = MPI_COMM_NULL;
+  MPI_Comm_dup(MPI_COMM_WORLD, &own);
+  int key = 0;
+  const auto destroy = [](MPI_Comm, int, void* plan, void*) -> int {
+    delete static_cast<mpi_fft*>(plan);
+    return MPI_SUCCESS;
+  };
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, destroy, &key, nullptr);
+  MPI_Comm_set_attr(own, key, new mpi_fft(own, {8, 8}, fft_kind::c2c));
+  MPI_Comm_free(&own);
+  MPI_Comm_free_keyval(&key);
+  gpu.release_idle();
+  EXPECT_EQ(gpu.usage().cached_objects, 0U);
 }
 
 TEST(Memory, PinnedMemoryCountsTowardsTheCachesBound) {
