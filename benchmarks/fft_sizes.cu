@@ -90,8 +90,8 @@ SIZE(cube_1024, c2c, 1024, 1024, 1024);
 SIZE(real_36000, r2c, 36000, 36000);
 SIZE(real_inverse_32768, c2r, 32768, 32768);
 SIZE(double_20000, z2z, 20000, 20000);
-// These took no part in the tuning.
 SIZE(27783_by_15015, c2c, 27783, 15015);
+// These took no part in the tuning.
 SIZE(17408, c2c, 17408, 17408);
 SIZE(cube_1000_real, r2c, 1000, 1000, 1000);
 SIZE(line_of_2_to_28, c2c, 1 << 28);
