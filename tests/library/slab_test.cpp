@@ -243,6 +243,25 @@ TEST(Failure, ALaunchThatFailsAtAnyPointStopsAllRanks) {
   job.expect_it_works();
 }
 
+// Or else its kernels could outlive the lease of their buffers.
+TEST(Failure, ACallThatFailsMidwayStillWaitsForItsStream) {
+  if (fail_launch == nullptr) GTEST_SKIP() << "needs the test driver, which runs nothing until it is waited for";
+  Job job({.workspace_limit = ranks == 1 ? 2048U : 8192U});
+  CUstream native = job.data.stream().native();
+  CUcontext context = nullptr;
+  bool has_run = false;
+  const auto set = [](void* flag) { *static_cast<bool*>(flag) = true; };
+  of_driver<CUresult(CUstream, CUcontext*)>("cuStreamGetCtx")(native, &context);
+  of_driver<decltype(cuCtxPushCurrent)>("cuCtxPushCurrent_v2")(context);
+  of_driver<void(CUstream, void (*)(void*), void*)>("test_driver_queue")(native, set, &has_run);
+  of_driver<decltype(cuCtxPopCurrent)>("cuCtxPopCurrent_v2")(&context);
+  if (is_last()) fail_launch(0);
+  EXPECT_COMMON_ERROR("cuLaunchKernel returned", job.plan.forward(job.data));
+  fail_launch(-1);
+  EXPECT_TRUE(has_run);
+  job.expect_it_works();
+}
+
 TEST(Failure, MemoryThatIsRefusedAtAnyPointLeavesTheDataUntouched) {
   const auto refuse = of_driver<void(int, int)>("test_driver_refuse");
   if (refuse == nullptr) GTEST_SKIP() << "needs the test driver";
@@ -375,6 +394,18 @@ TEST(Memory, NothingIsLeftOnceThePlansAreIdleAndReleased) {
   EXPECT_EQ(gpu.usage().held, after_one.held);
   gpu.release_idle();
   EXPECT_EQ(gpu.usage().held + gpu.usage().pool_bytes + gpu.usage().cached_objects, 0U);
+}
+
+TEST(Memory, NorDoesTheDriverHaveAnyOfItByEitherRoute) {
+  const auto blocks = of_driver<int()>("test_driver_blocks");
+  const auto objects = of_driver<int()>("test_driver_objects");
+  if (blocks == nullptr) GTEST_SKIP() << "needs the test driver";
+  for (const fft_route route : {fft_route::staged, fft_route::direct}) {
+    Job({.route = route}).expect_it_works();
+    tallymem::device::current().release_idle();
+    EXPECT_EQ(blocks(), 0);
+    EXPECT_EQ(objects(), 0);
+  }
 }
 
 }  // namespace

@@ -21,6 +21,8 @@ void test_driver_fail_launch(int after);
 int test_driver_waits();
 /// Streams and events that have not been destroyed.
 int test_driver_objects();
+/// Blocks of device or pinned memory that have not been freed, in the streams' order.
+int test_driver_blocks();
 /// What this process has taken of a device, as nvidia-smi would show it.
 std::int64_t test_driver_figure(int device);
 

@@ -92,6 +92,11 @@ void test_driver::forget_allocations_of(CUcontext context) {
 
 extern "C" {
 
+int test_driver_blocks() {
+  const Lock lock(mutex);
+  return static_cast<int>(blocks.size());
+}
+
 void test_driver_touch(const void* start, std::size_t bytes) {
   const Lock lock(mutex);
   const auto address = reinterpret_cast<CUdeviceptr>(start);
