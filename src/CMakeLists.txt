@@ -46,11 +46,13 @@ add_stage(share SOURCES container.cpp disguise.cpp names.cpp pack.cpp public_tex
 add_stage(compare SOURCES comparison.cpp doubts.cpp json.cpp places.cpp side.cpp text.cpp threshold.cpp USES report)
 add_stage(live SOURCES follower.cpp history.cpp job.cpp screen.cpp supplies.cpp view.cpp USES report symbols)
 
-add_executable(tallymem
-  cli/analyse.cpp cli/diff_command.cpp cli/doctor_command.cpp cli/gate.cpp cli/main.cpp cli/probe_command.cpp
-  cli/progress.cpp cli/replay.cpp cli/report_command.cpp cli/run_command.cpp cli/share_command.cpp cli/sources.cpp
-  cli/top_command.cpp cli/who_command.cpp)
-target_link_libraries(tallymem PRIVATE compare live share report run CLI11::CLI11 cuda_headers)
+add_stage(cli
+  SOURCES analyse.cpp diff_command.cpp doctor_command.cpp gate.cpp probe_command.cpp progress.cpp replay.cpp
+          report_command.cpp run_command.cpp share_command.cpp sources.cpp top_command.cpp who_command.cpp
+  USES compare live share report run cuda_headers)
+
+add_executable(tallymem cli/main.cpp)
+target_link_libraries(tallymem PRIVATE cli CLI11::CLI11)
 # Unused parts of libstdc++ would ask for a newer glibc than the rest does.
 target_link_options(tallymem PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
 target_compile_definitions(tallymem PRIVATE TALLYMEM_VERSION="${PROJECT_VERSION}")
@@ -62,7 +64,7 @@ add_dependencies(tallymem recorder)
 if(NOT SKBUILD)
   target_precompile_headers(findings PRIVATE
     findings/finding.h findings/phrases.h <filesystem> <functional> <ranges> <set> <sstream> <fmt/ranges.h>)
-  foreach(later report share compare live tallymem)
+  foreach(later report share compare live cli tallymem)
     target_precompile_headers(${later} REUSE_FROM findings)
   endforeach()
   # With precompiled headers, GCC 12 warns falsely of a string's bounds in these.
@@ -70,7 +72,7 @@ if(NOT SKBUILD)
     SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 
-set_target_properties(trace run ledger findings report share compare live tallymem PROPERTIES
+set_target_properties(trace run ledger findings report share compare live cli PROPERTIES
   UNITY_BUILD ${TALLYMEM_UNITY} UNITY_BUILD_BATCH_SIZE 16)
 
 install(TARGETS tallymem RUNTIME DESTINATION bin)

@@ -13,8 +13,6 @@
 
 namespace tallymem::cli {
 
-void say(const std::string& message) { std::fputs(("tallymem: " + report::printable(message) + "\n").c_str(), stderr); }
-
 namespace {
 
 constexpr int failure_status = 1;

@@ -12,6 +12,7 @@
 #include "report/html.h"
 #include "report/json.h"
 #include "report/perfetto.h"
+#include "report/terminal.h"
 #include "report/text.h"
 #include "trace/error.h"
 
@@ -59,6 +60,8 @@ std::optional<At> parse_at(const std::string& text) {
     return At{At::Moment::second, seconds};
   return std::nullopt;
 }
+
+void say(const std::string& message) { std::fputs(("tallymem: " + report::printable(message) + "\n").c_str(), stderr); }
 
 void check_output(const std::filesystem::path& file, std::span<const std::filesystem::path> inputs) {
   for (const std::filesystem::path& input : inputs) {
