@@ -19,15 +19,17 @@ add_stage(trace
 add_stage(symbols SOURCES elf_file.cpp resolver.cpp USES trace elfutils)
 add_stage(run
   SOURCES census_taker.cpp child.cpp environment.cpp job_limit.cpp job_watch.cpp monitor.cpp program.cpp session.cpp
-          signal_witness.cpp
+          sample_file.cpp signal_witness.cpp trace_limit.cpp
   USES symbols)
 add_stage(ledger
   SOURCES balance.cpp books.cpp course.cpp failures.cpp histories.cpp holdings.cpp holdings_in_pools.cpp holdings_on_host.cpp
-          host.cpp ledger.cpp looks.cpp objects.cpp reconciler.cpp residence.cpp saved_form.cpp timeline.cpp
+          host.cpp ledger.cpp looks.cpp objects.cpp reconciler.cpp residence.cpp timeline.cpp
   USES trace tsl::robin_map)
 # Each event passes through small functions in most of the ledger's files.
 target_compile_options(ledger PRIVATE -O3 -flto)
 target_link_options(ledger INTERFACE -flto=auto)
+add_library(checkpoints STATIC ledger/checkpoint.cpp ledger/saved_form.cpp ledger/soundness.cpp ledger/sums.cpp)
+target_link_libraries(checkpoints PUBLIC ledger zstd)
 add_stage(findings
   SOURCES backlog.cpp bad_access.cpp bad_free.cpp growth.cpp idle.cpp leak.cpp out_of_memory.cpp overhead.cpp
           referenced.cpp slack.cpp unfreed.cpp
@@ -36,7 +38,8 @@ add_stage(findings
           peers.cpp piles.cpp piling.cpp places.cpp ranks.cpp refusal.cpp steps.cpp suppressions.cpp tenancy.cpp
           framework_slack.cpp keepers.cpp plan_caches.cpp script_code.cpp script_piles.cpp session.cpp
           script_remainder.cpp siblings.cpp tensors.cpp
-  USES ledger)
+  USES checkpoints)
+add_stage(compact SOURCES compactor.cpp fold.cpp removal.cpp USES findings)
 add_stage(report
   SOURCES describe.cpp describe_history.cpp html.cpp json.cpp labels.cpp names.cpp notes.cpp page_data.cpp perfetto.cpp
           source_lines.cpp tables.cpp terminal.cpp text.cpp verdicts.cpp who.cpp
@@ -49,7 +52,7 @@ add_stage(live SOURCES follower.cpp history.cpp job.cpp screen.cpp supplies.cpp 
 add_stage(cli
   SOURCES analyse.cpp diff_command.cpp doctor_command.cpp gate.cpp probe_command.cpp progress.cpp replay.cpp
           report_command.cpp run_command.cpp share_command.cpp sources.cpp top_command.cpp who_command.cpp
-  USES compare live share report run cuda_headers)
+  USES compact compare live share report run cuda_headers)
 
 add_executable(tallymem cli/main.cpp)
 target_link_libraries(tallymem PRIVATE cli CLI11::CLI11)
@@ -64,7 +67,7 @@ add_dependencies(tallymem recorder)
 if(NOT SKBUILD)
   target_precompile_headers(findings PRIVATE
     findings/finding.h findings/phrases.h <filesystem> <functional> <ranges> <set> <sstream> <fmt/ranges.h>)
-  foreach(later report share compare live cli tallymem)
+  foreach(later compact report share compare live cli tallymem)
     target_precompile_headers(${later} REUSE_FROM findings)
   endforeach()
   # With precompiled headers, GCC 12 warns falsely of a string's bounds in these.
@@ -72,7 +75,7 @@ if(NOT SKBUILD)
     SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 
-set_target_properties(trace run ledger findings report share compare live cli PROPERTIES
+set_target_properties(trace run ledger checkpoints findings compact report share compare live cli PROPERTIES
   UNITY_BUILD ${TALLYMEM_UNITY} UNITY_BUILD_BATCH_SIZE 16)
 
 install(TARGETS tallymem RUNTIME DESTINATION bin)

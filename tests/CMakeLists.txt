@@ -1,5 +1,6 @@
 add_subdirectory(driver)
 add_subdirectory(programs)
+add_subdirectory(tools)
 add_subdirectory(unit)
 if(kernel_compiler)
   add_subdirectory(library)

@@ -2,6 +2,7 @@
 
 #include "cli/replay.h"
 #include "findings/diagnosis.h"
+#include "ledger/checkpoint.h"
 #include "report/describe.h"
 #include "report/describe_history.h"
 #include "report/notes.h"
@@ -20,13 +21,16 @@ struct Result {
 
 /// Which moments matter is known only at the end, so this takes another pass.
 report::PoolMaps map_pools(const trace::Image& image, report::PoolMaps maps) {
+  if (maps.empty()) return maps;
+  ledger::Checkpoint start = ledger::read_checkpoint(image);
   std::multimap<trace::Nanoseconds, std::pair<ledger::BookId, ledger::PoolMap*>> due;
   for (auto& [book, its] : maps) {
+    std::erase_if(its, [&](const ledger::PoolMap& map) { return map.time < start.time(); });
     for (ledger::PoolMap& map : its) due.insert({map.time, {book, &map}});
   }
   if (due.empty()) return maps;
-  ledger::Ledger ledger(ledger::State{.host = {image.header.host}});
-  trace::EventReader reader(image);
+  ledger::Ledger ledger(std::move(start.state));
+  trace::EventReader reader(image, trace::EventReader::Purpose::read, start.position);
   for (trace::Event event; !due.empty();) {
     const bool has_more = reader.next(event);
     for (; !due.empty() && (!has_more || due.begin()->first < event.time()); due.erase(due.begin()))
@@ -44,12 +48,14 @@ report::Report analyse(std::span<const trace::Run> runs, const report::At& at, s
   std::vector<Result> results(replayer.size());
   const report::Detail detail = report::Detail::for_processes(replayer.size());
   const auto visit = [&](std::size_t number, const Replayed& replayed) {
-    const auto& [run, image, symbols, subject, balances, is_damaged, timeline] = replayed;
+    const auto& [run, image, symbols, subject, balances, is_damaged, folded_until, timeline] = replayed;
     Result& result = results[number];
     result.examination =
         findings::examine(subject, {run.info.host + " " + run.info.boot_id, subject.host_limit(), image.header.pid,
                                     image.header.started, subject.host_limit() != subject.host_memory});
     result.process = report::describe_process(image, subject, balances, run.info.started);
+    result.process.lost_detail =
+        report::describe_lost_detail(image.header, subject.state, folded_until, run.info.started);
     result.process.run = replayer.run_of(number);
     result.notes.add_process(run, result.process, subject.dictionary, is_damaged);
     result.versions =
@@ -65,8 +71,8 @@ report::Report analyse(std::span<const trace::Run> runs, const report::At& at, s
   report::Notes notes;
   for (const trace::Run& run : runs) {
     notes.add_run(run, replayer.symbols_of(report.runs.size()));
-    report.whole &= run.damage.empty();
-    report.runs.push_back({run.folder, run.info, run.is_shared});
+    report.whole &= run.is_whole();
+    report.runs.push_back({run.folder, run.info, run.is_shared, run.omissions});
   }
   findings::Diagnosis diagnosis;
   for (Result& result : results) {

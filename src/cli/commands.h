@@ -8,6 +8,7 @@
 
 #include "cli/gate.h"
 #include "report/report.h"
+#include "trace/allowance.h"
 
 namespace tallymem::cli {
 
@@ -26,8 +27,12 @@ void write_output(const std::string& text, const std::filesystem::path& file);
 struct RunOptions {
   std::filesystem::path output;
   trace::HostMode host = trace::HostMode::sampled;
+  std::uint64_t max_trace = trace::default_max_trace;
   std::vector<std::string> command;
 };
+/// Throws `Error`.
+std::uint64_t parse_max_trace(const std::string& text);
+
 [[noreturn]] void run_command(const RunOptions& options, const Gate& gate);
 
 struct ReportOptions {

@@ -68,7 +68,7 @@ void fill(compare::Side& side, std::span<const trace::Run> runs, symbols::Resolv
   });
   for (const trace::Run& run : runs) {
     side.runs.push_back({run.folder, run.info});
-    side.is_whole &= run.damage.empty();
+    side.is_whole &= run.is_whole() && run.omissions.removed == 0;
     side.is_shared |= run.is_shared;
   }
   check_moment(side, runs);

@@ -23,7 +23,7 @@ std::size_t find_command(const std::vector<std::string>& words) {
   if (words.empty() || words[0] != "run") return words.size();
   std::size_t index = 1;
   for (; index < words.size() && words[index].starts_with('-') && words[index] != "--"; ++index) {
-    for (const char* with_value : {"-o", "--output", "--host", "--fail-on", "--suppressions"}) {
+    for (const char* with_value : {"-o", "--output", "--host", "--max-trace", "--fail-on", "--suppressions"}) {
       if (index < words.size() && words[index] == with_value) {
         ++index;
         break;
@@ -82,6 +82,16 @@ CLI::App* add_run(CLI::App& app, RunOptions& options, Gate& gate) {
   run->add_option_function<std::string>("--host", set_host, "How host memory is recorded. Default: sampled")
       ->check(CLI::IsMember({"sampled", "exact", "off"}))
       ->option_text("sampled|exact|off");
+  const auto set_limit = [&options](const std::string& text) {
+    try {
+      options.max_trace = parse_max_trace(text);
+    } catch (const Error& error) {
+      throw CLI::ValidationError("--max-trace " + text, error.what());
+    }
+  };
+  run->add_option_function<std::string>("--max-trace", set_limit,
+                                        "Keep the trace within this size, by folding its older events. Default: 1GiB")
+      ->type_name("SIZE");
   add_gate_options(*run, gate);
   return run;
 }

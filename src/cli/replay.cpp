@@ -8,7 +8,9 @@
 #include <future>
 
 #include "cli/progress.h"
+#include "ledger/checkpoint.h"
 #include "ledger/histories.h"
+#include "trace/error.h"
 #include "trace/read_ahead.h"
 
 namespace tallymem::cli {
@@ -26,17 +28,26 @@ struct Pass {
   std::optional<ledger::Timeline> timeline;
   std::vector<ledger::Balance> balances;  // at a given second: none for a process that had ended by then
   bool is_damaged = false;
+  trace::Nanoseconds folded_until;
 
-  Pass(const trace::Image& image, std::vector<ledger::Watch> watches, const At& at, trace::Nanoseconds run_started,
+  Pass(const trace::Image& image, ledger::Checkpoint start, const At& at, trace::Nanoseconds run_started,
        Replayer::Census census, bool has_spare_core, std::size_t timeline_points, Progress& progress)
-      : ledger(ledger::State{.host = {image.header.host}, .watches = std::move(watches)}) {
-    if (timeline_points != 0) timeline.emplace(ledger, timeline_points);
+      : ledger(std::move(start.state)), folded_until(start.time()) {
+    if (timeline_points != 0) timeline.emplace(ledger, timeline_points, std::move(start.courses));
     const auto apply = [this](std::span<const trace::Event> events) {
       timeline ? timeline->apply(events) : ledger.apply(events);
     };
     const trace::Nanoseconds when = run_started + static_cast<trace::Nanoseconds>(at.seconds * 1e9);
     bool waiting = at.moment == At::Moment::second;
-    trace::EventReader reader(image);
+    if (waiting && when < folded_until && when >= image.header.started) {
+      throw Error(
+          "the events of process {} before {:.1f} s were folded, to keep within --max-trace. Give a later second, "
+          "peak, "
+          "end or failure. The page of --format html shows the whole run.",
+          image.header.pid, std::ceil(static_cast<double>(folded_until - run_started) / 1e8) / 10);
+    }
+    waiting &= when >= folded_until;
+    trace::EventReader reader(image, trace::EventReader::Purpose::read, start.position);
     trace::ReadAhead batches(reader, has_spare_core);
     for (std::span<const trace::Event> events; !(events = batches.next()).empty(); apply(events)) {
       progress.advance(batches.batch_bytes());
@@ -77,6 +88,13 @@ struct Pass {
     for (ledger::Balance& balance : balances) balance.time = balance.residence ? balance.time : when;
   }
 };
+
+ledger::Checkpoint start_of(const trace::Image& image, std::vector<ledger::Watch> watches) {
+  ledger::Checkpoint start = ledger::read_checkpoint(image);
+  if (!watches.empty()) ledger::set_watches(start.state, std::move(watches));
+  start.state.past = {};
+  return start;
+}
 
 /// A process that `run` did not start has no known status, but may have written the fault that killed it.
 trace::Image with_ending(trace::Image image, const ledger::State& state) {
@@ -138,14 +156,21 @@ void Replayer::replay(const At& at, std::optional<std::uint64_t> address,
     const trace::Run& run = runs_[run_number];
     const bool has_spare_core = 2 * static_cast<std::size_t>(busy) <= cores();
     std::optional<Pass> pass;
-    pass.emplace(*recorded, address ? std::vector<ledger::Watch>{{*address}} : std::vector<ledger::Watch>{}, at,
-                 run.info.started, census_, has_spare_core, timeline_points, progress);
-    if (auto watches = ledger::addresses_in_question(pass->ledger.state()); !address && !watches.empty()) {
+    const auto replay_with = [&](const std::vector<ledger::Watch>& watches) {
+      // `run` may have folded events before they were reached. Each try then has fewer left.
+      for (;;) {
+        const trace::Nanoseconds before = ledger::checkpoint_time(recorded->folder);
+        pass.reset();
+        pass.emplace(*recorded, start_of(*recorded, watches), at, run.info.started, census_, has_spare_core,
+                     timeline_points, progress);
+        if (!pass->is_damaged || ledger::checkpoint_time(recorded->folder) == before) return;
+      }
+    };
+    replay_with(address ? std::vector<ledger::Watch>{{*address}} : std::vector<ledger::Watch>{});
+    if (const auto watches = ledger::addresses_in_question(pass->ledger.state()); !address && !watches.empty()) {
       progress.extend(trace::recorded_bytes(*recorded));
-      pass.emplace(*recorded, std::move(watches), at, run.info.started, census_, has_spare_core, timeline_points,
-                   progress);
+      replay_with(watches);
     }
-
     // After the events, which may be newer than the header that was read while the program ran.
     trace::Dictionary dictionary;
     dictionary.read(recorded->folder, trace::read_image(recorded->folder).value_or(*recorded).header.dictionary_bytes);
@@ -159,7 +184,7 @@ void Replayer::replay(const At& at, std::optional<std::uint64_t> address,
                                     image.header.rank,
                                     stop_of(image),
                                     static_cast<ledger::Bytes>(run.info.host_memory)};
-    visit(number, {run, image, symbols_[run_number], subject, pass->balances, pass->is_damaged,
+    visit(number, {run, image, symbols_[run_number], subject, pass->balances, pass->is_damaged, pass->folded_until,
                    pass->timeline ? &*pass->timeline : nullptr});
   };
 

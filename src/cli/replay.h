@@ -21,6 +21,8 @@ struct Replayed {
   /// At the moment asked for.
   std::span<const ledger::Balance> balances;
   bool is_damaged;
+  /// The time of its checkpoint, or 0.
+  trace::Nanoseconds folded_until;
   /// Null unless it was asked for.
   const ledger::Timeline* timeline;
 };

@@ -6,10 +6,13 @@
 #include "cli/analyse.h"
 #include "cli/commands.h"
 #include "cli/progress.h"
+#include "compact/compactor.h"
+#include "compare/threshold.h"
 #include "report/terminal.h"
 #include "report/text.h"
 #include "run/child.h"
 #include "run/session.h"
+#include "trace/error.h"
 
 namespace tallymem::cli {
 namespace {
@@ -29,10 +32,18 @@ void summarise(const report::Report& report, const run::Recording& recording) {
 
 }  // namespace
 
+std::uint64_t parse_max_trace(const std::string& text) {
+  constexpr double most = 0x1p60;
+  const std::optional<double> bytes = compare::parse_size(text);
+  if (!bytes) throw Error("give a size with its unit, such as 500M, 4GiB or 1.5GB");
+  if (*bytes < trace::least_max_trace) throw Error("give at least 1MiB, with its unit");
+  return static_cast<std::uint64_t>(std::min(*bytes, most));
+}
+
 void run_command(const RunOptions& options, const Gate& gate) {
   symbols::Resolver resolver(findings::needs_lines);
-  const run::Recording recording =
-      run::record(options.command, options.output, run::Streams::handed_over, resolver, say, options.host);
+  const run::Recording recording = run::record(options.command, options.output, run::Streams::handed_over, resolver,
+                                               say, options.host, {options.max_trace, compact::make_room});
   int status = recording.wait_status;
   try {
     const std::vector<trace::Run> runs = trace::open_runs({&recording.run, 1});

@@ -60,15 +60,23 @@ fs::path set_aside(const fs::path& names) {
   }
 }
 
-share::Packed pack(std::span<const trace::Run> runs, share::ContainerWriter output, symbols::Resolver& resolver) {
+share::Packed pack(std::span<const trace::Run> runs, const fs::path& file, const fs::path& name,
+                   symbols::Resolver& resolver) {
   Progress progress("packing");
   for (const trace::Run& run : runs) {
     if (runs.size() > 1) resolver.learn(run);
     for (const trace::Image& image : run.images) progress.extend(trace::recorded_bytes(image));
   }
-  return share::pack(
-      runs, output, [&](const trace::Run& run) { return resolver.complete(run); },
-      [&](std::uint64_t bytes) { progress.advance(bytes); });
+  for (;;) {
+    try {
+      share::ContainerWriter output(file, name);
+      return share::pack(
+          runs, output, [&](const trace::Run& run) { return resolver.complete(run); },
+          [&](std::uint64_t bytes) { progress.advance(bytes); });
+    } catch (
+        const share::Overtaken&) {  // NOLINT(bugprone-empty-catch): tries end once the checkpoints pass the horizon
+    }
+  }
 }
 
 bool is_running(std::span<const trace::Run> runs) {
@@ -157,7 +165,7 @@ int share_command(const ShareOptions& options) {
   const share::Scratch for_names(resolved(names).parent_path(), "Choose another place with --names.");
   const fs::path draft = for_output.path() / "shared", names_draft = for_names.path() / "names";
   symbols::Resolver resolver(findings::needs_lines);
-  const share::Packed packed = pack(runs, {draft, output}, resolver);
+  const share::Packed packed = pack(runs, draft, output, resolver);
   share::write_names(names_draft, packed.inventory.names);
 
   const std::string verdict = check(runs, draft, names_draft, packed.inventory, resolver);

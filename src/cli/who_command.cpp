@@ -29,6 +29,7 @@ void who_command(const WhoOptions& options) {
   report::Who who{options.address, std::vector<report::Who::Process>(replayer.size())};
   replayer.replay({}, options.address, [&](std::size_t number, const Replayed& replayed) {
     who.processes[number] = report::describe_address(replayed.image, replayed.run.info, replayed.subject);
+    who.processes[number].is_folded = replayed.folded_until != 0;
   });
   std::ranges::stable_sort(who.processes, {}, [](const report::Who::Process& process) { return process.header.rank; });
   write_output(options.format == "json" ? report::to_json(who) : report::to_text(who), {});

@@ -22,6 +22,20 @@ std::optional<double> bytes_in(std::string_view unit) {
   return std::pow(unit == "b" ? 1000 : 1024, power);
 }
 
+std::string in_lower_case(std::string text) {
+  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return text;
+}
+
+/// A number that is not negative, and what follows it.
+std::optional<std::pair<double, std::string_view>> split_amount(std::string_view text) {
+  text = trimmed(text);
+  double amount = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), amount);
+  if (error != std::errc{} || !std::isfinite(amount) || amount < 0) return std::nullopt;
+  return std::pair(amount, trimmed(text.substr(end - text.data())));
+}
+
 bool is_above(const Gauge& gauge, const Threshold& threshold) {
   const double allowed = threshold.amount * (threshold.is_relative ? static_cast<double>(gauge.base) : 1);
   return static_cast<double>(std::min(gauge.whole.least(), gauge.firm.least())) > allowed;
@@ -62,10 +76,16 @@ void add_breach(const Comparison& comparison, const Threshold& threshold, trace:
 
 }  // namespace
 
+std::optional<double> parse_size(const std::string& text) {
+  const std::string lower = in_lower_case(text);
+  const auto parts = split_amount(lower);
+  const std::optional<double> factor = parts ? bytes_in(parts->second) : std::nullopt;
+  return parts && factor ? std::optional(parts->first * *factor) : std::nullopt;
+}
+
 Threshold parse_threshold(const std::string& text) {
   Threshold threshold{text};
-  std::string lower = text;
-  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const std::string lower = in_lower_case(text);
   std::string_view rest = lower;
   if (const std::size_t equals = rest.find('='); equals != std::string_view::npos) {
     const auto* name = std::ranges::find(space_names, trimmed(rest.substr(0, equals)));
@@ -74,12 +94,11 @@ Threshold parse_threshold(const std::string& text) {
     threshold.space = static_cast<trace::Space>(name - space_names);
     rest.remove_prefix(equals + 1);
   }
-  rest = trimmed(rest);
-  const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), threshold.amount);
-  const std::string_view unit = trimmed(rest.substr(end - rest.data()));
+  const auto [amount, unit] = split_amount(rest).value_or(std::pair(-1, ""));
+  threshold.amount = amount;
   threshold.is_relative = unit == "%";
   const std::optional<double> factor = threshold.is_relative ? 0.01 : bytes_in(unit);
-  if (error != std::errc{} || !factor || !std::isfinite(threshold.amount) || threshold.amount < 0)
+  if (!factor || amount < 0)
     throw UsageError("--fail-above {}: give a size or a percentage, such as 64MiB, 1.5GB, 0, 5% or device=5%.", text);
   if (unit.empty() && threshold.amount != 0)
     throw UsageError("--fail-above {0}: give a size or a percentage with its unit, as {0}% or {0}MiB.", text);

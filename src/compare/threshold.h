@@ -15,6 +15,9 @@ struct Threshold {
   bool is_relative = false;
 };
 
+/// "64MiB", "64m" or "1.5 GB", in bytes.
+std::optional<double> parse_size(const std::string& text);
+
 /// "64MiB", "1.5 GB", "device=5%". Throws `UsageError`.
 Threshold parse_threshold(const std::string& text);
 

@@ -21,7 +21,8 @@ struct Verdict {
 };
 
 Verdict judge_unknown(const Failure& failure, const ledger::State& state) {
-  if (!std::ranges::binary_search(state.watches, failure.key, {}, &ledger::Watch::address)) {
+  const ledger::Watch* watch = ledger::watch_of(state, failure.key, failure.time);
+  if (watch == nullptr || watch->is_partial) {
     return {"what it could not release",
             fmt::format("It was given {:#x}, whose history was not followed.", failure.key),
             "Release each allocation once, by its own address and with its own call. `tallymem who` has its history."};

@@ -108,6 +108,16 @@ void Course::renumber(std::span<const std::uint32_t> parts) {
   keep(choose());
 }
 
+bool Course::is_sound(std::size_t parts, std::size_t censuses) const {
+  const auto is_known = [&](const Point& point) {
+    return point.end <= changes_.size() && (point.census == no_id || point.census < censuses);
+  };
+  return grain_ <= widest_grain && (grain_ & (grain_ - 1)) == 0 && kept_ <= points_.size() + changes_.size() &&
+         std::ranges::all_of(points_, is_known) && std::ranges::is_sorted(points_, {}, &Point::end) &&
+         std::ranges::is_sorted(points_, {}, &Point::time) &&
+         std::ranges::all_of(changes_, [&](const Change& change) { return change.part < parts; });
+}
+
 std::vector<Bytes> Course::peaks() const {
   std::vector<Bytes> now;
   std::vector<Bytes> most;

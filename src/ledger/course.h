@@ -8,6 +8,9 @@
 
 namespace tallymem::ledger {
 
+template <class T>
+struct Fields;
+
 /// How one book went over time. Each point is a moment that the book really had, so its parts add up to its total.
 class Course {
  public:
@@ -53,6 +56,14 @@ class Course {
   /// Part `n` becomes `parts[n]`.
   void renumber(std::span<const std::uint32_t> parts);
 
+  /// Census `n` becomes `censuses[n]`.
+  void renumber_censuses(std::span<const std::uint32_t> censuses) {
+    for (Point& point : points_) point.census = point.census != no_id ? censuses[point.census] : no_id;
+  }
+
+  /// Whether its points are in order, and it names no part or census beyond those numbers.
+  [[nodiscard]] bool is_sound(std::size_t parts, std::size_t censuses) const;
+
   /// The most bytes that each part has at any point.
   [[nodiscard]] std::vector<Bytes> peaks() const;
 
@@ -68,6 +79,8 @@ class Course {
   [[nodiscard]] trace::Nanoseconds grain() const { return grain_; }
 
  private:
+  friend Fields<Course>;
+
   [[nodiscard]] std::vector<std::size_t> choose() const;
   void keep(std::span<const std::size_t> chosen);
 

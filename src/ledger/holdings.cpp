@@ -46,7 +46,8 @@ HoldingId Holdings::adopt(const trace::Acquire& event) {
   if (id == no_id || state_.holdings[id].parent != no_id) return no_id;
   Holding& parent = state_.holdings[id];
   if (!is_link && row_of(kind_of(parent)).role != Role::pool) return no_id;
-  ++(event.kind == Kind::descriptor ? parent.descriptors : parent.children);
+  if (parent.descriptors == UINT16_MAX) return no_id;
+  event.kind == Kind::descriptor ? ++parent.descriptors : ++parent.children;
   if (event.kind == Kind::hold) Queues(state_).hold(parent);
   if (parent.is_held) {
     Queues(state_).view(parent, static_cast<Bytes>(event.bytes));
@@ -62,11 +63,12 @@ HoldingId Holdings::adopt(const trace::Acquire& event) {
 }
 
 void Holdings::book_bytes(const Holding& holding, int sign, const Cause& cause) {
-  books_.charge(holding.site, sign * holding.bytes, sign);
+  const Amount amount = holding.sum == no_id ? Amount{holding.bytes, 1} : state_.sums[holding.sum].amount;
+  books_.charge(holding.site, sign * amount.bytes, sign * amount.count);
   if (holding.parent != no_id) {
-    books_.charge(state_.holdings[holding.parent].site, -sign * holding.bytes);
+    books_.charge(state_.holdings[holding.parent].site, -sign * amount.bytes);
   } else {
-    reconciler_.offset(state_.sites[holding.site].book, sign * holding.bytes, cause.lane, cause.before_reading);
+    reconciler_.offset(state_.sites[holding.site].book, sign * amount.bytes, cause.lane, cause.before_reading);
   }
 }
 
@@ -118,7 +120,7 @@ void Holdings::acquire(const trace::Acquire& event, Lane& lane) {
   if (lane.object != trace::ObjectKey{} && event.kind != Kind::context && row.role != Role::pool) [[unlikely]] {
     objects_.adopt(state_.holdings[id], lane);
   }
-  if (!state_.watches.empty()) [[unlikely]] {
+  if (!state_.watches.empty() || state_.past.is_kept) [[unlikely]] {
     histories_.begin(id, event);
   }
   if (!is_overhead && !state_.books[book].swept.empty()) [[unlikely]] {
@@ -273,13 +275,13 @@ void Holdings::settle(HoldingId id, const Cause& cause) {
     }
     return books_.keep_if_highest(book);
   }
-  if (holding.has_history) [[unlikely]] {
+  if (holding.has_history || state_.past.is_kept) [[unlikely]] {
     histories_.end(id, cause.deed(), cause.release != nullptr && cause.release->layer == Layer::context);
   }
   if (holding.owner != no_id) objects_.disown(holding);
   const HoldingId parent = holding.parent;
   if (parent != no_id)
-    --(kind_of(holding) == Kind::descriptor ? state_.holdings[parent].descriptors : state_.holdings[parent].children);
+    kind_of(holding) == Kind::descriptor ? --state_.holdings[parent].descriptors : --state_.holdings[parent].children;
   if (parent != no_id && kind_of(holding) == Kind::hold) [[unlikely]] {
     // The runtime has destroyed it, whatever releases were seen.
     state_.holdings[parent].is_held = false;

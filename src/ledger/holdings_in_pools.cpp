@@ -25,7 +25,9 @@ void Holdings::add_segment(HoldingId id) {
   const HoldingId memory = holding.layer == Layer::mapping   ? holding.parent
                            : holding.layer == Layer::address ? id
                                                              : no_id;
-  if (memory == no_id || !holding.keyed || row_of(kind_of(state_.holdings[memory])).role != Role::allocation) return;
+  if (memory == no_id || !holding.keyed || holding.sum != no_id ||
+      row_of(kind_of(state_.holdings[memory])).role != Role::allocation)
+    return;
   state_.pools.segments.try_emplace(holding.key, Segment{id, memory, state_.holdings[memory].bytes});
 }
 

@@ -22,18 +22,7 @@ constexpr Bytes any_process = 16 << 20;
 /// If it has only a little less, as sampled blocks come and go, this many times the difference is enough.
 constexpr Bytes rise_for_shortfall = 4;
 
-/// Smaller blocks seldom have a page to themselves.
-constexpr Bytes least_range = 128 << 10;
-
 constexpr std::size_t max_stretches = 1 << 17;
-
-bool is_range(const Holding& holding) {
-  return holding.layer == Layer::pages || holding.bytes >= least_range ||
-         static_cast<trace::Arena>(holding.variable) == trace::Arena::own_mapping;
-}
-
-/// glibc's blocks are multiples of 16 bytes, and at least 32, of which 8 are its own.
-Bytes padding_of(Bytes bytes) { return std::max<Bytes>(32, (bytes + 8 + 15) / 16 * 16) - bytes; }
 
 void time_rise(Site& site, const Climb::Point& before, trace::Nanoseconds last_wait) {
   const Climb::Point& top = site.swell.top;
@@ -97,7 +86,7 @@ void Host::charge(const Holding& holding, const Amount& amount) {
   if (holding.layer != Layer::heap) return;
   ArenaUse& use = arena(static_cast<trace::Arena>(holding.variable));
   use.live += amount;
-  if (host_.settings.heap == trace::Heap::glibc) use.padding += amount.count * padding_of(holding.bytes);
+  if (host_.settings.heap == trace::Heap::glibc) use.padding += padding_of(holding, amount.count, state_);
 }
 
 void Host::enter(HoldingId id, const Lane& lane) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "ledger/ids.h"
@@ -101,7 +102,28 @@ struct Watch {
   /// The latest few, oldest first.
   std::vector<Tenancy> tenancies;
   std::uint64_t count = 0;
+  /// It began at a checkpoint that had forgotten some addresses.
+  bool is_partial = false;
   friend bool operator==(const Watch&, const Watch&) = default;
+};
+
+/// How a live holding's tenancy began.
+struct Tenant {
+  trace::Nanoseconds began = 0;
+  Bytes bytes = 0;
+  SiteId site = no_id;  // none for a holding that has no tenancy
+  friend bool operator==(const Tenant&, const Tenant&) = default;
+};
+
+/// What a watch needs to begin after the start. It is kept only of events that will not be there to replay.
+struct Past {
+  bool is_kept = false;
+  bool is_partial = false;
+  /// By holding.
+  std::vector<Tenant> tenants;
+  /// The last of each key and layer, as far as there is room.
+  std::unordered_map<std::uint64_t, Tenancy> ended;
+  friend bool operator==(const Past&, const Past&) = default;
 };
 
 /// Memory that was exported to other processes, or imported from one.

@@ -127,6 +127,7 @@ void Ledger::apply(const trace::Mark& event, Lane& lane) {
       return;
     case trace::Milestone::gap:
       state_.complete = false;
+      if (event.value != 0) apply(trace::Enter{}, lane);  // the end of its library's call may be among those lost
       return reconciler_.abandon_calls();
     case trace::Milestone::end:
     case trace::Milestone::launches:

@@ -26,6 +26,7 @@ class Ledger {
   void apply(std::span<const trace::Event> events);
 
   [[nodiscard]] const State& state() const { return state_; }
+  [[nodiscard]] State take_state() && { return std::move(state_); }
 
   void keep_journal(std::vector<Holder>* journal) { books_.keep_journal(journal); }
 

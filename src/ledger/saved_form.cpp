@@ -1,81 +1,196 @@
 #include "ledger/saved_form.h"
 
-#include "trace/error.h"
-#include "trace/json_file.h"
+#include <bit>
+#include <cmath>
 
-namespace tallymem::trace {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostSettings, sample_bytes, large_bytes, mode, heap, is_forked)
-}  // namespace tallymem::trace
+#include "ledger/saved_fields.h"
+#include "ledger/soundness.h"
 
 namespace tallymem::ledger {
+namespace {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, time, launches)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Climb::Point, when, height)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Climb, points, stride, top, rises, steps, made, made_at_top)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plateau, level, began, since, area, low, lows, sustained)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Amount, bytes, count, variance)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Deed, time, stack, call)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Makers, threads, variable, lowest_variable, highest_variable, variables)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Site, book, kind, stack, call, context, now, copied_at, then, then_serial, climb,
-                                   swell, rounds, last_made, emptied, reserve, queue, newest, released_newest,
-                                   released_older, pauses, paused, makers, owner_site, noun, details, details_vary,
-                                   last_use, thread_stack, destroyed, overwriter, vain_release,
-                                   launches_at_vain_release, after_waits, released_in_backward, has_parameters, is_lent)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Backlog, bytes, stack)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reserve, site, settled, backlog, growths_past_backlog)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Range, name, begun)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Snapshot, serial, time, figure, total, asked, settled)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Claim, site, released, on_device)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Holding, key, bytes, site, parent, owner, thread, variable, handles, children,
-                                   descriptors, context, layer, keyed, has_history, is_overwritten, is_lost, was_orphan,
-                                   is_excused, is_held, is_waiting, is_viewed, last_look)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Book, space, device, standing, total, asked, in_blocks, most_in_blocks, figure,
-                                   read_at, observed, unexplained_at_observed, moments, last_kept, held, open_calls,
-                                   claims, leaving, pools_shrank, drew_on_pool, unexplained_before, sharers, swept,
-                                   swept_at)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pause, from, to, last_use, bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Object, key, site, details, device, variable, thread, handles, owned, is_void,
-                                   is_ending, made, pause, longest, at_failure, work_area_site, work_area,
-                                   work_area_bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Neighbour, pid, name, bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Room, device_free, addresses_free, address_limit, neighbours)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Holder, site, amount)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Lane, thread, open_calls, released, leaving, object, library_call, refused,
-                                   unanswered, room, passed_over, moving, last_wait)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, stack, call, error, code, is_request, count, time, key, bytes, device,
-                                   space, reason, layer, variable, launches, sequel, library_call, object_site,
-                                   object_details, library_code, library_error, room, holders, held, unused, devices,
-                                   is_superseded, reached_prompt)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fault, deed, library_call, address, signal, is_write, is_fatal, count)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tenancy, site, key, bytes, layer, began, end, went_with_context, is_shared, token)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Watch, address, until, tenancies, count)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Share, holding, site, token, bytes, is_import, opened, closed)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Queue, waiting, most, outlasted, made_before, viewed, most_viewed, view_bytes,
-                                   all_bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ArenaUse, arena, live, padding, resident, free, trimmable)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Residence, time, figure, allocated, rows, arenas, untouched, surely_free)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stretch, start, end, resident, arena, area)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostState, settings, book, arenas, backing, most_allocated, most_resident, released,
-                                   first_event, last_event, exit_began, last_site, collections, counted, counted_at,
-                                   last, at_peak, at_most_free, shrunk, free_level, job_memory, job_limit, last_room,
-                                   resident, allocated_then, kill)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Segment, holding, memory, bytes, used)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PoolState, is_in_use, segments, blocks, addresses)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Look, occasion, began, sites)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LookState, serial, current, last, at_failure, after_failure, before_failure,
-                                   is_interactive, best, interpreter_end, full_at_end)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(State, books, sites, holdings, free_slots, lanes, objects, retired, reserves, queues,
-                                   ranges, host, pools, looks, failures, faults, watches, shares, last_site, last_copy,
-                                   peaks, progress, teardown, serial, complete)
+template <class T>
+concept Scalar = std::is_arithmetic_v<T> || std::is_enum_v<T>;
+template <class T>
+concept Mapped = requires { typename T::mapped_type; };
+template <class T>
+concept Sequence = std::ranges::random_access_range<T>;
 
-std::vector<std::uint8_t> save(const State& state) { return nlohmann::json::to_cbor(state); }
+/// Values of these enumerations are indexes into tables.
+template <class T>
+bool is_in_range(T value) {
+  const auto number = static_cast<std::size_t>(value);
+  if constexpr (std::is_same_v<T, Kind>) return number < trace::kind_count;
+  if constexpr (std::is_same_v<T, trace::Space>) return number < trace::space_count;
+  if constexpr (std::is_same_v<T, trace::Layer>) return number < trace::layer_count;
+  if constexpr (std::is_same_v<T, trace::Reason>) return value <= trace::Reason::rejected;
+  if constexpr (std::is_same_v<T, trace::Area>) return value <= trace::Area::end_at_exit;
+  if constexpr (std::is_same_v<T, Standing>) return value <= Standing::layered;
+  if constexpr (std::is_same_v<T, Sequel>) return value <= Sequel::same_stack;
+  if constexpr (std::is_same_v<T, KernelKill>) return value <= KernelKill::large_enough;
+  return true;
+}
 
-State load(std::span<const std::uint8_t> saved) {
-  try {
-    return nlohmann::json::from_cbor(saved.begin(), saved.end()).get<State>();
-  } catch (const nlohmann::json::exception& error) {
-    throw Error("a saved ledger is damaged: {}", error.what());
+class Encoder {
+ public:
+  std::string bytes;
+
+  template <Scalar T>
+  void put(const T& value) {
+    if constexpr (std::is_enum_v<T>) {
+      put(static_cast<std::underlying_type_t<T>>(value));
+    } else if constexpr (std::is_floating_point_v<T>) {
+      put_number(std::bit_cast<std::uint64_t>(value));
+    } else if constexpr (std::is_signed_v<T>) {
+      put_number(static_cast<std::uint64_t>(value) << 1 ^ (value < 0 ? ~std::uint64_t{0} : 0));
+    } else {
+      put_number(value);
+    }
   }
+
+  template <class T>
+  void put(const std::optional<T>& value) {
+    put(value.has_value());
+    if (value) put(*value);
+  }
+
+  template <class First, class Second>
+  void put(const std::pair<First, Second>& pair) {
+    put(pair.first);
+    put(pair.second);
+  }
+
+  template <class T>
+  void put(const T& whole) {
+    if constexpr (Sequence<T> || Mapped<T>) {
+      put(whole.size());
+      for (const auto& item : whole) put(item);
+    } else {
+      if constexpr (std::equality_comparable<T>) {
+        static const T blank{};
+        if (whole == blank) return put_number(0);
+      }
+      std::apply([this](const auto&... fields) { put(sizeof...(fields)), (put(fields), ...); }, Fields<T>::of(whole));
+    }
+  }
+
+ private:
+  void put_number(std::uint64_t number) {
+    for (; number >= 0x80; number >>= 7) bytes.push_back(static_cast<char>(number | 0x80));
+    bytes.push_back(static_cast<char>(number));
+  }
+};
+
+/// After a fault it reads only zeros, which end every list.
+class Decoder {
+ public:
+  Decoder(std::string_view bytes, std::uint64_t room) : rest_(bytes), room_(room) {}
+
+  [[nodiscard]] bool has_read_all() const { return is_whole_ && rest_.empty(); }
+
+  template <Scalar T>
+  void get(T& value) {
+    if constexpr (std::is_enum_v<T>) {
+      std::underlying_type_t<T> number{};
+      get(number);
+      value = static_cast<T>(number);
+      expect(is_in_range(value));
+    } else if constexpr (std::is_floating_point_v<T>) {
+      value = std::bit_cast<T>(get_number());
+      expect(std::isfinite(value));
+    } else if constexpr (std::is_signed_v<T>) {
+      const std::uint64_t number = get_number();
+      value = static_cast<T>(number >> 1 ^ -(number & 1));
+    } else {
+      value = static_cast<T>(get_number());
+    }
+  }
+
+  template <class T>
+  void get(std::optional<T>& value) {
+    if (get_number() != 0) get(value.emplace());
+  }
+
+  template <class First, class Second>
+  void get(std::pair<First, Second>& pair) {
+    get(pair.first);
+    get(pair.second);
+  }
+
+  template <class T, std::size_t Size>
+  void get(std::array<T, Size>& items) {
+    for (T& item : std::span(items).first(get_count(Size, 0))) get(item);
+  }
+
+  template <class T>
+  void get(std::vector<T>& items) {
+    items.resize(get_count(rest_.size(), sizeof(T)));
+    for (T& item : items) get(item);
+  }
+
+  template <Mapped T>
+  void get(T& map) {
+    constexpr std::size_t node_bytes = 48;
+    for (std::size_t left = get_count(rest_.size(), node_bytes + sizeof(typename T::value_type)); left != 0; --left) {
+      typename T::key_type key{};
+      get(key);
+      get(map[key]);
+    }
+  }
+
+  /// The fields that an earlier release did not have keep their defaults.
+  template <class T>
+  void get(T& whole) {
+    const auto get_stored = [this](auto&... fields) {
+      std::size_t left = get_count(sizeof...(fields), 0);
+      ((left != 0 ? (--left, get(fields)) : void()), ...);
+    };
+    std::apply(get_stored, Fields<T>::of(whole));
+  }
+
+ private:
+  bool expect(bool holds) {
+    if (!holds) rest_ = {};
+    return is_whole_ &= holds;
+  }
+
+  std::uint64_t get_number() {
+    std::uint64_t number = 0;
+    for (int shift = 0; expect(!rest_.empty() && shift < 64); shift += 7) {
+      const auto byte = static_cast<unsigned char>(rest_.front());
+      rest_.remove_prefix(1);
+      number |= std::uint64_t{byte & 0x7fU} << shift;
+      if (byte < 0x80) return number;
+    }
+    return 0;
+  }
+
+  std::size_t get_count(std::size_t most, std::size_t bytes_each) {
+    const std::uint64_t count = get_number();
+    if (!expect(count <= most && count * bytes_each <= room_)) return 0;
+    room_ -= count * bytes_each;
+    return count;
+  }
+
+  std::string_view rest_;
+  std::uint64_t room_;
+  bool is_whole_ = true;
+};
+
+}  // namespace
+
+std::string save(const Checkpoint& checkpoint) {
+  Encoder encoder;
+  encoder.put(checkpoint);
+  return std::move(encoder.bytes);
+}
+
+std::optional<Checkpoint> load(std::string_view saved, std::uint64_t room) {
+  std::optional<Checkpoint> checkpoint(std::in_place);
+  Decoder decoder(saved, room);
+  decoder.get(*checkpoint);
+  if (!decoder.has_read_all() || !is_sound(*checkpoint)) checkpoint.reset();
+  return checkpoint;
 }
 
 }  // namespace tallymem::ledger

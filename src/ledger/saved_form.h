@@ -1,17 +1,17 @@
 #pragma once
 
-#include <cstdint>
-#include <span>
-#include <vector>
+#include <optional>
+#include <string>
 
-#include "ledger/state.h"
+#include "ledger/checkpoint.h"
 
 namespace tallymem::ledger {
 
-/// The state as CBOR.
-std::vector<std::uint8_t> save(const State& state);
+/// As docs/trace-format.md describes it.
+std::string save(const Checkpoint& checkpoint);
 
-/// Takes what `save` gave. Throws `Error` for anything that does not parse as that.
-State load(std::span<const std::uint8_t> saved);
+/// Takes what `save` gave. Gives nothing for what does not parse, would take more than `room` bytes of memory, or is
+/// not sound.
+std::optional<Checkpoint> load(std::string_view saved, std::uint64_t room);
 
 }  // namespace tallymem::ledger

@@ -146,6 +146,13 @@ struct Claim {
   friend bool operator==(const Claim&, const Claim&) = default;
 };
 
+/// What some holdings of one site came to, and what the heap took beside them.
+struct Sum {
+  Amount amount;
+  Bytes padding = 0;
+  friend bool operator==(const Sum&, const Sum&) = default;
+};
+
 struct Holding {
   std::uint64_t key = 0;
   Bytes bytes = 0;
@@ -157,7 +164,7 @@ struct Holding {
   // It lives while any of these three is above 0.
   std::uint32_t handles = 0;
   std::uint32_t children = 0;
-  std::uint32_t descriptors = 0;
+  std::uint16_t descriptors = 0;
   trace::ContextId context{};
   trace::Layer layer{};
   /// Whether its key still means this holding.
@@ -174,6 +181,8 @@ struct Holding {
   bool is_waiting = false;
   bool is_viewed = false;
   std::uint16_t last_look = 0;
+  /// If it stands for other holdings too, which have gone from the ledger.
+  std::uint32_t sum = no_id;
   friend bool operator==(const Holding&, const Holding&) = default;
 };
 
@@ -253,7 +262,7 @@ struct State {
   LookState looks;
   std::vector<Failure> failures;
   std::vector<Fault> faults;
-  /// By address. They must be there from the start.
+  /// By address. They must be there from the start, or be begun from the past.
   std::vector<Watch> watches;
   std::vector<Share> shares;
   SiteId last_site = no_id;
@@ -266,6 +275,10 @@ struct State {
   std::uint64_t serial = 0;
   /// No event is missing. Otherwise a holding may have been released after all.
   bool complete = true;
+  std::vector<Sum> sums;
+  /// How many holdings have gone into those.
+  std::uint64_t summed = 0;
+  Past past;
   friend bool operator==(const State&, const State&) = default;
 };
 

@@ -10,7 +10,14 @@ constexpr Bytes book_to_site = 1 << 14;
 
 }  // namespace
 
-Timeline::Timeline(Ledger& ledger, std::size_t max_points) : ledger_(ledger), max_points_(max_points) {
+Timeline::Timeline(Ledger& ledger, std::size_t max_points, Courses so_far)
+    : ledger_(ledger),
+      max_points_(max_points),
+      tracks_(std::move(so_far.tracks)),
+      tiny_(std::move(so_far.tiny)),
+      censuses_(std::move(so_far.censuses)),
+      is_tearing_down_(so_far.is_tearing_down) {
+  tracks_.resize(state_.books.size());
   ledger_.keep_journal(&journal_);
 }
 
@@ -87,6 +94,25 @@ void Timeline::add_point(BookId id, const trace::Event& event) {
   track.highest = std::max({track.highest, point.total, point.figure.value_or(0)});
   track.last = point;
   track.course.add(point, max_points_);
+}
+
+Courses Timeline::take_courses() && {
+  Courses courses{std::move(tracks_), std::move(tiny_), {}, is_tearing_down_};
+  std::vector<std::uint32_t> numbers(censuses_.size(), no_id);
+  if (!numbers.empty()) numbers.back() = 0;
+  for (Track& track : courses.tracks) {
+    track.course.thin_out(max_points_);
+    for (const Course::Point& point : track.course.points()) {
+      if (point.census != no_id) numbers[point.census] = 0;
+    }
+  }
+  for (std::size_t census = 0; census < numbers.size(); ++census) {
+    if (numbers[census] == no_id) continue;
+    numbers[census] = static_cast<std::uint32_t>(courses.censuses.size());
+    courses.censuses.push_back(std::move(censuses_[census]));
+  }
+  for (Track& track : courses.tracks) track.course.renumber_censuses(numbers);
+  return courses;
 }
 
 Course Timeline::course_of(BookId book) const {

@@ -5,26 +5,8 @@
 
 namespace tallymem::ledger {
 
-/// Follows a ledger event by event, and keeps the course of each book.
-class Timeline {
- public:
-  /// The first parts of a course are one for each kind, and have the sites that have always been tiny.
-  static constexpr std::uint32_t part_of(SiteId site) { return trace::kind_count + site; }
-
-  /// The ledger must have had no event yet, and gets all through this.
-  Timeline(Ledger& ledger, std::size_t max_points);
-  Timeline(const Timeline&) = delete;
-  Timeline& operator=(const Timeline&) = delete;
-  ~Timeline() { ledger_.keep_journal(nullptr); }
-
-  void apply(std::span<const trace::Event> events);
-
-  [[nodiscard]] Course course_of(BookId book) const;
-
-  /// Without their arenas and sites.
-  [[nodiscard]] std::span<const Residence> censuses() const { return censuses_; }
-
- private:
+/// All that a timeline knows.
+struct Courses {
   struct Track {
     Course course;
     Course::Point last;
@@ -38,6 +20,39 @@ class Timeline {
     Amount amount;
     bool is_over = false;
   };
+
+  /// By book, and by site.
+  std::vector<Track> tracks;
+  std::vector<Tiny> tiny;
+  std::vector<Residence> censuses;
+  bool is_tearing_down = false;
+};
+
+/// Follows a ledger event by event, and keeps the course of each book.
+class Timeline {
+ public:
+  /// The first parts of a course are one for each kind, and have the sites that have always been tiny.
+  static constexpr std::uint32_t part_of(SiteId site) { return trace::kind_count + site; }
+
+  /// The ledger must have had no event but those that made `so_far`, and gets all further ones through this.
+  Timeline(Ledger& ledger, std::size_t max_points, Courses so_far = {});
+  Timeline(const Timeline&) = delete;
+  Timeline& operator=(const Timeline&) = delete;
+  ~Timeline() { ledger_.keep_journal(nullptr); }
+
+  void apply(std::span<const trace::Event> events);
+
+  [[nodiscard]] Course course_of(BookId book) const;
+
+  /// Without their arenas and sites.
+  [[nodiscard]] std::span<const Residence> censuses() const { return censuses_; }
+
+  /// Thinned out, with only the censuses that are still needed.
+  [[nodiscard]] Courses take_courses() &&;
+
+ private:
+  using Track = Courses::Track;
+  using Tiny = Courses::Tiny;
 
   void take(const Holder& charge);
   void note_census();

@@ -17,10 +17,28 @@ inline Amount weigh_block(Bytes bytes, const trace::HostSettings& settings) {
 }
 
 inline Amount amount_of(const Holding& holding, const State& state) {
+  if (holding.sum != no_id) [[unlikely]] {
+    return state.sums[holding.sum].amount;
+  }
   const Role role = row_of(state.sites[holding.site].kind).role;
   if (holding.layer == trace::Layer::heap && role == Role::allocation)
     return weigh_block(holding.bytes, state.host.settings);
   return {role == Role::range ? 0 : holding.bytes, 1};
+}
+
+/// What glibc takes beside that. Its blocks are multiples of 16 bytes, and at least 32, of which 8 are its own.
+inline Bytes padding_of(const Holding& block, std::int64_t count, const State& state) {
+  if (block.sum != no_id) [[unlikely]] {
+    return count < 0 ? -state.sums[block.sum].padding : state.sums[block.sum].padding;
+  }
+  return count * (std::max<Bytes>(32, (block.bytes + 8 + 15) / 16 * 16) - block.bytes);
+}
+
+/// Whether a census tells which of its pages are resident. Smaller blocks seldom have a page to themselves.
+inline bool is_range(const Holding& on_host) {
+  constexpr Bytes least_range = 128 << 10;
+  return on_host.layer == trace::Layer::pages || on_host.bytes >= least_range ||
+         static_cast<trace::Arena>(on_host.variable) == trace::Arena::own_mapping;
 }
 
 }  // namespace tallymem::ledger

@@ -29,15 +29,22 @@ bool is_on_heap(const trace::Event& event) {
 
 }  // namespace
 
-Follower::Follower(const trace::Image& image, FrameNamer& namer)
+Follower::Follower(const trace::Image& image, FrameNamer& namer, ledger::Checkpoint start)
     : image_(image),
       namer_(namer),
-      reader_(image, trace::EventReader::Purpose::follow),
-      ledger_(ledger::State{.host = {image.header.host}}),
-      origins_(dictionary_, namer.table()) {}
+      reader_(image, trace::EventReader::Purpose::follow, start.position),
+      ledger_(std::move(start.state)),
+      origins_(dictionary_, namer.table()),
+      folded_until_(start.time()) {}
+
+bool Follower::is_overtaken() {
+  const Nanoseconds folded_until = ledger::checkpoint_time(image_.folder);
+  return std::exchange(folded_until_, folded_until) != folded_until &&
+         (reader_.damaged() || folded_until >= caught_up_to_);
+}
 
 bool Follower::go_on(const trace::Image& image) {
-  image_ = image;
+  caught_up_to_ = std::exchange(image_, image).horizon.value_or(0);
   const Hindsight hindsight = reader_.go_on(image);
   is_blurred_ |= hindsight == Hindsight::blurred;
   // The recorder publishes its settings just after its header. And the last figures must be the report's, to the byte.

@@ -5,6 +5,7 @@
 
 #include "findings/finding.h"
 #include "ledger/balance.h"
+#include "ledger/checkpoint.h"
 #include "ledger/ledger.h"
 #include "live/frame_namer.h"
 #include "live/view.h"
@@ -17,7 +18,7 @@ using Clock = std::chrono::steady_clock;
 /// Keeps one image's ledger, and its histories, up with a process that is running.
 class Follower {
  public:
-  Follower(const trace::Image& image, FrameNamer& namer);
+  Follower(const trace::Image& image, FrameNamer& namer) : Follower(image, namer, ledger::read_checkpoint(image)) {}
 
   /// Once it has caught up: sets out for the image as it is now. False if only a new follower would be right.
   [[nodiscard]] bool go_on(const trace::Image& image);
@@ -28,6 +29,8 @@ class Follower {
   /// As they stand, or for a process that has ended as at its end.
   std::vector<Account> accounts();
 
+  /// Whether events may have been folded before it came to them. Only a new follower is right then.
+  [[nodiscard]] bool is_overtaken();
   [[nodiscard]] bool has_ended() const { return !image_.horizon; }
   [[nodiscard]] bool is_complete() const { return ledger_.state().complete; }
   [[nodiscard]] std::uint64_t bytes_read() const { return reader_.bytes_read(); }
@@ -43,6 +46,7 @@ class Follower {
     ledger::SiteId owner_site = ledger::no_id;
   };
 
+  Follower(const trace::Image& image, FrameNamer& namer, ledger::Checkpoint start);
   void apply(std::span<const trace::Event> events);
   void note_levels(Nanoseconds time);
   void take_snapshot(Nanoseconds time);
@@ -61,6 +65,10 @@ class Follower {
   trace::Dictionary dictionary_;
   findings::Origins origins_;
   bool is_blurred_ = false;
+  /// The time of the last checkpoint that it is known to be ahead of.
+  Nanoseconds folded_until_;
+  /// The horizon before the present one.
+  Nanoseconds caught_up_to_ = 0;
 
   /// By book. The host's is of what is allocated.
   std::vector<History> levels_;

@@ -141,6 +141,10 @@ void Job::read(const trace::Run& run, const trace::Image& image, Clock::time_poi
   if (!member.follower || (!is_midway_ && !member.follower->go_on(image)))
     member.follower = std::make_unique<Follower>(image, namer_);
   is_midway_ = !member.follower->catch_up(deadline);
+  if (!is_midway_ && member.follower->is_overtaken()) {
+    member.follower = std::make_unique<Follower>(image, namer_);
+    is_midway_ = true;
+  }
   member.bytes_read = member.follower->bytes_read();
   if (is_midway_) return;
   member.process = {name_of(image), image.header.rank, run.info.host, static_cast<Bytes>(run.info.host_memory),

@@ -1,7 +1,7 @@
 add_library(recorder SHARED
   entry.cpp
-  core/copy.cpp core/dictionary.cpp core/enclosure.cpp core/image.cpp core/lane.cpp core/sandbox.cpp core/sys.cpp
-  core/writer.cpp
+  core/allowance.cpp core/copy.cpp core/dictionary.cpp core/enclosure.cpp core/image.cpp core/lane.cpp core/sandbox.cpp
+  core/sys.cpp core/writer.cpp
   route/loaded_module.cpp route/module_index.cpp route/redirect.cpp
   stack/code_cache.cpp stack/frame_rule.cpp stack/runtimes.cpp stack/stacks.cpp
   cuda/array_size.cpp cuda/call.cpp cuda/exports.cpp cuda/graphs.cpp cuda/hooks.cpp cuda/internals.cpp

@@ -249,4 +249,13 @@ Versions describe_versions(const Process& process, std::span<const findings::Fin
   return {known.begin(), known.end()};
 }
 
+LostDetail describe_lost_detail(const trace::ImageHeader& header, const ledger::State& state,
+                                trace::Nanoseconds folded_until, trace::Nanoseconds run_started) {
+  LostDetail detail{.summed_holdings = state.summed};
+  if (folded_until != 0) detail.folded_until = seconds_since(run_started, folded_until);
+  if (header.last_lost != 0)
+    detail.lost = {seconds_since(run_started, header.first_lost), seconds_since(run_started, header.last_lost)};
+  return detail;
+}
+
 }  // namespace tallymem::report

@@ -19,4 +19,8 @@ inline double seconds_since(trace::Nanoseconds start, trace::Nanoseconds time) {
   return time > start ? static_cast<double>(time - start) / 1e9 : 0;
 }
 
+/// `folded_until` is the time of the image's checkpoint, or 0.
+LostDetail describe_lost_detail(const trace::ImageHeader& header, const ledger::State& state,
+                                trace::Nanoseconds folded_until, trace::Nanoseconds run_started);
+
 }  // namespace tallymem::report

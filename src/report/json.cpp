@@ -212,6 +212,9 @@ Json process_json(const Process& process) {
           {"status", image.status},
           {"replaced_by_exec", image.replaced},
           {"complete", process.complete},
+          {"folded_until_seconds", process.lost_detail.folded_until},
+          {"summed_holdings", process.lost_detail.summed_holdings},
+          {"gap_seconds", process.lost_detail.lost},
           {"peak_bytes", peaks},
           {"devices", list(process.devices, device_json)},
           {"balances", list(process.balances, balance_json)},
@@ -229,7 +232,9 @@ Json run_json(const Run& run) {
           {"started_at", info.started_at},
           {"seconds", info.ended ? Json(static_cast<double>(*info.ended - info.started) / 1e9) : Json()},
           {"exit_status", info.exit_status},
-          {"signal", info.signal}};
+          {"signal", info.signal},
+          {"removed_processes", run.omissions.removed},
+          {"unrecorded_processes", run.omissions.turned_away}};
 }
 
 Json pace_json(const findings::Pace& pace) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <cmath>
 #include <cstring>
 
 #include "findings/phrases.h"
@@ -48,7 +49,65 @@ std::string name_processes(const std::set<int>& pids) {
 
 }  // namespace
 
+void Notes::add_omissions(const trace::Omissions& omissions) {
+  const auto processes = [](std::uint64_t count) {
+    return count == 1 ? "1 process" : fmt::format("{} processes", count);
+  };
+  if (omissions.turned_away != 0) {
+    notes_.emplace(Weight::missing_events,
+                   fmt::format("The trace was at its limit, and has no record of {} that began then. "
+                               "Raise --max-trace.",
+                               processes(omissions.turned_away)));
+  }
+  if (omissions.removed == 0) return;
+  notes_.emplace(
+      Weight::unseen,
+      fmt::format("To keep within --max-trace, the trace leaves out {} that had ended, of up to {} resident. {}",
+                  processes(omissions.removed), findings::size_text(static_cast<double>(omissions.removed_peak)),
+                  omissions.removed_with_problem == 0
+                      ? "None had a problem."
+                      : fmt::format("{} had a problem at a site that others were kept to show.",
+                                    omissions.removed_with_problem)));
+}
+
+/// One sentence for each way of losing it, however many ranks there are.
+Notes::Weighed Notes::on_lost_detail() const {
+  std::set<int> folded, lacking;
+  double until = 0, first = HUGE_VAL, last = 0;
+  std::uint64_t summed = 0;
+  for (const auto& [pid, detail] : lost_details_) {
+    if (detail.folded_until) folded.insert(pid);
+    until = std::max(until, detail.folded_until.value_or(0));
+    summed += detail.summed_holdings;
+    if (!detail.lost) continue;
+    lacking.insert(pid);
+    first = std::min(first, detail.lost->first);
+    last = std::max(last, detail.lost->second);
+  }
+  Weighed notes;
+  if (!lacking.empty()) {
+    notes.emplace(
+        Weight::missing_events,
+        fmt::format("{} lost events between {} and {}: the trace was at its limit, and room was not made in time. "
+                    "Amounts from then on may be wrong, and no leak is reported. Raise --max-trace.",
+                    name_processes(lacking), findings::seconds_text(first), findings::seconds_text(last)));
+  }
+  if (!folded.empty()) {
+    notes.emplace(
+        Weight::detail,
+        fmt::format(
+            "{} had events up to {} folded, to keep within --max-trace. Findings, peaks and totals include them.{}",
+            name_processes(folded), findings::seconds_text(until),
+            summed == 0 ? ""
+                        : fmt::format(" {} were summed by site, so a site that has since released "
+                                      "only some of those is an estimate.",
+                                      findings::counted(summed, "old allocation"))));
+  }
+  return notes;
+}
+
 void Notes::add_run(const trace::Run& run, const trace::SymbolTable& symbols) {
+  add_omissions(run.omissions);
   for (const std::string& damage : run.damage) notes_.emplace(Weight::missing_events, damage);
   for (const std::string& note : run.info.notes) notes_.emplace(Weight::unseen, note);
   for (const auto& [module, known] : symbols) {
@@ -117,6 +176,8 @@ void Notes::add_process(const trace::Run& run, const Process& process, const tra
                    "manages. The blocks within them are not seen, so growth there is missed.");
   }
   add_sites(process);
+  if (process.lost_detail.folded_until || process.lost_detail.lost)
+    lost_details_.emplace(header.pid, process.lost_detail);
 }
 
 void Notes::add_sites(const Process& process) {
@@ -135,6 +196,7 @@ void Notes::add_sites(const Process& process) {
 
 void Notes::merge(Notes& other) {
   notes_.merge(other.notes_);
+  lost_details_.merge(other.lost_details_);
   cut_off_.merge(other.cut_off_);
   running_.merge(other.running_);
   modules_without_lines_.merge(other.modules_without_lines_);
@@ -148,7 +210,9 @@ std::vector<std::string> Notes::sentences() const {
                         " used a GPU and may have crashed or been killed: no exit was seen.");
   if (!running_.empty())
     sentences.push_back(name_processes(running_) + " used a GPU and had not ended when this report was made.");
-  for (const auto& [weight, sentence] : notes_) sentences.push_back(sentence);
+  Weighed all = on_lost_detail();
+  all.insert(notes_.begin(), notes_.end());
+  for (const auto& [weight, sentence] : all) sentences.push_back(sentence);
   if (!modules_without_lines_.empty()) {
     sentences.push_back(
         fmt::format("No debug information was found for {}. Compile with -g, and do not strip, to see files and lines.",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -19,13 +20,18 @@ class Notes {
 
  private:
   void add_sites(const Process& process);
+  void add_omissions(const trace::Omissions& omissions);
 
-  enum class Weight { missing_events, unseen, figure, names };
+  enum class Weight { missing_events, unseen, detail, figure, names };
+  using Weighed = std::set<std::pair<Weight, std::string>>;
+  [[nodiscard]] Weighed on_lost_detail() const;
 
-  std::set<std::pair<Weight, std::string>> notes_;
+  Weighed notes_;
   /// Processes that used a GPU in a run that has ended, and have no known end themselves.
   std::set<int> cut_off_, running_;
   std::set<std::string> modules_without_lines_;
+  /// By process id, of those that have lost any.
+  std::multimap<int, LostDetail> lost_details_;
 };
 
 }  // namespace tallymem::report

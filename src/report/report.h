@@ -111,6 +111,15 @@ struct Fault {
   bool is_in_gpu_memory = false;
 };
 
+/// What the trace's limit has cost one process. Times are in seconds since the start of its run.
+struct LostDetail {
+  /// Earlier events have been folded.
+  std::optional<double> folded_until;
+  std::uint64_t summed_holdings = 0;
+  /// When events first and last found no room.
+  std::optional<std::pair<double, double>> lost;
+};
+
 struct Process {
   std::size_t run = 0;
   trace::Image image;
@@ -132,6 +141,7 @@ struct Process {
   std::vector<Fault> faults;
   /// Empty unless it was asked for.
   History history;
+  LostDetail lost_detail;
 };
 
 struct Run {
@@ -139,6 +149,7 @@ struct Run {
   trace::RunInfo info;
   /// Its paths are not this machine's.
   bool is_shared = false;
+  trace::Omissions omissions;
 };
 
 /// Pairs of a name and a version. Hosts may differ, so a name can have several.

@@ -125,14 +125,17 @@ std::string to_text(const Who& who) {
       text += fmt::format("  Before those, {} had it.\n", findings::counted(all - holdings_in_text, "other"));
   }
   if (!strangers.empty()) {
-    text += paragraph(
-        fmt::format("In {}, the GPU's driver never gave out {:#x}. It may be host memory, or another process's.",
-                    names_of(strangers), who.address),
-        2);
+    const bool may_have = std::ranges::any_of(strangers, &Who::Process::is_folded);
+    text +=
+        paragraph(fmt::format("In {}, the GPU's driver {} out {:#x}. It may be host memory, or another process's.",
+                              names_of(strangers), may_have ? "is not known to have given" : "never gave", who.address),
+                  2);
   }
   if (text.empty()) return "No process in this trace used a GPU.\n";
   if (!std::ranges::all_of(who.processes, &Who::Process::complete))
     text += "The trace lacks events, so some may be missing.\n";
+  if (std::ranges::any_of(who.processes, &Who::Process::is_folded))
+    text += "Older events were folded, so some that had it earlier may be missing.\n";
   const std::string comparison = compare_processes(who);
   return comparison.empty() ? text : text + "\n" + paragraph(comparison, 0);
 }

@@ -29,6 +29,8 @@ struct Who {
     /// The one that had it last comes first, and then the others from the latest.
     std::vector<Holding> holdings;
     std::uint64_t earlier = 0;
+    /// Of its older events, only the last holding of some addresses is known.
+    bool is_folded = false;
   };
 
   std::uint64_t address = 0;

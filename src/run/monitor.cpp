@@ -24,20 +24,6 @@ bool is_descendant(std::uint64_t pid) {
   return pid == static_cast<std::uint64_t>(getpid());
 }
 
-/// Samples are extra to the recorder's own readings, so a failure to write one loses little.
-template <class Sample>
-void append(const std::filesystem::path& path, std::vector<Sample> samples) {
-  if (samples.empty()) return;
-  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-  if (descriptor < 0) return;
-  for (Sample& sample : samples) trace::seal(sample);
-  // After a short write, the next one covers the part.
-  const off_t end = lseek(descriptor, 0, SEEK_END);
-  [[maybe_unused]] const ssize_t written = pwrite(descriptor, samples.data(), samples.size() * sizeof samples[0],
-                                                  end - end % static_cast<off_t>(sizeof samples[0]));
-  close(descriptor);
-}
-
 /// The process can then tell for itself, between polls, when its job comes to 90% of its limit.
 void set_alarm(const trace::Image& image, const trace::Measure& job, std::uint64_t resident) {
   const std::int64_t room = static_cast<std::int64_t>(job.subject / 10 * 9) - job.bytes;
@@ -51,7 +37,8 @@ void set_alarm(const trace::Image& image, const trace::Measure& job, std::uint64
 
 }  // namespace
 
-Monitor::Monitor(std::filesystem::path run, symbols::Resolver& resolver) : run_(std::move(run)), resolver_(resolver) {}
+Monitor::Monitor(std::filesystem::path run, symbols::Resolver& resolver, trace::Allowance& allowance)
+    : run_(std::move(run)), resolver_(resolver), allowance_(allowance) {}
 
 bool Monitor::Series::is_due(const trace::Measure& sample) {
   // Twice after a change, because the ledger drops a sample that overlaps a call.
@@ -69,21 +56,27 @@ const nvml::Library* Monitor::library() {
 }
 
 void Monitor::find_images() {
-  for (const std::filesystem::path& folder : trace::list_folder(run_)) {
-    if (known_.contains(folder)) continue;
-    std::optional<trace::Image> image = trace::read_image(folder);
+  // Those that are apart are not counted.
+  const std::uint64_t images = trace::Allowance::read(allowance_.images);
+  if (std::exchange(images_seen_, images) == images && now() - last_listing_ < heartbeat) return;
+  last_listing_ = now();
+  std::unordered_set<std::string> earlier_names = std::exchange(known_, {});
+  for (const std::string& name : trace::list_names(run_)) {
+    if (known_.insert(earlier_names.extract(name)).inserted || name == trace::unfinished_entry) continue;
+    std::optional<trace::Image> image = trace::read_image(run_ / name);
     if (!image) continue;
-    known_.insert(folder);
+    known_.insert(name);
+    Watched found{*image, {image->folder, allowance_}};
     const auto earlier = watched_.find(image->header.pid);
     if (earlier != watched_.end() && earlier->second.image.header.start_ticks == image->header.start_ticks) {
       // After an exec, the later image has the process.
       Watched& watched = earlier->second;
-      if (image->header.started > watched.image.header.started) watched = {std::move(*image)};
+      if (image->header.started > watched.image.header.started) watched = std::move(found);
     } else if (trace::stat_of(image->header).threads != 0) {
-      if (earlier != watched_.end()) note_end(earlier->second.image);  // its id has been given out again
-      watched_[image->header.pid] = {*image};
+      if (earlier != watched_.end()) note_end(earlier->second);  // its id has been given out again
+      watched_.insert_or_assign(image->header.pid, std::move(found));
     } else if (image->header.chunks != 0) {
-      note_end(*image);
+      note_end(found);
     }
   }
 }
@@ -124,27 +117,26 @@ bool Monitor::sample(Watched& watched) {
 
   const trace::ProcessStat stat = trace::stat_of(image.header);
   if (stat.is_unharmed()) {
-    const std::filesystem::path file = image.folder / trace::samples_file;
-    append(file, std::move(samples));
-    append(file, std::move(census));
+    watched.samples.append(std::move(samples));
+    watched.samples.append(std::move(census));
     const auto use = job_.see(image.header, status);
     if (use && watched.job_memory.is_due(*use)) {
-      append(file, std::vector{*use});
+      watched.samples.append(std::vector{*use});
       set_alarm(image, *use, trace::status_bytes(status, "VmRSS:"));
     }
   }
-  if (!stat.lives()) note_end(image);
+  if (!stat.lives()) note_end(watched);
   return stat.lives();
 }
 
-void Monitor::note_end(const trace::Image& image) {
-  append(image.folder / trace::samples_file, job_.end(trace::read_image(image.folder).value_or(image).header));
+void Monitor::note_end(Watched& watched) {
+  watched.samples.append(job_.end(trace::read_image(watched.image.folder).value_or(watched.image).header));
 }
 
 void Monitor::finish() {
   find_images();
-  for (const auto& [pid, watched] : watched_) {
-    if (!trace::stat_of(watched.image.header).lives()) note_end(watched.image);
+  for (auto& [pid, watched] : watched_) {
+    if (!trace::stat_of(watched.image.header).lives()) note_end(watched);
   }
 }
 

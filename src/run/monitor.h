@@ -5,11 +5,13 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "nvml/nvml.h"
 #include "run/census_taker.h"
 #include "run/job_watch.h"
+#include "run/sample_file.h"
 #include "symbols/resolver.h"
 #include "trace/dictionary.h"
 #include "trace/folder.h"
@@ -21,7 +23,7 @@ namespace tallymem::run {
 class Monitor {
  public:
   /// Make it before the program starts.
-  Monitor(std::filesystem::path run, symbols::Resolver& resolver);
+  Monitor(std::filesystem::path run, symbols::Resolver& resolver, trace::Allowance& allowance);
 
   void poll();
 
@@ -42,6 +44,7 @@ class Monitor {
 
   struct Watched {
     trace::Image image;
+    SampleFile samples;
     trace::Dictionary dictionary;
     std::map<trace::DeviceId, Series> figures;
     Series resident;
@@ -53,13 +56,16 @@ class Monitor {
   void find_images();
   /// False once the process has ended.
   bool sample(Watched& watched);
-  void note_end(const trace::Image& image);
+  void note_end(Watched& watched);
   void find_unseen_users();
   const nvml::Library* library();
 
   std::filesystem::path run_;
   symbols::Resolver& resolver_;
-  std::set<std::filesystem::path> known_;
+  trace::Allowance& allowance_;
+  std::unordered_set<std::string> known_;
+  std::uint64_t images_seen_ = 0;
+  trace::Nanoseconds last_listing_ = 0;
   std::map<int, Watched> watched_;  // by process id
   JobWatch job_;
   std::optional<int> nvml_status_;

@@ -58,14 +58,15 @@ fs::path make_run_folder(const fs::path& trace, std::time_t time) {
   return run;
 }
 
-int watch(Child& child, Monitor& monitor) {
+int watch(Child& child, Monitor& monitor, TraceLimit& limit) {
   for (trace::Nanoseconds due = now() + poll_interval / 4;;) {
+    const trace::Nanoseconds patience = limit.poll();
     const trace::Nanoseconds began = now();
     if (began >= due) {
       const trace::Nanoseconds used = processor_time();
       monitor.poll();
       due = now() + std::clamp((processor_time() - used) * idle_to_busy, poll_interval, 20 * poll_interval);
-    } else if (const auto status = child.wait_for(std::chrono::nanoseconds(due - began))) {
+    } else if (const auto status = child.wait_for(std::chrono::nanoseconds(std::min(due - began, patience)))) {
       return *status;
     }
   }
@@ -74,7 +75,7 @@ int watch(Child& child, Monitor& monitor) {
 }  // namespace
 
 Recording record(const std::vector<std::string>& command, fs::path trace, Streams streams, symbols::Resolver& resolver,
-                 const std::function<void(const std::string&)>& say, trace::HostMode host) {
+                 const std::function<void(const std::string&)>& say, trace::HostMode host, const Bound& bound) {
   const HeldSignals signals;
   const Program program = find_program(command, installation());
   const fs::path recorder = find_recorder();
@@ -89,12 +90,14 @@ Recording record(const std::vector<std::string>& command, fs::path trace, Stream
                       .started_at = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(time)),
                       .started = now(),
                       .notes = program.notes};
-  Monitor monitor(run, resolver);
+  std::optional<TraceLimit> limit;
+  std::optional<Monitor> monitor;
   std::optional<Child> child;
   try {
     std::vector<std::string> environment = own_environment();
     if (program.takes_recorder) add_recorder(environment, recorder, run, host);
     trace::write_run_info(run, info);
+    monitor.emplace(run, resolver, limit.emplace(run, bound).allowance());
     if (!is_named) say("recording into " + trace.string());
     for (const std::string& note : program.notes) say(note);
     child.emplace(program.path, command, std::move(environment), streams, signals);
@@ -111,11 +114,12 @@ Recording record(const std::vector<std::string>& command, fs::path trace, Stream
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is written again at the end, and a failure told then
   }
 
-  const int status = watch(*child, monitor);
+  const int status = watch(*child, *monitor, *limit);
   info.ended = now();
-  monitor.finish();
+  monitor->finish();
+  limit->finish();
   (WIFEXITED(status) ? info.exit_status : info.signal) = WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status);
-  for (std::string& note : monitor.notes()) info.notes.push_back(std::move(note));
+  for (std::string& note : monitor->notes()) info.notes.push_back(std::move(note));
   try {
     trace::write_run_info(run, info);
   } catch (const Error& error) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "run/child.h"
+#include "run/trace_limit.h"
 #include "symbols/resolver.h"
 
 namespace tallymem::run {
@@ -21,6 +22,6 @@ struct Recording {
 /// program has not started.
 Recording record(const std::vector<std::string>& command, std::filesystem::path trace, Streams streams,
                  symbols::Resolver& resolver, const std::function<void(const std::string&)>& say,
-                 trace::HostMode host = trace::HostMode::sampled);
+                 trace::HostMode host = trace::HostMode::sampled, const Bound& bound = {});
 
 }  // namespace tallymem::run

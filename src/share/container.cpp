@@ -49,6 +49,7 @@ void Totals::count(const PieceHead& piece) {
 }
 
 std::uint64_t limit_of(Part part) {
+  if (part == Part::checkpoint) return 1 << 30;
   return part == Part::dictionary ? std::uint64_t{4} << 30 : part == Part::symbols ? 512 << 20 : 16 << 20;
 }
 
@@ -158,7 +159,7 @@ std::optional<PieceHead> ContainerReader::next(std::string& bytes) {
     if (offset_ - input_.size() + taken_ != file_.size()) throw damaged("it goes on after its end");
     return std::nullopt;
   }
-  if (got != sizeof head || head.length > max_piece_bytes || head.part > Part::missing)
+  if (got != sizeof head || head.length > max_piece_bytes || head.part > Part::omissions)
     throw damaged("a piece is of no known form");
   seen_.count(head);
   if (exceeds(seen_, promised_)) throw damaged("it holds more than it says");

@@ -26,7 +26,19 @@ inline constexpr std::size_t max_piece_bytes = (64 << 10) - sizeof(trace::ChunkH
 /// Is told of each stretch of the input that has been read.
 using Advance = std::function<void(std::uint64_t bytes)>;
 
-enum class Part : std::uint32_t { id, run, events, damage, dictionary, image, symbols, info, missing };
+enum class Part : std::uint32_t {
+  id,
+  run,
+  events,
+  damage,
+  dictionary,
+  image,
+  symbols,
+  info,
+  missing,
+  checkpoint,
+  omissions
+};
 
 struct PieceHead {
   Part part;

@@ -3,6 +3,8 @@
 #include <random>
 #include <utility>
 
+#include "ledger/checkpoint.h"
+#include "share/folded_names.h"
 #include "trace/event_reader.h"
 
 namespace tallymem::share {
@@ -27,6 +29,13 @@ class EventPacker {
     while (pieces_ < std::clamp<std::uint64_t>(chunks, 1, 2)) flush(lane_);
     if (is_damaged) output_.add(Part::damage, "", image_, lane_);
     return std::min(chunks, pieces_);
+  }
+
+  /// Call after `finish`. Its lanes become those of the pieces, from their beginning.
+  void add(ledger::Checkpoint start) {
+    for_each_name(start.state, [this](trace::NameId name, Role role) { use(name, role); });
+    for (std::uint64_t number = 0; trace::LanePosition& lane : start.position.lanes) lane = {number++};
+    output_.add(Part::checkpoint, ledger::file_bytes(start), image_);
   }
 
   [[nodiscard]] Roles roles() const {
@@ -131,11 +140,13 @@ std::string image_bytes(const trace::Image& image, std::uint64_t dictionary_byte
                                   .rank = from.rank,
                                   .command_length = static_cast<std::uint32_t>(words.size()),
                                   .host = {host.sample_bytes, host.large_bytes, host.mode, host.heap, host.is_forked},
-                                  .launches = from.launches};
-  // The header has padding on either side of its last field.
+                                  .launches = from.launches,
+                                  .first_lost = from.first_lost,
+                                  .last_lost = from.last_lost};
+  // The header has padding on either side of its last fields.
   std::string page(sizeof header, '\0');
   std::memcpy(page.data(), &header, offsetof(trace::ImageHeader, host) + sizeof header.host);
-  std::memcpy(&page[offsetof(trace::ImageHeader, launches)], &header.launches, sizeof header.launches);
+  std::memcpy(&page[offsetof(trace::ImageHeader, launches)], &header.launches, 3 * sizeof header.launches);
   const Fate fate{image.status.value_or(0), image.status.has_value(), static_cast<std::uint8_t>(image.ending),
                   image.replaced};
   return std::string(bytes_of(fate)) + page + words;
@@ -151,7 +162,8 @@ struct Packer {
   Roles add_events(trace::Image& image, std::uint32_t number) {
     constexpr std::uint64_t between_advances = 1 << 16;
     EventPacker packer(output, number);
-    trace::EventReader reader(image);
+    ledger::Checkpoint start = ledger::read_checkpoint(image);
+    trace::EventReader reader(image, trace::EventReader::Purpose::read, start.position);
     std::uint64_t told = 0;
     for (trace::Event event; reader.next(event);) {
       packer.add(event);
@@ -160,6 +172,9 @@ struct Packer {
     --events;  // the reader's own mark for the end
     advance(reader.bytes_read() - told);
     image.header.chunks = packer.finish(image.header.chunks, reader.damaged());
+    if (reader.damaged() && ledger::checkpoint_time(image.folder) > start.time() && !start.position.is_damaged)
+      throw Overtaken("events were folded while they were being packed.");
+    if (start.time() != 0) packer.add(std::move(start));
     // After the events, which may be newer than the header that was read while the program ran.
     image.header.dictionary_bytes = trace::read_image(image.folder).value_or(image).header.dictionary_bytes;
     return packer.roles();
@@ -182,6 +197,7 @@ struct Packer {
       output.add(Part::image, image_bytes(image, bytes.size(), disguise.command(image.command)), number);
     }
     output.add(Part::symbols, trace::file_text(disguise.symbols(symbols)));
+    if (run.omissions != trace::Omissions{}) output.add(Part::omissions, bytes_of(run.omissions));
     for (const std::string& damage : run.damage) output.add(Part::missing, disguise.damage(damage));
   }
 };

@@ -65,6 +65,15 @@ class Unpacker {
       expect(missing_bytes_ <= limit_of(Part::symbols), "a part is too large");
       return run.damage.push_back(bytes);
     }
+    if (piece.part == Part::omissions) {
+      run.omissions = trace::decode<trace::Omissions>(bytes);
+      return;
+    }
+    if (piece.part == Part::checkpoint) {
+      expect(std::size_t{piece.image} + 1 == run.images.size());
+      return expect(append(run.images.back().folder / trace::checkpoint_file, bytes) <= limit_of(piece.part),
+                    "a part is too large");
+    }
     const bool is_images = piece.part == Part::dictionary || piece.part == Part::image;
     expect(!is_images || (piece.image == whole_images_ && piece.image < run.images.size()));
     if (piece.part == Part::image) return end_image(run.images[whole_images_++], bytes);

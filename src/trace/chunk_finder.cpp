@@ -34,29 +34,30 @@ std::uint64_t end_of_records(const InputFile& file, std::uint64_t at, const Chun
 std::uint64_t end_of_samples(const InputFile& file) { return file.size() / sizeof(Measure) * sizeof(Measure); }
 
 std::uint64_t published_end(const InputFile& file, const Stretch& stretch) {
-  if (stretch.segment == Stretch::samples) return end_of_samples(file);
+  if (stretch.segment >= Stretch::samples) return end_of_samples(file);
   ChunkHeader chunk{};
   return read_header(file, stretch.chunk, chunk) && is_chunk(chunk) ? end_of_records(file, stretch.chunk, chunk) : 0;
 }
 
-void ChunkFinder::add_segments(ImageFiles& files) {
-  if (last_segment_) {
-    while (*last_segment_ + 1 < Stretch::samples && files.open(*last_segment_ + 1).error() == 0)
-      blanks_.push_back({++*last_segment_, 0, segment_bytes});
-    return;
+void ChunkFinder::add_segments(const ImageFiles& files) {
+  std::set<std::uint32_t> listed = list_segments(files.folder());
+  for (const std::uint32_t segment : listed) {
+    if (!segments_.contains(segment)) blanks_.push_back({segment, 0, segment_bytes});
   }
-  for (const auto& path : list_folder(files.folder())) {
-    const std::string name = path.filename();
-    if (!name.starts_with(segment_prefix)) continue;
-    const auto segment = static_cast<std::uint32_t>(leading_number(name.substr(std::strlen(segment_prefix))));
-    if (name != segment_prefix + std::to_string(segment) || segment == Stretch::samples) continue;
-    blanks_.push_back({segment, 0, segment_bytes});
-    last_segment_ = std::max(last_segment_.value_or(0), segment);
-  }
+  segments_ = std::move(listed);
+}
+
+std::set<std::uint32_t> ChunkFinder::segments(bool only_complete) const {
+  std::set<std::uint32_t> found = segments_;
+  for (const Blank& blank : only_complete ? std::span(blanks_) : std::span<const Blank>()) found.erase(blank.segment);
+  return found;
 }
 
 /// What stays blank is kept for the next search.
 void ChunkFinder::search(const InputFile& file, Blank blank, Lanes& lanes) {
+  if (blank.segment >= Stretch::samples) {
+    return lanes[samples_lane].push_back({blank.segment, blank.segment - Stretch::samples, 0, end_of_samples(file)});
+  }
   ChunkHeader chunk{};
   for (std::uint64_t at = blank.start; at < blank.end && read_header(file, at, chunk);) {
     if (!is_chunk(chunk)) {
@@ -68,7 +69,7 @@ void ChunkFinder::search(const InputFile& file, Blank blank, Lanes& lanes) {
     if (at != blank.start) blanks_.push_back({blank.segment, blank.start, at, blank.passed});
     furthest_ = std::max(furthest_, {blank.segment, at});
     blank.start = at += chunk.capacity;
-    ++count_;
+    if (chunk.ends_segment != 0) return;
   }
   if (blank.start < blank.end) blanks_.push_back(blank);
 }
@@ -81,6 +82,7 @@ ChunkFinder::Lanes ChunkFinder::find_more(ImageFiles& files, std::optional<Nanos
 
   // A thread may have made a chunk behind the search, and then its next one ahead of it. Places are handed out in
   // order, so all that come before a chunk in its lane were whole by the time that the furthest was seen.
+  add_segments(files);
   for (Blank& blank : std::exchange(blanks_, {})) {
     if (!is_passed(blank)) {
       blanks_.push_back(blank);

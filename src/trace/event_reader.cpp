@@ -115,16 +115,39 @@ bool decode_event(Event& event, std::string_view bytes) {
 
 std::uint64_t recorded_bytes(const Image& image) {
   std::uint64_t bytes = 0;
-  for (const auto& path : list_folder(image.folder)) {
-    const std::string name = path.filename();
-    if (name.starts_with(segment_prefix) || name == samples_file) bytes += InputFile(path).size();
-  }
+  for (const std::uint32_t segment : list_segments(image.folder))
+    bytes += InputFile(image.folder / file_name(segment)).size();
   return bytes;
 }
 
-EventReader::EventReader(const Image& image, Purpose purpose)
-    : files_(image.folder), time_(image.header.started), is_following_(purpose == Purpose::follow) {
+EventReader::EventReader(const Image& image, Purpose purpose, const Position& start)
+    : files_(image.folder),
+      time_(std::max(image.header.started, start.time)),
+      purpose_(purpose),
+      has_gaps_(start.has_gaps),
+      damaged_(start.is_damaged) {
+  for (const LanePosition& lane : start.lanes) {
+    if (lane_of_.try_emplace(lane.lane, static_cast<std::uint32_t>(lanes_.size())).second) lanes_.emplace_back(lane);
+  }
   take_in(image);
+}
+
+Position EventReader::position() const {
+  Position position{.time = time_, .has_gaps = has_gaps_, .is_damaged = damaged_};
+  for (const LaneReader& lane : lanes_)
+    position.lanes.push_back(lane.position(position.lanes.size() == current_ && !unread_));
+  return position;
+}
+
+std::vector<std::filesystem::path> EventReader::spent_files() const {
+  std::set<std::uint32_t> segments = chunks_.segments(horizon_ != no_horizon);
+  for (const LaneReader& lane : lanes_) {
+    for (const Stretch& stretch : lane.stretches_left()) segments.erase(stretch.segment);
+  }
+  std::vector<std::filesystem::path> files;
+  files.reserve(segments.size());
+  for (const std::uint32_t segment : segments) files.push_back(files_.folder() / file_name(segment));
+  return files;
 }
 
 void EventReader::take_in(const Image& image) {
@@ -132,21 +155,24 @@ void EventReader::take_in(const Image& image) {
   horizon_ = image.horizon.value_or(no_horizon);
   end_ = {{.time = image.header.exited}, Milestone::end, image.header.launches};
   ChunkFinder::Lanes found = chunks_.find_more(files_, image.horizon);
-  if (!lane_of_.contains(samples_lane))
-    found[samples_lane] = {{Stretch::samples, 0, 0, end_of_samples(files_.open(Stretch::samples))}};
   for (const auto& [number, index] : lane_of_) found.try_emplace(number);
 
-  bool lacks_chunks = chunks_.count() < image.header.chunks;
+  bool lacks_chunks = false;
+  std::uint64_t chunks = 0;
   for (auto& [number, stretches] : found) {
     const auto [entry, is_new] = lane_of_.try_emplace(number, static_cast<std::uint32_t>(lanes_.size()));
-    LaneReader& lane = is_new ? lanes_.emplace_back() : lanes_[entry->second];
+    LaneReader& lane = is_new ? lanes_.emplace_back(LanePosition{number}) : lanes_[entry->second];
     lane.extend(files_, std::move(stretches), may_grow);
-    if (lane.is_drained() && lane.advance(files_)) waiting_.push({lane.time(), entry->second});
+    if (lane.is_drained() && lane.resume(files_)) waiting_.push({lane.time(), entry->second});
     lacks_chunks |= lane.lacks_chunks();
+    if (number != ChunkFinder::samples_lane) chunks += lane.chunks();
     note_damage(lane);
   }
+  lacks_chunks |= chunks < image.header.chunks;
   damaged_ |= lacks_chunks;
-  if (lacks_chunks || image.header.gaps != 0 || image.header.stop_error != 0) gap_ |= !std::exchange(has_gaps_, true);
+  const ImageHeader& header = image.header;
+  if (lacks_chunks || header.gaps != 0 || header.stop_error != 0 || header.last_lost != 0)
+    gap_ |= !std::exchange(has_gaps_, true);
 }
 
 EventReader::Hindsight EventReader::go_on(const Image& image) {
@@ -204,17 +230,18 @@ bool EventReader::next(Event& event) {
       event = {0, Mark{{.time = time_}, Milestone::gap, 0}};
       return true;
     }
-    if (!std::exchange(unread_, false)) break;
+    if (!unread_ || files_.bytes_passed() >= stop_after_) break;
+    unread_ = false;
     time_ = lanes_[current_].time();
     event.lane = current_;
     if (!decode_event(event, lanes_[current_].record())) continue;
-    if (is_following_) [[unlikely]] {
+    if (purpose_ == Purpose::follow) [[unlikely]] {
       remember_release(event);
     }
     return true;
   }
   files_.close();
-  if (is_following_ && horizon_ != no_horizon) return false;
+  if (purpose_ == Purpose::fold || (purpose_ == Purpose::follow && horizon_ != no_horizon)) return false;
   end_.head.time = std::max(end_.head.time, time_);
   event = {0, end_};
   return !std::exchange(ended_, true);

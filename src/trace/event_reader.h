@@ -18,9 +18,17 @@ std::uint64_t recorded_bytes(const Image& image);
 /// on another thread than its neighbours in memory. Of a running process it gives those up to the image's horizon.
 class alignas(64) EventReader {
  public:
-  /// One that follows gives no mark for the end while the image has a horizon.
-  enum class Purpose { read, follow };
-  explicit EventReader(const Image& image, Purpose purpose = Purpose::read);
+  /// One that follows gives no mark for the end while the image has a horizon, and one that folds never does.
+  enum class Purpose { read, follow, fold };
+
+  explicit EventReader(const Image& image, Purpose purpose = Purpose::read, const Position& start = {});
+
+  /// It will end once it has left about so many bytes of chunks behind.
+  void stop_after(std::uint64_t bytes) { stop_after_ = bytes; }
+  /// After the events that it has given.
+  [[nodiscard]] Position position() const;
+  /// The files that a reader which starts from there has no use for, and that nothing more is written to.
+  [[nodiscard]] std::vector<std::filesystem::path> spent_files() const;
 
   /// False at the end.
   bool next(Event& event);
@@ -51,8 +59,6 @@ class alignas(64) EventReader {
     }
   };
   static constexpr std::uint32_t no_lane = ~0U;
-  /// After every number that a chunk can have.
-  static constexpr std::uint64_t samples_lane = std::uint64_t{1} << 32;
   static constexpr Nanoseconds no_horizon = ~Nanoseconds{0};
 
   struct GivenRelease {
@@ -77,7 +83,8 @@ class alignas(64) EventReader {
   std::uint32_t current_ = no_lane;
   Nanoseconds time_;
   Nanoseconds horizon_ = no_horizon;
-  bool is_following_;
+  std::uint64_t stop_after_ = ~std::uint64_t{0};
+  Purpose purpose_;
   bool has_gaps_ = false;
   bool unread_ = false;  // the current lane's record has yet to be given
   bool gap_ = false;

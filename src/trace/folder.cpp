@@ -2,14 +2,17 @@
 
 #include <sys/stat.h>
 
+#include <dirent.h>
 #include <algorithm>
 #include <map>
+#include <memory>
 #include <set>
 #include <sstream>
 #include <utility>
 
 #include "trace/error.h"
 #include "trace/file.h"
+#include "trace/lane_reader.h"
 #include "trace/records.h"
 #include "trace/symbol_table.h"
 
@@ -46,13 +49,16 @@ std::uint64_t own_pid_namespace() {
   return name_space.st_ino;
 }
 
-/// A process on another host, or in a container, is not in this /proc, and may have another clock.
-bool is_in_sight(const Run& run, const Image& image) {
-  return run.info.boot_id == this_boot_id() && image.header.pid_namespace == own_pid_namespace();
+fs::path last_samples_file(const Image& image) { return image.folder / file_name(last_samples(image.folder)); }
+
+Omissions read_omissions(const fs::path& run) {
+  char page[sizeof(Allowance)];
+  const auto allowance = decode<Allowance>({page, InputFile(run / allowance_file).read(0, page)});
+  return allowance.magic == allowance_magic ? allowance.omissions : Omissions{};
 }
 
 Nanoseconds last_sampled(const Image& image) {
-  const InputFile file(image.folder / samples_file);
+  const InputFile file(last_samples_file(image));
   const std::uint64_t count = file.size() / sizeof(Measure);
   char last[sizeof(Measure)];
   const std::string_view bytes(last, count == 0 ? 0 : file.read((count - 1) * sizeof last, last));
@@ -63,7 +69,7 @@ bool is_running(const Run& run, const Image& image) {
   if (is_in_sight(run, image)) return stat_of(image.header).lives();
   if (image.header.exited != 0) return false;
   std::error_code error;
-  const auto sampled = fs::last_write_time(image.folder / samples_file, error);
+  const auto sampled = fs::last_write_time(last_samples_file(image), error);
   return !run.info.ended && !error && fs::file_time_type::clock::now() - sampled < longest_silence;
 }
 
@@ -110,6 +116,7 @@ std::optional<Run> open_run(const fs::path& folder) {
   const std::optional<RunInfo> info = read_run_info(folder);
   if (!info) run.damage.push_back(fmt::format("{} is missing or damaged.", (folder / run_file).string()));
   for (const fs::path& entry : list_folder(folder)) {
+    if (entry.filename() == unfinished_entry) continue;
     std::optional<Image> image = read_image(entry);
     // A process killed as it started leaves at most a blank header. One that is starting may have got further by now.
     const bool has_more = (!image || image->header.version > format_version) && list_folder(entry).size() > 1;
@@ -127,6 +134,7 @@ std::optional<Run> open_run(const fs::path& folder) {
   std::ranges::stable_sort(run.images, {}, [](const Image& image) { return image.header.started; });
   run.info = info ? *info : RunInfo{.command = run.images[0].command, .started = run.images[0].header.started};
   decide_endings(run, opened.count());
+  run.omissions = read_omissions(folder);
   return run;
 }
 
@@ -173,9 +181,13 @@ bool is_part_of_run(const fs::path& file) {
   std::error_code absent;
   const fs::path real = fs::canonical(file, absent);
   if (absent) return false;
-  if (real.filename() == run_file || real.filename() == symbols_file)
+  if (real.filename() == run_file || real.filename() == symbols_file || real.filename() == allowance_file)
     return std::ranges::any_of(list_folder(real.parent_path()), is_image_folder);
   return !real.has_extension() && is_image_folder(real.parent_path());
+}
+
+bool is_in_sight(const Run& run, const Image& image) {
+  return run.info.boot_id == this_boot_id() && image.header.pid_namespace == own_pid_namespace();
 }
 
 bool program_lives(const Run& run) {
@@ -196,18 +208,31 @@ std::optional<Image> read_image(const fs::path& folder) {
   return image;
 }
 
-std::vector<fs::path> list_folder(const fs::path& folder) {
-  std::vector<fs::path> entries;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); entry != fs::directory_iterator(); entry.increment(error)) {
-    entries.push_back(entry->path());
+std::vector<std::string> list_names(const fs::path& folder) {
+  std::vector<std::string> names;
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
+  while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
+    if (const std::string_view name = entry->d_name; name != "." && name != "..") names.emplace_back(name);
   }
-  std::sort(entries.begin(), entries.end());
+  return names;
+}
+
+std::vector<fs::path> list_folder(const fs::path& folder) {
+  std::vector<std::string> names = list_names(folder);
+  std::ranges::sort(names);
+  std::vector<fs::path> entries;
+  entries.reserve(names.size());
+  for (const std::string& name : names) entries.push_back(folder / name);
   return entries;
 }
 
+std::uint32_t last_samples(const fs::path& image) {
+  const std::set<std::uint32_t> segments = list_segments(image);
+  return std::max(segments.empty() ? 0 : *segments.rbegin(), Stretch::samples);
+}
+
 std::string this_boot_id() {
-  static const std::string line = InputFile("/proc/sys/kernel/random/boot_id").text();
+  static const std::string line = InputFile(boot_id_path).text();
   return line.substr(0, line.find('\n'));
 }
 

@@ -7,11 +7,15 @@
 #include <string>
 #include <vector>
 
+#include "trace/allowance.h"
 #include "trace/format.h"
 #include "trace/proc_text.h"
 #include "trace/run_file.h"
 
 namespace tallymem::trace {
+
+/// In a run's folder: a checkpoint that is being written, or an image that is being removed.
+inline constexpr const char* unfinished_entry = "unfinished";
 
 enum class Ending { exit, signal, cut_off, running };
 
@@ -38,6 +42,10 @@ struct Run {
   /// then that file, and the run's own files are in `unpacked`, which no report may show.
   bool is_shared = false;
   std::filesystem::path unpacked;
+  Omissions omissions;
+
+  /// No process is missing that could have had a problem.
+  [[nodiscard]] bool is_whole() const { return damage.empty() && omissions.turned_away == 0; }
 };
 
 /// The runs in or under the folders, in the order in which they started. Throws `Error` for a folder that has none.
@@ -52,11 +60,20 @@ bool is_part_of_run(const std::filesystem::path& file);
 /// Whether the program that `run` started is still there, recorded or not. False if it is out of this /proc's sight.
 bool program_lives(const Run& run);
 
+/// A process on another host, or in a container, is not in this /proc, and may have another clock.
+bool is_in_sight(const Run& run, const Image& image);
+
 /// Gives nothing if the header is damaged, or not yet written.
 std::optional<Image> read_image(const std::filesystem::path& folder);
 
 /// Sorted, and empty if the folder cannot be read.
 std::vector<std::filesystem::path> list_folder(const std::filesystem::path& folder);
+
+/// The same, faster, as names in any order.
+std::vector<std::string> list_names(const std::filesystem::path& folder);
+
+/// The number of the file to which an image's samples were last added, as `file_name` takes it.
+std::uint32_t last_samples(const std::filesystem::path& image);
 
 std::string this_boot_id();
 

@@ -23,6 +23,7 @@ inline constexpr const char* header_file = "header";
 inline constexpr const char* dictionary_file = "dictionary";
 inline constexpr const char* samples_file = "samples";
 inline constexpr const char* segment_prefix = "events-";
+inline constexpr const char* checkpoint_file = "checkpoint";
 
 inline constexpr std::size_t page_bytes = 4096;
 inline constexpr std::size_t segment_bytes = 16 << 20;
@@ -245,7 +246,8 @@ struct Mark {
   static constexpr Type type = Type::mark;
   Head head;
   Milestone what;
-  std::uint64_t value;  // thread: its id. end and launches: the number of launches. waited: for how long
+  std::uint64_t value;  // thread: its id. end and launches: the number of launches. waited: for how long.
+                        // gap: 1 if it is this lane that lacks events
 };
 
 enum class Stage : std::uint8_t {
@@ -410,10 +412,11 @@ inline constexpr std::uint64_t header_magic = 0x454741'4d49'4d54;  // "TMIMAGE"
 struct ChunkHeader {
   std::uint64_t magic;
   std::uint32_t lane;
-  std::uint32_t sequence;  // within the lane
-  std::uint32_t capacity;  // this header included
-  std::uint32_t length;    // likewise; stored after the record that it covers
-  std::uint64_t unused;
+  std::uint32_t sequence;      // within the lane
+  std::uint32_t capacity;      // this header included
+  std::uint32_t length;        // likewise; stored after the record that it covers
+  std::uint32_t ends_segment;  // no chunk will ever follow it there
+  std::uint32_t unused;
 };
 
 enum class HostMode : std::uint8_t { off, sampled, exact };
@@ -455,6 +458,11 @@ struct ImageHeader {
   /// Set by `run`: the resident size at which the process would bring its job near its limit, or 0.
   std::uint64_t resident_alarm;
   alignas(64) std::uint64_t launches;
+  /// When events first and last found no room within the trace's limit, or 0.
+  Nanoseconds first_lost;
+  Nanoseconds last_lost;
+  /// It has no part in the run's allowance, as on another host.
+  std::uint64_t is_apart;
 };
 inline constexpr std::size_t max_command_bytes = page_bytes - sizeof(ImageHeader);
 

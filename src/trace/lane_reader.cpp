@@ -1,6 +1,7 @@
 #include "trace/lane_reader.h"
 
 #include "trace/chunk_finder.h"
+#include "trace/folder.h"
 #include "trace/records.h"
 
 namespace tallymem::trace {
@@ -12,11 +13,25 @@ constexpr int max_attempts = 4;
 
 }  // namespace
 
+std::string file_name(std::uint32_t segment) {
+  if (segment < Stretch::samples) return segment_prefix + std::to_string(segment);
+  return samples_file + (segment == Stretch::samples ? "" : "-" + std::to_string(segment - Stretch::samples));
+}
+
+std::set<std::uint32_t> list_segments(const std::filesystem::path& image) {
+  std::set<std::uint32_t> segments;
+  for (const std::string& name : list_names(image)) {
+    const auto segment = static_cast<std::uint32_t>(leading_number(std::string_view(name).substr(name.find('-') + 1)) +
+                                                    (name.starts_with(samples_file) ? Stretch::samples : 0));
+    if (name == file_name(segment)) segments.insert(segment);
+  }
+  return segments;
+}
+
 const InputFile& ImageFiles::open(std::uint32_t segment) {
   if (const auto found = open_.find(segment); found != open_.end()) return found->second;
   if (open_.size() == max_open_files) open_.erase(open_.begin());
-  const std::string name = segment == Stretch::samples ? samples_file : segment_prefix + std::to_string(segment);
-  return open_.emplace(segment, InputFile(folder_ / name)).first->second;
+  return open_.emplace(segment, InputFile(folder_ / file_name(segment))).first->second;
 }
 
 std::size_t ImageFiles::read(std::uint32_t segment, std::uint64_t offset, std::span<char> room) {
@@ -77,9 +92,10 @@ std::size_t LaneReader::read_again(ImageFiles& files) {
 void LaneReader::extend(ImageFiles& files, std::vector<Stretch> added, bool may_grow) {
   const std::size_t first_open = std::max<std::size_t>(stretches_.size(), 1) - 1;
   const bool has_grown = std::exchange(may_grow_, may_grow) || may_grow;
+  std::erase_if(added, [this](const Stretch& stretch) { return stretch.sequence < start_.sequence; });
   std::ranges::stable_sort(added, {}, &Stretch::sequence);
   stretches_.insert(stretches_.end(), added.begin(), added.end());
-  if (!has_grown) return;
+  if (!has_grown || stretches_.empty()) return;
   // Only now that its successor has been seen is a chunk's length sure to be its last.
   for (Stretch& stretch : std::span(stretches_).subspan(first_open))
     stretch.end = std::max(stretch.end, published_end(files.open(stretch.segment), stretch));
@@ -107,7 +123,8 @@ bool LaneReader::seek_record(ImageFiles& files) {
   if (rest < max_record_bytes && refill(files)) return true;
   if (rest == 0) {
     if (stretch_ + 1 == stretches_.size()) return false;
-    ++stretch_;
+    files.pass(stretches_[stretch_++]);
+    events_ = 0;
   } else if (!may_grow_ || read_again(files) == 0) {
     // Records start on multiples of 8, so the next whole one is found again.
     at_ += std::min<std::size_t>(8, rest);
@@ -116,7 +133,20 @@ bool LaneReader::seek_record(ImageFiles& files) {
   return true;
 }
 
-bool LaneReader::advance(ImageFiles& files) {
+bool LaneReader::resume(ImageFiles& files) {
+  while (!stretches_.empty() && advance(files)) {
+    if (stretches_[stretch_].sequence != start_.sequence || events_ > start_.events) return true;
+  }
+  return false;
+}
+
+LanePosition LaneReader::position(bool is_given) const {
+  if (stretches_.empty()) return start_;
+  if (is_finished()) return {start_.lane, stretches_.back().sequence + 1};
+  return {start_.lane, stretches_[stretch_].sequence, events_ - (is_given || is_drained_ ? 0 : 1)};
+}
+
+bool LaneReader::step(ImageFiles& files) {
   is_drained_ = false;
   for (;;) {
     if (batch_end_ != 0) {

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -10,12 +11,14 @@
 
 #include "trace/file.h"
 #include "trace/host_format.h"
+#include "trace/position.h"
 
 namespace tallymem::trace {
 
-/// A stretch of records: a chunk's contents, or the whole file of samples.
+/// A stretch of records: a chunk's contents, or a whole file of samples.
 struct Stretch {
-  static constexpr std::uint32_t samples = ~0U;
+  /// Files of samples are numbered from here, as if they were segments.
+  static constexpr std::uint32_t samples = 1U << 31;
   std::uint32_t segment;
   std::uint32_t sequence;
   std::uint64_t start;
@@ -23,6 +26,11 @@ struct Stretch {
   /// Where its chunk begins.
   std::uint64_t chunk = 0;
 };
+
+std::string file_name(std::uint32_t segment);
+
+/// The numbers of the segments and files of samples that an image has.
+std::set<std::uint32_t> list_segments(const std::filesystem::path& image);
 
 /// Where a record lies.
 struct RecordPlace {
@@ -42,9 +50,13 @@ class ImageFiles {
   /// Reads records, and counts their bytes.
   std::size_t read(std::uint32_t segment, std::uint64_t offset, std::span<char> room);
   [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
+  /// Counts a stretch that a lane has left behind.
+  void pass(const Stretch& stretch) { bytes_passed_ += stretch.end - stretch.chunk; }
+  [[nodiscard]] std::uint64_t bytes_passed() const { return bytes_passed_; }
 
  private:
   std::uint64_t bytes_read_ = 0;
+  std::uint64_t bytes_passed_ = 0;
   std::filesystem::path folder_;
   std::map<std::uint32_t, InputFile> open_;
 };
@@ -52,12 +64,25 @@ class ImageFiles {
 /// Reads one lane's records in order, through a buffer of fixed size.
 class LaneReader {
  public:
+  explicit LaneReader(const LanePosition& start) : start_(start) {}
+
   /// Takes in the lane's new stretches, and what has been added to its last one. While the lane `may_grow`, a batch at
   /// its end stays open. A record that is current stays so, with its flags read afresh.
   void extend(ImageFiles& files, std::vector<Stretch> added, bool may_grow);
 
   /// Moves to the next whole record, or to the next event of a batch as if that were one. False at the end.
-  bool advance(ImageFiles& files);
+  bool advance(ImageFiles& files) { return step(files) && ++events_ != 0; }
+  /// The same for one that is drained, which may have yet to come to its start.
+  bool resume(ImageFiles& files);
+
+  /// Before its current record, or after it if that `is_given`.
+  [[nodiscard]] LanePosition position(bool is_given) const;
+  /// Those from `position` on.
+  [[nodiscard]] std::span<const Stretch> stretches_left() const {
+    return std::span(stretches_).subspan(is_finished() ? stretches_.size() : stretch_);
+  }
+  /// With those before its start.
+  [[nodiscard]] std::uint64_t chunks() const { return start_.sequence + stretches_.size(); }
 
   [[nodiscard]] std::string_view record() const {
     return batch_end_ != 0 ? std::string_view(reinterpret_cast<const char*>(&unpacked_), sizeof unpacked_)
@@ -71,13 +96,18 @@ class LaneReader {
   [[nodiscard]] bool is_drained() const { return is_drained_; }
   /// Whether a chunk is missing among those that it has been given.
   [[nodiscard]] bool lacks_chunks() const {
-    return !stretches_.empty() && stretches_.back().sequence + 1 != stretches_.size();
+    return !stretches_.empty() && stretches_.back().sequence + std::uint64_t{1} != chunks();
   }
 
   /// Whether bytes were skipped since this was last asked.
   bool take_damage() { return std::exchange(skipped_, false); }
 
  private:
+  /// Samples may be added even after a process's end.
+  [[nodiscard]] bool is_finished() const {
+    return stretches_.empty() || (is_drained_ && !may_grow_ && stretches_.back().segment < Stretch::samples);
+  }
+  bool step(ImageFiles& files);
   bool refill(ImageFiles& files);
   bool unpack();
   bool keeps_batch_open();
@@ -85,6 +115,9 @@ class LaneReader {
   [[nodiscard]] std::uint64_t offset() const { return stretches_[stretch_].start - (buffer_.size() - at_); }
   std::size_t read_again(ImageFiles& files);
 
+  LanePosition start_;
+  /// How many the current stretch has given.
+  std::uint64_t events_ = 0;
   std::vector<Stretch> stretches_;
   std::size_t stretch_ = 0;
   std::string buffer_;

@@ -77,6 +77,7 @@ add_program(faults SOURCES faults.cpp FLAGS -O0)
 target_link_libraries(faults PRIVATE stand_in_mpi)
 add_program(symptoms SOURCES symptoms.cpp FLAGS -O0)
 add_program(peers SOURCES peers.cpp FLAGS -O0)
+add_program(long_runs SOURCES long_runs.cpp FLAGS -O1 -fno-builtin)
 
 # With -fno-builtin, the compiler leaves every call of the allocator in.
 add_program(on_host UNLINKED SOURCES on_host.cpp FLAGS -O0 -fno-builtin)

@@ -1,7 +1,7 @@
 #include <random>
 
 #include "diagnosed.h"
-#include "ledger/saved_form.h"
+#include "reloaded.h"
 
 namespace tallymem::test {
 namespace {
@@ -356,7 +356,7 @@ TEST_F(OnHost, PagesAreThoseOfASimpleModelAlsoAfterReloading) {
   }
   ledger::Ledger first;
   first.apply(std::span(events).first(events.size() / 2));
-  ledger::Ledger second(ledger::load(ledger::save(first.state())));
+  ledger::Ledger second(reloaded(first.state()));
   second.apply(std::span(events).subspan(events.size() / 2));
   EXPECT_EQ(second.state(), state());
 }

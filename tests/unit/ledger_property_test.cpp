@@ -4,8 +4,8 @@
 #include <random>
 
 #include "driver_model.h"
-#include "ledger/saved_form.h"
 #include "ledger/timeline.h"
+#include "reloaded.h"
 
 namespace tallymem::test {
 namespace {
@@ -59,7 +59,7 @@ void expect_same_after_reloading(const Story& story, std::size_t cut) {
   ledger::Ledger first;
   cut %= story.events.size() + 1;
   first.apply(std::span(story.events).first(cut));
-  ledger::Ledger second(ledger::load(ledger::save(first.state())));
+  ledger::Ledger second(reloaded(first.state()));
   second.apply(std::span(story.events).subspan(cut));
   RC_ASSERT(second.state() == story.state());
 }

@@ -204,16 +204,18 @@ TEST_F(Ledger, ItsSizeFollowsTheLiveHoldings) {
       acquire(key, 256);
       release(key);
     }
-    return ledger::save(state()).size();
+    return ledger::save({.state = state()}).size();
   };
   const std::size_t early = churn(16);
   EXPECT_LT(churn(100'000), early + 64);
 }
 
-TEST_F(Ledger, ADamagedSavedFormIsAnError) {
-  std::vector<std::uint8_t> saved = ledger::save(state());
-  saved.resize(saved.size() / 2);
-  EXPECT_THROW(ledger::load(saved), Error);
+TEST_F(Ledger, ASavedFormThatIsCutShortOrTooLargeIsRefused) {
+  acquire(16, 256);
+  const std::string saved = ledger::save({.state = state()});
+  EXPECT_TRUE(ledger::load(saved, 1 << 20));
+  EXPECT_FALSE(ledger::load(saved, 100));
+  for (std::size_t size = 0; size < saved.size(); ++size) EXPECT_FALSE(ledger::load(saved.substr(0, size), 1 << 20));
 }
 
 }  // namespace

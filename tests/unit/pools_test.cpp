@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "ledger/saved_form.h"
 #include "ledger/timeline.h"
+#include "reloaded.h"
 #include "story.h"
 
 namespace tallymem::test {
@@ -130,7 +130,7 @@ RC_GTEST_PROP(Pools, BlocksAcrossMappedPagesAgreeWithACountOfEachMebibyte, ()) {
   const std::span events(story.events);
   ledger::Ledger first;
   first.apply(events.first(events.size() / 2));
-  ledger::Ledger second(ledger::load(ledger::save(first.state())));
+  ledger::Ledger second(reloaded(first.state()));
   second.apply(events.subspan(events.size() / 2));
   RC_ASSERT(second.state() == story.state());
 }

@@ -1,6 +1,6 @@
 // Where a rule's healthy neighbour looks most like it.
 #include "diagnosed.h"
-#include "ledger/saved_form.h"
+#include "reloaded.h"
 
 namespace tallymem::test {
 namespace {
@@ -150,7 +150,7 @@ TEST_F(Rules, ALedgerThatIsSavedAtAnyEventGoesOnAlike) {
   for (std::size_t count = 0; count <= events.size(); ++count) {
     ledger::Ledger first;
     first.apply(std::span(events).first(count));
-    ledger::Ledger resumed(ledger::load(ledger::save(first.state())));
+    ledger::Ledger resumed(reloaded(first.state()));
     resumed.apply(std::span(events).subspan(count));
     EXPECT_TRUE(resumed.state() == state()) << count;
   }

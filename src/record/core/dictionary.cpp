@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "record/core/allowance.h"
 #include "record/core/image.h"
 #include "record/core/intern.h"
 
@@ -22,10 +23,23 @@ constinit InternTable<1 << 9> notes;
 
 }  // namespace
 
+bool Dictionary::make_room(std::uint64_t end, std::size_t size) {
+  const std::uint64_t needed = end < most_unmapped      ? trace::in_pages(end + size)
+                               : has_window(end + size) ? room_
+                                                        : end - end % trace::page_bytes + window_bytes;
+  if (!allowance().take(needed - room_, trace::Allowance::Use::names)) return false;
+  room_ = needed;
+  return true;
+}
+
+bool Dictionary::has_window(std::uint64_t end) const {
+  return window_ != nullptr && end <= window_start_ + window_bytes;
+}
+
 int Dictionary::write_at(std::uint64_t end, std::size_t size) {
   const auto open = [] { return File(image_path(trace::dictionary_file).c_str(), O_RDWR | O_CREAT); };
   if (end < most_unmapped) return open().write(buffer_, size, end);
-  if (window_ == nullptr || end + size > window_start_ + window_bytes) {
+  if (!has_window(end + size)) {
     if (window_ != nullptr) sys(SYS_munmap, std::exchange(window_, nullptr), window_bytes);
     window_start_ = end - end % trace::page_bytes;
     const long address = open().map_new(window_start_, window_bytes, end - window_start_);
@@ -39,6 +53,7 @@ int Dictionary::write_at(std::uint64_t end, std::size_t size) {
 void Dictionary::append(std::size_t size) {
   if (image.epoch == 0) return;
   const std::atomic_ref end(image.header->dictionary_bytes);
+  if (!make_room(end, size)) return record_loss(now());
   if (const int error = write_at(end, size)) return stop_recording(error);
   end.store(end + size, std::memory_order_release);
 }
@@ -62,6 +77,7 @@ void Dictionary::note(std::string_view sentence) {
 void Dictionary::forget_parent() {
   mutex_.reset();
   window_ = nullptr;
+  room_ = 0;
   names.clear();
   names_made = 0;
   notes.clear();

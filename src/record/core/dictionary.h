@@ -41,12 +41,16 @@ class Dictionary {
 
  private:
   void append(std::size_t size);
+  /// Takes from the allowance what the file will grow by.
+  bool make_room(std::uint64_t end, std::size_t size);
+  [[nodiscard]] bool has_window(std::uint64_t end) const;
   /// Returns 0 or an errno.
   int write_at(std::uint64_t end, std::size_t size);
 
   Mutex mutex_;
   char* window_ = nullptr;
   std::uint64_t window_start_ = 0;
+  std::uint64_t room_ = 0;
   alignas(8) char buffer_[trace::max_record_bytes] = {};  // here and not on the stack, which may be small
 };
 

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "record/core/allowance.h"
 #include "record/core/c_library.h"
 #include "record/core/sys.h"
 #include "trace/proc_text.h"
@@ -78,7 +79,7 @@ void describe_process(trace::ImageHeader& header) {
 
 /// Returns 0 or an errno. An exec keeps the process id, and ids are reused, so folders are numbered.
 int make_folder() {
-  for (std::uint64_t number = 0;; ++number) {
+  for (std::uint64_t number = trace::Allowance::read(allowance().first_number);; ++number) {
     folder.clear();
     folder << run_folder.view() << "/" << static_cast<std::uint64_t>(sys(SYS_getpid)) << "-" << number;
     const long result = sys(SYS_mkdir, folder.c_str(), 0700);
@@ -86,12 +87,14 @@ int make_folder() {
   }
 }
 
-int open_image() {
+int open_image(bool is_apart) {
   if (const int error = make_folder()) return error;
   const long header = File(image_path(trace::header_file).c_str(), O_RDWR | O_CREAT).map_new(0, trace::page_bytes);
   if (header < 0) return static_cast<int>(-header);
   image.header = reinterpret_cast<trace::ImageHeader*>(header);
+  image.header->is_apart = is_apart ? 1 : 0;
   describe_process(*image.header);
+  ++std::atomic_ref(allowance().images);
   return 0;
 }
 
@@ -126,7 +129,14 @@ void start() {
   }
   if (last_epoch != 0) forget_parent();
   sys(SYS_madvise, &image, sizeof image, MADV_WIPEONFORK);
-  if (const int error = open_image()) return stop_recording(error);
+  const bool is_apart = !join_allowance(run_folder.view());
+  // For its folder and its header.
+  if (!allowance().take(2 * trace::page_bytes, trace::Allowance::Use::names)) {
+    ++std::atomic_ref(allowance().omissions.turned_away);
+    image.phase = off;
+    return;
+  }
+  if (const int error = open_image(is_apart)) return stop_recording(error);
   image.epoch = ++last_epoch;
   image.phase = recording;
 }

@@ -1,5 +1,7 @@
 #include "record/core/writer.h"
 
+#include <utility>
+#include "record/core/allowance.h"
 #include "record/core/image.h"
 #include "record/core/sys.h"
 
@@ -14,45 +16,58 @@ constexpr int lanes_with_large_chunks = 8;
 std::atomic<std::uint64_t> reserved;
 std::atomic<int> large_lanes;
 
-/// No chunk crosses the end of a segment.
-std::uint64_t reserve(std::uint32_t size) {
-  std::uint64_t end = reserved.load(std::memory_order_relaxed);
-  std::uint64_t start = 0;
-  do {
-    const std::uint64_t left = trace::segment_bytes - end % trace::segment_bytes;
-    start = size <= left ? end : end + left;
-  } while (!reserved.compare_exchange_weak(end, start + size, std::memory_order_relaxed));
-  return start;
+struct Reservation {
+  std::uint64_t start;
+  std::uint32_t bytes;
+  bool ends_segment;
+};
+
+/// Segments are short, since one can be removed only as a whole. A chunk that does not fit gets what is left.
+Reservation reserve(std::uint32_t most) {
+  const std::uint64_t full = allowance().shared_segment_bytes();
+  for (std::uint64_t start = reserved.load(std::memory_order_relaxed);;) {
+    const std::uint64_t offset = start % trace::segment_bytes;
+    const std::uint64_t bytes = offset == 0 || offset >= full ? most : std::min<std::uint64_t>(most, full - offset);
+    const bool ends_segment = offset + bytes >= full;
+    if (reserved.compare_exchange_weak(start, ends_segment ? start - offset + trace::segment_bytes : start + bytes))
+      return {start, static_cast<std::uint32_t>(bytes), ends_segment};
+  }
 }
 
-File open_segment(std::uint64_t offset) {
+File open_segment(std::uint64_t offset, int flags) {
   Path path = image_path(trace::segment_prefix);
   path << offset / trace::segment_bytes;
-  return {path.c_str(), O_RDWR | O_CREAT};
+  return {path.c_str(), flags};
 }
 
 }  // namespace
 
-std::uint32_t Writer::next_capacity() {
-  if (capacity_ == 0) return trace::page_bytes;
-  if (capacity_ == trace::max_chunk_bytes) return capacity_;
-  if (capacity_ == common_chunk_bytes &&
+void Writer::grow() {
+  if (wanted_ == trace::max_chunk_bytes) return;
+  if (wanted_ == common_chunk_bytes &&
       (large_lanes >= lanes_with_large_chunks || large_lanes.fetch_add(1) >= lanes_with_large_chunks)) {
-    return capacity_;
+    return;
   }
-  return 2 * capacity_;
+  wanted_ = std::max<std::uint32_t>(2 * wanted_, trace::page_bytes);
 }
 
-bool Writer::next_chunk() {
+bool Writer::next_chunk(trace::Nanoseconds time) {
   if (image.epoch == 0) return false;
-  const std::uint32_t capacity = next_capacity();
+  if (lost_at_ == 0) grow();
+  batch_.room = 0;
+  length_ = capacity_;
+  const auto most = static_cast<std::uint32_t>(std::clamp<std::uint64_t>(
+      trace::in_pages(trace::Allowance::read(allowance().largest_chunk)), trace::page_bytes, wanted_));
+  if (!allowance().take(most, trace::Allowance::Use::events)) {
+    record_loss(lost_at_ = time);
+    return false;
+  }
   if (chunk_ != nullptr) sys(SYS_munmap, chunk_, capacity_);
   chunk_ = nullptr;
-  batch_.room = 0;
   length_ = capacity_ = 0;
-
-  const std::uint64_t start = reserve(capacity);
-  const long address = open_segment(start).map_new(start % trace::segment_bytes, capacity);
+  const auto [start, capacity, ends_segment] = reserve(most);
+  allowance().give_back(most - capacity);
+  const long address = open_segment(start, O_RDWR | O_CREAT).map_new(start % trace::segment_bytes, capacity);
   if (address < 0) {
     stop_recording(static_cast<int>(-address));
     return false;
@@ -61,9 +76,11 @@ bool Writer::next_chunk() {
   chunk_start_ = start;
   capacity_ = capacity;
   length_ = sizeof *chunk_;
-  *chunk_ = {.lane = lane_, .sequence = sequence_++, .capacity = capacity_, .length = length_};
+  *chunk_ = {
+      .lane = lane_, .sequence = sequence_++, .capacity = capacity_, .length = length_, .ends_segment = ends_segment};
   std::atomic_ref(chunk_->magic).store(trace::chunk_magic, std::memory_order_release);
   ++std::atomic_ref(image.header->chunks);
+  if (lost_at_ != 0) append(trace::Mark{{.time = std::exchange(lost_at_, 0)}, trace::Milestone::gap, 1});
   return true;
 }
 
@@ -73,7 +90,7 @@ bool Writer::begin_batch(trace::Nanoseconds time) {
   const std::size_t bytes =
       std::clamp(was_filled ? 2 * batch_.bytes : 0, trace::batch::least_bytes, trace::batch::most_bytes);
   batch_.room = 0;
-  if (capacity_ - length_ < bytes && !next_chunk()) return false;
+  if (capacity_ - length_ < bytes && !next_chunk(time)) return false;
   batch_ = {.record = reinterpret_cast<std::uint64_t*>(reinterpret_cast<char*>(chunk_) + length_),
             .sum = trace::add_to_sum(trace::begin_sum(trace::Type::batch, bytes), time),
             .time = time,
@@ -91,8 +108,9 @@ void Writer::amend(Place place, std::uint8_t flags) {
   place += offsetof(trace::Head, flags);
   if (chunk_ != nullptr && place >= chunk_start_) {
     reinterpret_cast<std::uint8_t*>(chunk_)[place - chunk_start_] = flags;
-  } else if (const int error = open_segment(place).write(&flags, 1, place % trace::segment_bytes)) {
-    stop_recording(error);
+  } else if (const int error = open_segment(place, O_RDWR).write(&flags, 1, place % trace::segment_bytes)) {
+    // The call has lasted so long that its segment has been folded.
+    error == ENOENT ? record_loss(now()) : stop_recording(error);
   }
 }
 

@@ -18,18 +18,10 @@ class Writer {
   template <class Record>
   Place write(Record record) {
     set_writing(true);
-    if (capacity_ - length_ < sizeof record && !next_chunk()) [[unlikely]] {
-      set_writing(false);
-      return 0;
-    }
-    trace::seal(record);
-    batch_.room = 0;
-    const std::uint32_t at = length_;
-    std::memcpy(reinterpret_cast<char*>(chunk_) + at, &record, sizeof record);
-    length_ = at + sizeof record;
-    std::atomic_ref(chunk_->length).store(length_, std::memory_order_release);
+    const bool has_room = capacity_ - length_ >= sizeof record || next_chunk(record.head.time);
+    const Place place = __builtin_expect(has_room, 1) != 0 ? append(record) : 0;
     set_writing(false);
-    return chunk_start_ + at;
+    return place;
   }
 
   /// Adds a free, or with its details a block, to the batch that was written last, or to a new one.
@@ -75,6 +67,17 @@ class Writer {
     std::uint64_t used;
   };
 
+  template <class Record>
+  [[gnu::always_inline]] Place append(Record record) {
+    trace::seal(record);
+    batch_.room = 0;
+    const std::uint32_t at = length_;
+    std::memcpy(reinterpret_cast<char*>(chunk_) + at, &record, sizeof record);
+    length_ = at + sizeof record;
+    std::atomic_ref(chunk_->length).store(length_, std::memory_order_release);
+    return chunk_start_ + at;
+  }
+
   /// The count and the check change in one store, so the record is whole at every moment.
   void publish_batch() const {
     const std::uint64_t first =
@@ -88,13 +91,17 @@ class Writer {
     is_writing_ = is_writing;
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
-  bool next_chunk();
-  std::uint32_t next_capacity();
+  /// `time` is that of the record which needs it.
+  bool next_chunk(trace::Nanoseconds time);
+  void grow();
 
   trace::ChunkHeader* chunk_ = nullptr;
   Place chunk_start_ = 0;
   std::uint32_t length_ = 0;
   std::uint32_t capacity_ = 0;
+  std::uint32_t wanted_ = 0;
+  /// Of its last record, if that found no room.
+  trace::Nanoseconds lost_at_ = 0;
   std::uint32_t lane_ = 0;
   std::uint32_t sequence_ = 0;
   bool is_writing_ = false;

@@ -1,0 +1,154 @@
+// Programs that write many times a small limit on their trace. The patient ones wait for room, so that no test depends
+// on how fast `run` makes it.
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <deque>
+#include <semaphore>
+#include <thread>
+#include <vector>
+
+#include "../../src/trace/allowance.h"
+#include "control.h"
+#include "program.h"
+
+namespace {
+
+using tallymem::trace::Allowance;
+
+template <class T>
+T& mapped(const std::string& path) {
+  const int file = open(path.c_str(), O_RDWR);
+  void* page = mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  EXPECT(page != MAP_FAILED && close(file) == 0);
+  return *static_cast<T*>(page);
+}
+
+Allowance& allowance() {
+  static auto& page = mapped<Allowance>(std::string(std::getenv("TALLYMEM_RUN")) + "/allowance");
+  return page;
+}
+
+void wait_for_room() {
+  while (Allowance::read(allowance().used) > allowance().ceiling(Allowance::Use::events) / 4 * 3) usleep(500);
+}
+
+[[gnu::always_inline]] inline CUdeviceptr from_pool(std::size_t bytes) {
+  CUdeviceptr block = 0;
+  OK(cuMemAllocAsync(&block, bytes, nullptr));
+  return block;
+}
+
+[[gnu::noinline]] void churn(int pairs, bool is_patient = true) {
+  for (int pair = 0; pair < pairs; ++pair) {
+    if (is_patient && pair % 50 == 0) wait_for_room();
+    OK(cuMemFreeAsync(from_pool(512), nullptr));
+  }
+}
+
+/// All that it does early is folded by the end. One of its threads sleeps through that, in its first chunk.
+void eventful() {
+  CUcontext context = use_device();
+  std::binary_semaphore has_begun(0), may_end(0);
+  std::jthread sleeper([&] {
+    OK(cuCtxSetCurrent(context));
+    const CUdeviceptr block = allocate(8 * MiB);
+    has_begun.release();
+    may_end.acquire();
+    OK(cuMemFree_v2(block));
+  });
+  has_begun.acquire();
+  const CUdeviceptr freed_early = allocate(1000 * MiB);  // the peak
+  OK(cuMemFree_v2(freed_early));
+  std::puts("ready");
+  std::fflush(stdout);
+  for (int step = 0; step < 200; ++step) {
+    from_pool(MiB);  // leaks
+    OK(launch());
+    churn(400);
+  }
+  may_end.release();
+  sleeper.join();
+  EXPECT(cuMemFree_v2(freed_early + 256) != CUDA_SUCCESS);
+  std::printf("%#llx\n", freed_early);
+}
+
+/// Healthy, with more live blocks than a checkpoint keeps apart. It replaces them all several times.
+void large_cache() {
+  use_device();
+  std::deque<CUdeviceptr> cache;
+  for (std::size_t step = 0; step < 100'000; ++step) {
+    if (step % 50 == 0) wait_for_room(), OK(launch());
+    cache.push_back(from_pool(256 * (1 + step * 7919 % 16)));
+    if (cache.size() <= 20'000) continue;
+    OK(cuMemFreeAsync(cache.front(), nullptr));
+    cache.pop_front();
+  }
+  for (const CUdeviceptr block : cache) wait_for_room(), OK(cuMemFreeAsync(block, nullptr));
+}
+
+/// Fills the trace while `run` is stopped, goes on for a while without room, and then with it.
+void outruns_run() {
+  use_device();
+  std::puts("ready");
+  std::fflush(stdout);
+  std::getchar();
+  std::vector<CUdeviceptr> blocks;
+  for (int step = 0; step < 100; ++step) {
+    blocks.push_back(allocate(2 * MiB));
+    OK(launch());
+    churn(20, false);
+  }
+  churn(40'000, false);
+  for (const CUdeviceptr block : blocks) OK(cuMemFree_v2(block));
+  std::puts("full");
+  std::fflush(stdout);
+  if (std::getchar() != '\n') return;
+  wait_for_room();
+  allocate(333 * MiB);  // after the gap
+}
+
+/// Counts in the file `published` each block that it keeps, once the call has returned.
+void until_killed() {
+  CUcontext context = use_device();
+  auto& published = mapped<std::atomic<std::uint64_t>>("published");
+  const auto work = [&] {
+    OK(cuCtxSetCurrent(context));
+    for (;;) {
+      from_pool(256);  // kept
+      ++published;
+      churn(10);
+      std::free(std::malloc(100));
+    }
+  };
+  const std::jthread second(work), third(work);
+  work();
+}
+
+/// As a build does. One of them, which is no larger than the others, has a bad free.
+void many_processes() {
+  for (int child = 0; child < 400; ++child) {
+    wait_for_room();
+    if (fork() == 0) {
+      std::free(std::malloc(100));
+      if (child == 3) use_device(), EXPECT(cuMemFree_v2(allocate(256) + 8) != CUDA_SUCCESS);
+      _exit(0);
+    }
+    int status = -1;
+    EXPECT(wait(&status) > 0 && status == 0);
+  }
+}
+
+}  // namespace
+
+int main(int count, char** words) {
+  return run_named({{"eventful", eventful},
+                    {"large_cache", large_cache},
+                    {"outruns_run", outruns_run},
+                    {"until_killed", until_killed},
+                    {"many_processes", many_processes}},
+                   count, words);
+}
