@@ -16,6 +16,8 @@ int cublasDestroy_v2(CUdeviceptr* handle) {
   return 0;
 }
 
+int destroy_blas_unseen(CUdeviceptr* handle) { return cublasDestroy_v2(handle); }
+
 int cublasGetProperty(int part, int* value) {
   constexpr int version[] = {13, 2, 5};
   *value = version[part];

@@ -35,6 +35,8 @@ void nvshmemx_vendor_get_version_info(int* major, int* minor, int* patch);
 /// A handle takes 8 MiB.
 int cublasCreate_v2(CUdeviceptr** handle);
 int cublasDestroy_v2(CUdeviceptr* handle);
+/// Does the same under a name that has no row.
+int destroy_blas_unseen(CUdeviceptr* handle);
 int cublasGetProperty(int part, int* value);
 /// Prints its arguments, which fill both kinds of register and go on in the stack. Returns 0.
 int cublasManyArguments(CUdeviceptr* handle, long, long, long, long, long, long, long, long, long, long, double, double,

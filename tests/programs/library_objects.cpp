@@ -113,6 +113,15 @@ void many_arguments() {
   EXPECT(cublasDestroy_v2(handle) == 0);
 }
 
+void destroyed_unseen() {
+  for (int step = 0; step < steps; ++step) {
+    CUdeviceptr* handle = nullptr;
+    EXPECT(cublasCreate_v2(&handle) == 0);
+    OK(launch());
+    EXPECT(destroy_blas_unseen(handle) == 0);
+  }
+}
+
 }  // namespace
 
 int main(int count, char** words) {
@@ -125,6 +134,7 @@ int main(int count, char** words) {
                     {"cached_plan", cached_plan},
                     {"destroyed_twice", destroyed_twice},
                     {"handles", handles},
+                    {"destroyed_unseen", destroyed_unseen},
                     {"unlisted", unlisted},
                     {"many_arguments", many_arguments}},
                    count, words);

@@ -171,3 +171,8 @@ def test_a_hooked_function_gets_all_its_arguments(bench):
     assert list(map(float, received)) == 3 * [*range(1, 23), *(number + 0.5 for number in range(10))]
     objects = [site["object"] for balance in bench.process()["balances"] for site in balance["sites"]]
     assert [made["last_use"]["call"] for made in objects if made] == ["cublasManyArguments"]
+
+
+def test_an_object_whose_handle_is_given_out_again_has_gone(bench):
+    bench.run("library_objects", "destroyed_unseen")
+    assert not problems(bench.report())

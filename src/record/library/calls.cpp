@@ -227,6 +227,17 @@ class Visit {
           .reason = trace::Reason::exhausted});
   }
 
+  /// A handle is given out again only once its object has gone, so that went by a route that has no hook.
+  void end_former_owner(objects::Name name) {
+    const trace::ObjectKey own = passage_.object;
+    while (const objects::Entry* entry = objects::find(name)) {
+      passage_.object = objects::key_of(*entry);
+      objects::remove(lane_, name);
+      write(Stage::destroyed);
+    }
+    passage_.object = own;
+  }
+
   /// The handles that the call has stored.
   std::size_t add_handles() {
     if (kind_.handle == Handle::none) return objects::add(given(), passage_.object, true) ? 1 : 0;
@@ -237,7 +248,10 @@ class Visit {
     for (std::uint32_t index = 0; variable != 0 && index < std::min(count, max_handles_in_one_call); ++index) {
       const std::uint64_t handle = handle_at(variable + index * handle_bytes());
       if (handle == 0 && kind_.handle == Handle::pointer) continue;
-      if (library_.row->shares_handles && objects::find(name_of(handle)) != nullptr) continue;
+      if (objects::find(name_of(handle)) != nullptr) {
+        if (library_.row->shares_handles) continue;
+        end_former_owner(name_of(handle));
+      }
       if (objects::add(name_of(handle), passage_.object, false)) {
         if (is_throttled()) library_.throttle.add();
         ++added;
