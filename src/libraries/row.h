@@ -89,6 +89,8 @@ struct LibraryRow {
   bool is_service = false;
   /// One handle may be given out for many objects at once, as MPI does for requests that are already complete.
   bool shares_handles = false;
+  /// The name of a library whose first kind of object may stand in for this one's.
+  std::string_view accepts;
 };
 
 namespace rows {

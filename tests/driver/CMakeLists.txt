@@ -25,3 +25,6 @@ add_stand_in(working_test_driver cuda working_driver
   contexts.cpp working/device.cpp working/kernels.cpp working/memory.cpp working/streams.cpp)
 target_compile_options(working_test_driver PRIVATE -Wno-deprecated-declarations)
 target_link_options(working_test_driver PRIVATE -static-libstdc++ LINKER:-Bsymbolic,--exclude-libs,ALL)
+
+# Libraries that a test program opens by name.
+add_stand_in(opened_cublas_lt cublasLt programs ../libraries/cublas_lt.cpp)

@@ -1,4 +1,5 @@
 // Programs that make libraries' objects, and misuse them.
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include "../libraries/stand_ins.h"
@@ -7,6 +8,13 @@
 namespace {
 
 constexpr int steps = 40;
+
+template <class... Arguments>
+int call(const char* library, const char* function, Arguments... arguments) {
+  void* found = dlsym(dlopen(library, RTLD_NOW), function);
+  EXPECT(found != nullptr);
+  return reinterpret_cast<int (*)(Arguments...)>(found)(arguments...);
+}
 
 void transform(int plan) { EXPECT(cufftExecC2C(plan, nullptr, nullptr, 1) == 0); }
 
@@ -122,6 +130,13 @@ void destroyed_unseen() {
   }
 }
 
+void used_through_lt() {
+  CUdeviceptr* handle = nullptr;
+  EXPECT(cublasCreate_v2(&handle) == 0);
+  EXPECT(call("libcublasLt.so.1", "cublasLtMatmul", handle) == 0);
+  EXPECT(cublasDestroy_v2(handle) == 0);
+}
+
 }  // namespace
 
 int main(int count, char** words) {
@@ -135,6 +150,7 @@ int main(int count, char** words) {
                     {"destroyed_twice", destroyed_twice},
                     {"handles", handles},
                     {"destroyed_unseen", destroyed_unseen},
+                    {"used_through_lt", used_through_lt},
                     {"unlisted", unlisted},
                     {"many_arguments", many_arguments}},
                    count, words);

@@ -176,3 +176,9 @@ def test_a_hooked_function_gets_all_its_arguments(bench):
 def test_an_object_whose_handle_is_given_out_again_has_gone(bench):
     bench.run("library_objects", "destroyed_unseen")
     assert not problems(bench.report())
+
+
+def test_a_cublas_handle_is_in_use_when_cublaslt_is_given_it(bench):
+    bench.run("library_objects", "used_through_lt")
+    objects = [site["object"] for balance in bench.process()["balances"] for site in balance["sites"]]
+    assert [made["last_use"]["call"] for made in objects if made] == ["cublasLtMatmul"]

@@ -49,7 +49,10 @@ class Visit {
       return false;
     } else if (makes()) {
       if (is_nested || !begin_making(entry != nullptr)) return false;
-    } else if (entry == nullptr || !work_with(*entry) || is_nested) {
+    } else if (entry == nullptr) {
+      if (!is_nested && !library_.row->accepts.empty()) use_anothers();
+      return false;
+    } else if (!work_with(*entry) || is_nested) {
       return false;
     }
     if (!is_nested) enter();
@@ -137,6 +140,15 @@ class Visit {
       }
     }
     return row_.act != Act::lend;
+  }
+
+  void use_anothers() {
+    for (const Hooked& other : hooked) {
+      if (other.row == nullptr) return;
+      if (other.row->name != library_.row->accepts) continue;
+      if (objects::Entry* entry = objects::find(objects::name_of(other, 0, passage_.argument(row_.handle))))
+        return objects::use(lane_, *entry, call_name(), passage_.frame());
+    }
   }
 
   void enter() {
