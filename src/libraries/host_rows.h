@@ -15,7 +15,7 @@ inline constexpr CallRow nvrtc_calls[] = {
     {"nvrtcCompileProgram", use},
     {.name = "nvrtcDestroyProgram", .act = destroy, .count = 1}};
 inline constexpr Code nvrtc_codes[] = {
-    {1, "NVRTC_ERROR_OUT_OF_MEMORY", no_host_memory}, {4, "NVRTC_ERROR_INVALID_PROGRAM"}};
+    {1, "NVRTC_ERROR_OUT_OF_MEMORY", no_host_memory}, {4, "NVRTC_ERROR_INVALID_PROGRAM", no_such_handle}};
 
 // The header calls the functions that have its version in their names.
 inline constexpr ObjectRow jit_link_objects[] = {

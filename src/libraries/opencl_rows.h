@@ -47,9 +47,11 @@ inline constexpr CallRow opencl_calls[] = {
     {"clEnqueueMapImage", enqueue, "", 10, 4, 0, Gives::pointer}};
 inline constexpr Code opencl_codes[] = {
     {-4, "CL_MEM_OBJECT_ALLOCATION_FAILURE", no_memory}, {-5, "CL_OUT_OF_RESOURCES"},
-    {-6, "CL_OUT_OF_HOST_MEMORY", no_host_memory}, {-30, "CL_INVALID_VALUE"}, {-34, "CL_INVALID_CONTEXT"},
-    {-36, "CL_INVALID_COMMAND_QUEUE"}, {-38, "CL_INVALID_MEM_OBJECT"}, {-44, "CL_INVALID_PROGRAM"},
-    {-48, "CL_INVALID_KERNEL"}, {-58, "CL_INVALID_EVENT"}, {-61, "CL_INVALID_BUFFER_SIZE"}};
+    {-6, "CL_OUT_OF_HOST_MEMORY", no_host_memory}, {-30, "CL_INVALID_VALUE"},
+    {-34, "CL_INVALID_CONTEXT", no_such_handle}, {-36, "CL_INVALID_COMMAND_QUEUE", no_such_handle},
+    {-38, "CL_INVALID_MEM_OBJECT"}, {-44, "CL_INVALID_PROGRAM", no_such_handle},
+    {-48, "CL_INVALID_KERNEL", no_such_handle}, {-58, "CL_INVALID_EVENT", no_such_handle},
+    {-61, "CL_INVALID_BUFFER_SIZE"}};
 // clang-format on
 
 }  // namespace tallymem::libraries::rows

@@ -61,7 +61,8 @@ struct CallRow {
 struct Code {
   int value;
   std::string_view name;
-  enum class Means : std::uint8_t { error, no_memory, no_host_memory, pending } means = Means::error;
+  /// Only `no_such_handle` makes a failed destruction the caller's fault.
+  enum class Means : std::uint8_t { error, no_memory, no_host_memory, no_such_handle, pending } means = Means::error;
 };
 
 struct VersionRow {

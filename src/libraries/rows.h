@@ -55,9 +55,9 @@ inline constexpr CallRow fft_calls[] = {
     {"cufftMpExecReshapeAsync", use, "", 0, 2},
     {"cufftMpDestroyReshape", destroy, "", 0, 2}};
 inline constexpr Code fft_codes[] = {
-    {1, "CUFFT_INVALID_PLAN"}, {2, "CUFFT_ALLOC_FAILED", no_memory}, {4, "CUFFT_INVALID_VALUE"},
-    {5, "CUFFT_INTERNAL_ERROR"}, {6, "CUFFT_EXEC_FAILED"}, {7, "CUFFT_SETUP_FAILED"}, {8, "CUFFT_INVALID_SIZE"},
-    {13, "CUFFT_NO_WORKSPACE"}, {20, "CUFFT_NVSHMEM_FAILURE"}};
+    {1, "CUFFT_INVALID_PLAN", no_such_handle}, {2, "CUFFT_ALLOC_FAILED", no_memory},
+    {4, "CUFFT_INVALID_VALUE", no_such_handle}, {5, "CUFFT_INTERNAL_ERROR"}, {6, "CUFFT_EXEC_FAILED"},
+    {7, "CUFFT_SETUP_FAILED"}, {8, "CUFFT_INVALID_SIZE"}, {13, "CUFFT_NO_WORKSPACE"}, {20, "CUFFT_NVSHMEM_FAILURE"}};
 
 inline constexpr ObjectRow blas_objects[] = {
     {.noun = "cuBLAS handle", .destroy_call = "cublasDestroy",
@@ -81,9 +81,9 @@ inline constexpr CallRow blas_lt_calls[] = {
     {"cublasLtMatmul", use},
     {"cublasLtMatrixTransform", use}};
 inline constexpr Code blas_codes[] = {
-    {1, "CUBLAS_STATUS_NOT_INITIALIZED"}, {3, "CUBLAS_STATUS_ALLOC_FAILED", no_memory},
-    {7, "CUBLAS_STATUS_INVALID_VALUE"}, {11, "CUBLAS_STATUS_MAPPING_ERROR"}, {13, "CUBLAS_STATUS_EXECUTION_FAILED"},
-    {14, "CUBLAS_STATUS_INTERNAL_ERROR"}, {15, "CUBLAS_STATUS_NOT_SUPPORTED"}};
+    {1, "CUBLAS_STATUS_NOT_INITIALIZED", no_such_handle}, {3, "CUBLAS_STATUS_ALLOC_FAILED", no_memory},
+    {7, "CUBLAS_STATUS_INVALID_VALUE", no_such_handle}, {11, "CUBLAS_STATUS_MAPPING_ERROR"},
+    {13, "CUBLAS_STATUS_EXECUTION_FAILED"}, {14, "CUBLAS_STATUS_INTERNAL_ERROR"}, {15, "CUBLAS_STATUS_NOT_SUPPORTED"}};
 
 inline constexpr ObjectRow solver_objects[] = {
     {"cuSOLVER handle", "cusolverDnDestroy"},
@@ -102,8 +102,9 @@ inline constexpr CallRow solver_calls[] = {
     {"cusolverRfDestroy", destroy, "", 0, 2},
     {"cusolverRf*", use, "", 0, 2}};
 inline constexpr Code solver_codes[] = {
-    {1, "CUSOLVER_STATUS_NOT_INITIALIZED"}, {2, "CUSOLVER_STATUS_ALLOC_FAILED", no_memory},
-    {3, "CUSOLVER_STATUS_INVALID_VALUE"}, {6, "CUSOLVER_STATUS_EXECUTION_FAILED"}, {7, "CUSOLVER_STATUS_INTERNAL_ERROR"}};
+    {1, "CUSOLVER_STATUS_NOT_INITIALIZED", no_such_handle}, {2, "CUSOLVER_STATUS_ALLOC_FAILED", no_memory},
+    {3, "CUSOLVER_STATUS_INVALID_VALUE", no_such_handle}, {6, "CUSOLVER_STATUS_EXECUTION_FAILED"},
+    {7, "CUSOLVER_STATUS_INTERNAL_ERROR"}};
 
 inline constexpr ObjectRow sparse_objects[] = {{"cuSPARSE handle", "cusparseDestroy"}};
 inline constexpr CallRow sparse_calls[] = {
@@ -115,9 +116,9 @@ inline constexpr CallRow sparse_calls[] = {
     {"cusparseSet*", ignore},
     {"cusparse*", use}};
 inline constexpr Code sparse_codes[] = {
-    {1, "CUSPARSE_STATUS_NOT_INITIALIZED"}, {2, "CUSPARSE_STATUS_ALLOC_FAILED", no_memory},
-    {3, "CUSPARSE_STATUS_INVALID_VALUE"}, {6, "CUSPARSE_STATUS_EXECUTION_FAILED"}, {7, "CUSPARSE_STATUS_INTERNAL_ERROR"},
-    {11, "CUSPARSE_STATUS_INSUFFICIENT_RESOURCES"}};
+    {1, "CUSPARSE_STATUS_NOT_INITIALIZED", no_such_handle}, {2, "CUSPARSE_STATUS_ALLOC_FAILED", no_memory},
+    {3, "CUSPARSE_STATUS_INVALID_VALUE", no_such_handle}, {6, "CUSPARSE_STATUS_EXECUTION_FAILED"},
+    {7, "CUSPARSE_STATUS_INTERNAL_ERROR"}, {11, "CUSPARSE_STATUS_INSUFFICIENT_RESOURCES"}};
 
 inline constexpr ObjectRow rand_objects[] = {
     {"cuRAND generator", "curandDestroyGenerator"},
@@ -129,7 +130,7 @@ inline constexpr CallRow rand_calls[] = {
     {"curandCreatePoissonDistribution", make, "", 0, 1},  // its first argument is a double, which is not numbered
     {"curandDestroyDistribution", destroy, "", 0, 1}};
 inline constexpr Code rand_codes[] = {
-    {101, "CURAND_STATUS_NOT_INITIALIZED"}, {102, "CURAND_STATUS_ALLOCATION_FAILED", no_memory},
+    {101, "CURAND_STATUS_NOT_INITIALIZED", no_such_handle}, {102, "CURAND_STATUS_ALLOCATION_FAILED", no_memory},
     {201, "CURAND_STATUS_LAUNCH_FAILURE"}, {203, "CURAND_STATUS_INITIALIZATION_FAILED"},
     {999, "CURAND_STATUS_INTERNAL_ERROR"}};
 
@@ -146,10 +147,13 @@ inline constexpr CallRow dnn_calls[] = {
     {"cudnnSetTensor", use},
     {"cudnnSet*", ignore},
     {"cudnn*", use}};
+// Those below 1000 are from before version 9.
 inline constexpr Code dnn_codes[] = {
-    {1, "CUDNN_STATUS_NOT_INITIALIZED"}, {2, "CUDNN_STATUS_ALLOC_FAILED", no_memory},  // before version 9
-    {4, "CUDNN_STATUS_INTERNAL_ERROR"}, {8, "CUDNN_STATUS_EXECUTION_FAILED"},
-    {1001, "CUDNN_STATUS_NOT_INITIALIZED"}, {4000, "CUDNN_STATUS_INTERNAL_ERROR"},
+    {1, "CUDNN_STATUS_NOT_INITIALIZED", no_such_handle}, {2, "CUDNN_STATUS_ALLOC_FAILED", no_memory},
+    {3, "CUDNN_STATUS_BAD_PARAM", no_such_handle}, {4, "CUDNN_STATUS_INTERNAL_ERROR"},
+    {8, "CUDNN_STATUS_EXECUTION_FAILED"}, {1001, "CUDNN_STATUS_NOT_INITIALIZED", no_such_handle},
+    {2000, "CUDNN_STATUS_BAD_PARAM", no_such_handle}, {4000, "CUDNN_STATUS_INTERNAL_ERROR"},
+    {4003, "CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED", no_host_memory},
     {4004, "CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED", no_memory}, {5000, "CUDNN_STATUS_EXECUTION_FAILED"},
     {5001, "CUDNN_STATUS_EXECUTION_FAILED_CUDA_DRIVER"}, {5002, "CUDNN_STATUS_EXECUTION_FAILED_CUBLAS"},
     {5003, "CUDNN_STATUS_EXECUTION_FAILED_CUDART"}};
@@ -172,8 +176,9 @@ inline constexpr CallRow nccl_calls[] = {
     {"ncclMemAlloc", make, "", 0, 1},
     {"ncclMemFree", destroy, "", 0, 1}};
 inline constexpr Code nccl_codes[] = {
-    {1, "ncclUnhandledCudaError"}, {2, "ncclSystemError"}, {3, "ncclInternalError"}, {4, "ncclInvalidArgument"},
-    {5, "ncclInvalidUsage"}, {7, "ncclInProgress", pending}};
+    {1, "ncclUnhandledCudaError"}, {2, "ncclSystemError"}, {3, "ncclInternalError"},
+    {4, "ncclInvalidArgument", no_such_handle}, {5, "ncclInvalidUsage"}, {6, "ncclRemoteError"},
+    {7, "ncclInProgress", pending}};
 
 inline constexpr ObjectRow shmem_objects[] = {
     {"NVSHMEM heap", "nvshmem_finalize", "NVSHMEM_SYMMETRIC_SIZE and NVSHMEM_CUMEM_GRANULARITY set its size.", none,

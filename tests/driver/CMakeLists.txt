@@ -28,3 +28,4 @@ target_link_options(working_test_driver PRIVATE -static-libstdc++ LINKER:-Bsymbo
 
 # Libraries that a test program opens by name.
 add_stand_in(opened_cublas_lt cublasLt programs ../libraries/cublas_lt.cpp)
+add_stand_in(opened_nccl nccl programs ../libraries/nccl.cpp)

@@ -8,6 +8,7 @@
 namespace {
 
 constexpr int steps = 40;
+constexpr const char* nccl = "libnccl.so.1";
 
 template <class... Arguments>
 int call(const char* library, const char* function, Arguments... arguments) {
@@ -137,6 +138,11 @@ void used_through_lt() {
   EXPECT(cublasDestroy_v2(handle) == 0);
 }
 
+void peer_died() {
+  int stored_after_its_call = 0;
+  EXPECT(call(nccl, "ncclCommAbort", &stored_after_its_call) != 0);
+}
+
 }  // namespace
 
 int main(int count, char** words) {
@@ -151,6 +157,7 @@ int main(int count, char** words) {
                     {"handles", handles},
                     {"destroyed_unseen", destroyed_unseen},
                     {"used_through_lt", used_through_lt},
+                    {"peer_died", peer_died},
                     {"unlisted", unlisted},
                     {"many_arguments", many_arguments}},
                    count, words);

@@ -182,3 +182,8 @@ def test_a_cublas_handle_is_in_use_when_cublaslt_is_given_it(bench):
     bench.run("library_objects", "used_through_lt")
     objects = [site["object"] for balance in bench.process()["balances"] for site in balance["sites"]]
     assert [made["last_use"]["call"] for made in objects if made] == ["cublasLtMatmul"]
+
+
+def test_a_destruction_that_fails_for_another_reason_than_its_handle_is_no_bad_free(bench):
+    bench.run("library_objects", "peer_died")
+    assert not problems(bench.report())

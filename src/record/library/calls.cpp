@@ -90,10 +90,11 @@ class Visit {
                             : kind_.handle == Handle::integer ? static_cast<std::uint32_t>(handle)
                                                               : 0);
   }
-  [[nodiscard]] objects::Name given() const {
+  [[nodiscard]] std::uint64_t given_handle() const {
     const std::uint64_t argument = passage_.argument(row_.handle);
-    return name_of(row_.act == Act::destroy && row_.count != 0 ? handle_at(argument) : argument);
+    return row_.act == Act::destroy && row_.count != 0 ? handle_at(argument) : argument;
   }
+  [[nodiscard]] objects::Name given() const { return name_of(given_handle()); }
 
   /// Wrappers destroy handles that they never made, having set them to 0 or -1.
   [[nodiscard]] bool is_null_handle() const { return given() == name_of(0) || given() == name_of(~0UL); }
@@ -288,8 +289,9 @@ class Visit {
       write(Stage::destroyed);
       trace::ObjectKey own = passage_.object;
       threaded_library.object.compare_exchange_strong(own, trace::ObjectKey{});
-    } else if (has_failed()) {
-      const std::uint64_t handle = passage_.argument(row_.handle);
+    } else if (code().means == Code::Means::no_such_handle) {
+      // A live object may be unknown here, as is a communicator whose handle NCCL stores after its call has returned.
+      const std::uint64_t handle = given_handle();
       fail({.key = kind_.handle == Handle::integer ? static_cast<std::uint32_t>(handle) : handle,
             .device = trace::DeviceId::none,
             .reason = trace::Reason::rejected,
