@@ -43,6 +43,8 @@ inline constexpr CallRow opencl_calls[] = {
     {"clEnqueueSVMMemcpy", enqueue, "", 7, 4}, {"clEnqueueSVMMemFill", enqueue, "", 7, 4},
     {"clEnqueueSVMMap", enqueue, "", 7, 4}, {"clEnqueueSVMUnmap", enqueue, "", 4, 4},
     {"clEnqueueSVMMigrateMem", enqueue, "", 7, 4},
+    {"clEnqueueAcquireGLObjects", enqueue, "", 5, 4}, {"clEnqueueReleaseGLObjects", enqueue, "", 5, 4},
+    {"clEnqueueAcquireEGLObjectsKHR", enqueue, "", 5, 4}, {"clEnqueueReleaseEGLObjectsKHR", enqueue, "", 5, 4},
     {"clEnqueueMapBuffer", enqueue, "", 8, 4, 0, Gives::pointer},
     {"clEnqueueMapImage", enqueue, "", 10, 4, 0, Gives::pointer}};
 inline constexpr Code opencl_codes[] = {

@@ -69,7 +69,7 @@ struct VersionRow {
   std::string_view function;
   enum class Form : std::uint8_t {
     property,  // f(0, &major), f(1, &minor), f(2, &patch)
-    packed,    // f(&version), in which each part has two decimal digits
+    packed,    // f(&version), in which each part has two decimal digits; below 2.9, the minor has one
     parts,     // f(&major, &minor, &patch)
   } form = Form::property;
 };

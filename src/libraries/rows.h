@@ -100,6 +100,9 @@ inline constexpr CallRow solver_calls[] = {
     {"cusolverSp*", use, "", 0, 1},
     {"cusolverRfCreate", make, "", 0, 2},
     {"cusolverRfDestroy", destroy, "", 0, 2},
+    {"cusolverRfSetupHost", use, "", 15, 2}, {"cusolverRfSetupDevice", use, "", 15, 2},
+    {"cusolverRfResetValues", use, "", 7, 2},
+    {"cusolverRfBatchSetupHost", use, "", 16, 2}, {"cusolverRfBatchResetValues", use, "", 8, 2},
     {"cusolverRf*", use, "", 0, 2}};
 inline constexpr Code solver_codes[] = {
     {1, "CUSOLVER_STATUS_NOT_INITIALIZED", no_such_handle}, {2, "CUSOLVER_STATUS_ALLOC_FAILED", no_memory},
@@ -140,11 +143,15 @@ inline constexpr CallRow dnn_calls[] = {
     {"cudnnCreate", make},
     {"cudnnDestroy", destroy},
     {"cudnnBackendExecute", use},
+    {"cudnnBackendPopulateCudaGraph", use},
+    {"cudnnBackendUpdateCudaGraph", use},
     {"cudnnBackend*", ignore},
     {"cudnnCreate*", ignore},
     {"cudnnDestroy*", ignore},
     {"cudnnGet*", ignore},
     {"cudnnSetTensor", use},
+    {"cudnnSetDropoutDescriptor", use, "", 1},
+    {"cudnnRestoreDropoutDescriptor", use, "", 1},
     {"cudnnSet*", ignore},
     {"cudnn*", use}};
 // Those below 1000 are from before version 9.
@@ -161,20 +168,23 @@ inline constexpr Code dnn_codes[] = {
 inline constexpr ObjectRow nccl_objects[] = {
     {"NCCL communicator", "ncclCommDestroy", "NCCL_BUFFSIZE and NCCL_MAX_NCHANNELS set how much each takes."},
     {.noun = "NCCL buffer", .destroy_call = "ncclMemFree", .is_memory = true}};
+// A tool that wraps some of these calls on through their names with a p.
 inline constexpr CallRow nccl_calls[] = {
-    {"ncclCommInitAll", make, "", 0, 0, 1},
-    {"ncclCommInitRank*", make, "size %i1"},
-    {"ncclCommSplit", make, "", 3},
-    {"ncclCommShrink", make, "", 3},
-    {"ncclCommDestroy", destroy},
-    {"ncclCommAbort", destroy},
-    {"ncclAllGather", use, "", 4}, {"ncclAlltoAll", use, "", 4}, {"ncclBcast", use, "", 4},
-    {"ncclSend", use, "", 4}, {"ncclRecv", use, "", 4},
-    {"ncclAllReduce", use, "", 5}, {"ncclReduceScatter", use, "", 5}, {"ncclBroadcast", use, "", 5},
-    {"ncclGather", use, "", 5}, {"ncclScatter", use, "", 5},
-    {"ncclReduce", use, "", 6},
-    {"ncclMemAlloc", make, "", 0, 1},
-    {"ncclMemFree", destroy, "", 0, 1}};
+    {"[p]ncclCommInitAll", make, "", 0, 0, 1},
+    {"[p]ncclCommInitRank*", make, "size %i1"},
+    {"[p]ncclCommSplit", make, "", 3},
+    {"[p]ncclCommShrink", make, "", 3},
+    {"[p]ncclCommGrow", make, "size %i1", 4},
+    {"[p]ncclCommRegister", use}, {"[p]ncclCommWindowRegister", use},
+    {"[p]ncclCommDestroy", destroy},
+    {"[p]ncclCommAbort", destroy},
+    {"[p]ncclAllGather", use, "", 4}, {"[p]ncclAlltoAll", use, "", 4}, {"[p]ncclBcast", use, "", 4},
+    {"[p]ncclSend", use, "", 4}, {"[p]ncclRecv", use, "", 4},
+    {"[p]ncclAllReduce", use, "", 5}, {"[p]ncclReduceScatter", use, "", 5}, {"[p]ncclBroadcast", use, "", 5},
+    {"[p]ncclGather", use, "", 5}, {"[p]ncclScatter", use, "", 5},
+    {"[p]ncclReduce", use, "", 6},
+    {"[p]ncclMemAlloc", make, "", 0, 1},
+    {"[p]ncclMemFree", destroy, "", 0, 1}};
 inline constexpr Code nccl_codes[] = {
     {1, "ncclUnhandledCudaError"}, {2, "ncclSystemError"}, {3, "ncclInternalError"},
     {4, "ncclInvalidArgument", no_such_handle}, {5, "ncclInvalidUsage"}, {6, "ncclRemoteError"},

@@ -143,6 +143,15 @@ void peer_died() {
   EXPECT(call(nccl, "ncclCommAbort", &stored_after_its_call) != 0);
 }
 
+void wrapped_destruction() {
+  for (int step = 0; step < steps; ++step) {
+    void* communicator = nullptr;
+    EXPECT(call(nccl, "ncclCommInitRank", &communicator, 1) == 0);
+    OK(launch());
+    EXPECT(call(nccl, "pncclCommDestroy", communicator) == 0);
+  }
+}
+
 }  // namespace
 
 int main(int count, char** words) {
@@ -158,6 +167,7 @@ int main(int count, char** words) {
                     {"destroyed_unseen", destroyed_unseen},
                     {"used_through_lt", used_through_lt},
                     {"peer_died", peer_died},
+                    {"wrapped_destruction", wrapped_destruction},
                     {"unlisted", unlisted},
                     {"many_arguments", many_arguments}},
                    count, words);

@@ -154,6 +154,7 @@ def test_keeping_one_plan_alive_cures_the_heap_cycle(bench):
     ("command", "versions"),
     [
         (("library_objects", "handles"), {"cuBLAS": "13.2.5"}),
+        (("library_objects", "wrapped_destruction"), {"NCCL": "2.7.8"}),
         (("plan_loop_opened", "40", "leak"), {"cuFFT": "12.1.7"}),
         (("plan_loop_cufftMp", "5", "destroy"), {"cuFFTMp": "12.1.7", "NVSHMEM": "3.0.6"}),
     ],
@@ -186,4 +187,9 @@ def test_a_cublas_handle_is_in_use_when_cublaslt_is_given_it(bench):
 
 def test_a_destruction_that_fails_for_another_reason_than_its_handle_is_no_bad_free(bench):
     bench.run("library_objects", "peer_died")
+    assert not problems(bench.report())
+
+
+def test_a_communicator_that_goes_by_the_profiling_interface_is_no_leak(bench):
+    bench.run("library_objects", "wrapped_destruction")
     assert not problems(bench.report())

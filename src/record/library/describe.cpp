@@ -65,6 +65,7 @@ void write_version(Hooked& library) {
       break;
     case libraries::VersionRow::Form::packed:
       reinterpret_cast<int (*)(int*)>(library.version_function)(&parts[2]);
+      if (parts[2] < 10'000) parts[2] = parts[2] / 1000 * 10'000 + parts[2] % 1000;
       parts[0] = parts[2] / 10'000;
       parts[1] = parts[2] / 100 % 100;
       parts[2] %= 100;
