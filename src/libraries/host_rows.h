@@ -39,14 +39,16 @@ inline constexpr CallRow fftw_calls[] = {
     {"fftw[flq]_destroy_plan", destroy},
     {.name = "[dslq]fftw_destroy_plan_*", .act = destroy, .count = 1}};
 
-constexpr std::array<ObjectRow, 3> mpi_objects_with(ObjectRow::Handle handle) {
-  return {{{.noun = "MPI communicator", .destroy_call = "MPI_Comm_free", .handle = handle, .is_on_host = true},
+constexpr std::array<ObjectRow, 3> mpi_objects_with(ObjectRow::Handle handle, std::uint32_t no_communicator = 0) {
+  return {{{.noun = "MPI communicator", .destroy_call = "MPI_Comm_free", .handle = handle, .is_on_host = true,
+            .null = no_communicator},
            {.noun = "MPI datatype", .destroy_call = "MPI_Type_free", .handle = handle, .is_on_host = true},
            {.noun = "MPI request", .destroy_call = "MPI_Wait or MPI_Request_free", .handle = handle,
             .is_on_host = true, .is_frequent = true}}};
 }
 inline constexpr auto open_mpi_objects = mpi_objects_with(ObjectRow::Handle::pointer);
-inline constexpr auto mpich_objects = mpi_objects_with(ObjectRow::Handle::integer);
+inline constexpr auto mpich_objects = mpi_objects_with(ObjectRow::Handle::integer, 0x0400'0000);
+// From MPI 4 on, a call that takes counts has a twin for large ones, whose name ends in _c.
 inline constexpr CallRow mpi_calls[] = {
     {"[P]MPI_Comm_dup", make, "", 1}, {"[P]MPI_Comm_dup_with_info", make, "", 2},
     {"[P]MPI_Comm_idup", make, "", 1}, {"[P]MPI_Comm_split", make, "", 3},
@@ -55,26 +57,35 @@ inline constexpr CallRow mpi_calls[] = {
     {"[P]MPI_Cart_sub", make, "", 2}, {"[P]MPI_Graph_create", make, "", 5},
     {"[P]MPI_Dist_graph_create", make, "", 8}, {"[P]MPI_Dist_graph_create_adjacent", make, "", 9},
     {"[P]MPI_Intercomm_create", make, "", 5}, {"[P]MPI_Intercomm_merge", make, "", 2},
+    {"[P]MPI_Comm_idup_with_info", make, "", 2}, {"[P]MPI_Comm_create_from_group", make, "", 4},
+    {"[P]MPI_Intercomm_create_from_groups", make, "", 7},
     {"[P]MPI_Comm_free", destroy, "", 0, 0, 1}, {"[P]MPI_Comm_disconnect", destroy, "", 0, 0, 1},
 
-    {"[P]MPI_Type_contiguous", make, "", 2, 1}, {"[P]MPI_Type_vector", make, "", 4, 1},
-    {"[P]MPI_Type_create_hvector", make, "", 4, 1}, {"[P]MPI_Type_indexed", make, "", 4, 1},
-    {"[P]MPI_Type_create_hindexed", make, "", 4, 1}, {"[P]MPI_Type_create_indexed_block", make, "", 4, 1},
-    {"[P]MPI_Type_create_hindexed_block", make, "", 4, 1}, {"[P]MPI_Type_create_struct", make, "", 4, 1},
-    {"[P]MPI_Type_create_subarray", make, "", 6, 1}, {"[P]MPI_Type_create_darray", make, "", 9, 1},
-    {"[P]MPI_Type_create_resized", make, "", 3, 1}, {"[P]MPI_Type_dup", make, "", 1, 1},
+    {"[P]MPI_Type_contiguous[_][c]", make, "", 2, 1}, {"[P]MPI_Type_vector[_][c]", make, "", 4, 1},
+    {"[P]MPI_Type_create_hvector[_][c]", make, "", 4, 1}, {"[P]MPI_Type_indexed[_][c]", make, "", 4, 1},
+    {"[P]MPI_Type_create_hindexed[_][c]", make, "", 4, 1}, {"[P]MPI_Type_create_indexed_block[_][c]", make, "", 4, 1},
+    {"[P]MPI_Type_create_hindexed_block[_][c]", make, "", 4, 1}, {"[P]MPI_Type_create_struct[_][c]", make, "", 4, 1},
+    {"[P]MPI_Type_create_subarray[_][c]", make, "", 6, 1}, {"[P]MPI_Type_create_darray[_][c]", make, "", 9, 1},
+    {"[P]MPI_Type_create_resized[_][c]", make, "", 3, 1}, {"[P]MPI_Type_dup", make, "", 1, 1},
+    {"[P]MPI_Type_hvector", make, "", 4, 1}, {"[P]MPI_Type_hindexed", make, "", 4, 1},
+    {"[P]MPI_Type_struct", make, "", 4, 1},
     {"[P]MPI_Type_free", destroy, "", 0, 1, 1},
 
-    {"[P]MPI_I[bsr]send", make, "", 6, 2}, {"[P]MPI_Isend", make, "", 6, 2},
-    {"[P]MPI_Irecv", make, "", 6, 2}, {"[P]MPI_Imrecv", make, "", 4, 2},
-    {"[P]MPI_Send_init", make, "", 6, 2}, {"[P]MPI_Ssend_init", make, "", 6, 2},
-    {"[P]MPI_Recv_init", make, "", 6, 2}, {"[P]MPI_Ibarrier", make, "", 1, 2},
-    {"[P]MPI_Ibcast", make, "", 5, 2}, {"[P]MPI_Ireduce", make, "", 7, 2},
-    {"[P]MPI_Iallreduce", make, "", 6, 2}, {"[P]MPI_Igather", make, "", 8, 2},
-    {"[P]MPI_Igatherv", make, "", 9, 2}, {"[P]MPI_Iscatter", make, "", 8, 2},
-    {"[P]MPI_Iscatterv", make, "", 9, 2}, {"[P]MPI_Iallgather", make, "", 7, 2},
-    {"[P]MPI_Iallgatherv", make, "", 8, 2}, {"[P]MPI_Ialltoall", make, "", 7, 2},
-    {"[P]MPI_Ialltoallv", make, "", 9, 2},
+    {"[P]MPI_Isend[_][c]", make, "", 6, 2},  // the next row would take its s for the letter in brackets
+    {"[P]MPI_I[bsr]send[_][c]", make, "", 6, 2}, {"[P]MPI_Irecv[_][c]", make, "", 6, 2},
+    {"[P]MPI_Imrecv[_][c]", make, "", 4, 2}, {"[P]MPI_Isendrecv[_][c]", make, "", 11, 2},
+    {"[P]MPI_Isendrecv_replace[_][c]", make, "", 8, 2}, {"[P]MPI_Send_init[_][c]", make, "", 6, 2},
+    {"[P]MPI_[BSR]send_init[_][c]", make, "", 6, 2}, {"[P]MPI_Recv_init[_][c]", make, "", 6, 2},
+    {"[P]MPI_Ibarrier", make, "", 1, 2}, {"[P]MPI_Ibcast[_][c]", make, "", 5, 2},
+    {"[P]MPI_Ireduce[_][c]", make, "", 7, 2}, {"[P]MPI_Iallreduce[_][c]", make, "", 6, 2},
+    {"[P]MPI_Ireduce_scatter[_][c]", make, "", 6, 2}, {"[P]MPI_Ireduce_scatter_block[_][c]", make, "", 6, 2},
+    {"[P]MPI_Iscan[_][c]", make, "", 6, 2}, {"[P]MPI_Iexscan[_][c]", make, "", 6, 2},
+    {"[P]MPI_Igather[_][c]", make, "", 8, 2}, {"[P]MPI_Igatherv[_][c]", make, "", 9, 2},
+    {"[P]MPI_Iscatter[_][c]", make, "", 8, 2}, {"[P]MPI_Iscatterv[_][c]", make, "", 9, 2},
+    {"[P]MPI_Iallgather[_][c]", make, "", 7, 2}, {"[P]MPI_Iallgatherv[_][c]", make, "", 8, 2},
+    {"[P]MPI_Ialltoall[_][c]", make, "", 7, 2}, {"[P]MPI_Ialltoall[vw][_][c]", make, "", 9, 2},
+    {"[P]MPI_Ineighbor_allgather[_][c]", make, "", 7, 2}, {"[P]MPI_Ineighbor_allgatherv[_][c]", make, "", 8, 2},
+    {"[P]MPI_Ineighbor_alltoall[_][c]", make, "", 7, 2}, {"[P]MPI_Ineighbor_alltoall[vw][_][c]", make, "", 9, 2},
     {"[P]MPI_Wait", settle, "", 0, 2}, {"[P]MPI_Test", settle, "", 0, 2},
     {"[P]MPI_Request_free", settle, "", 0, 2},
     {"[P]MPI_Waitall", settle, "", 1, 2, 1}, {"[P]MPI_Waitany", settle, "", 1, 2, 1},

@@ -24,6 +24,8 @@ struct ObjectRow {
   bool is_frequent = false;
   /// What libtallymem has in its place, for compiled code and for Python, or empty.
   std::string_view cure, cure_in_python;
+  /// The integer handle that a call may give in place of an object, or 0 if it always gives one.
+  std::uint32_t null = 0;
 };
 
 enum class Act : std::uint8_t {

@@ -48,4 +48,6 @@ int acme_solve();
 
 /// Reads the buffer on the CPU, as an MPI does that is not aware of CUDA.
 int MPI_Send(const void* buffer);
+/// Leaves the caller out, in Open MPI's way.
+int MPI_Comm_split(void* whole, int colour, int key, void** part);
 }

@@ -152,6 +152,11 @@ void wrapped_destruction() {
   }
 }
 
+void left_out() {
+  void* part = nullptr;
+  EXPECT(call("libmpi.so.40", "MPI_Comm_split", nullptr, 0, 0, &part) == 0);
+}
+
 }  // namespace
 
 int main(int count, char** words) {
@@ -168,6 +173,7 @@ int main(int count, char** words) {
                     {"used_through_lt", used_through_lt},
                     {"peer_died", peer_died},
                     {"wrapped_destruction", wrapped_destruction},
+                    {"left_out", left_out},
                     {"unlisted", unlisted},
                     {"many_arguments", many_arguments}},
                    count, words);

@@ -8,6 +8,7 @@ from harness import MiB, line_of, only, problems
 GiB = 1 << 30
 TiB = 1 << 40
 STEPS = 40
+MADE, NOT_MADE = 0, 4  # of trace::Stage
 PLAN = line_of("tests/programs/plan_loop.cpp", "PLAN")
 line = partial(line_of, "tests/programs/library_objects.cpp")
 
@@ -193,3 +194,8 @@ def test_a_destruction_that_fails_for_another_reason_than_its_handle_is_no_bad_f
 def test_a_communicator_that_goes_by_the_profiling_interface_is_no_leak(bench):
     bench.run("library_objects", "wrapped_destruction")
     assert not problems(bench.report())
+
+
+def test_a_null_communicator_is_no_object(bench):
+    bench.run("library_objects", "left_out")
+    assert [event["stage"] for event in bench.events() if event["type"] == "object"] == [MADE, NOT_MADE]

@@ -8,6 +8,7 @@
 #include "record/library/objects.h"
 #include "record/nvtx/backend.h"
 #include "record/opencl/backend.h"
+#include "record/route/module_index.h"
 
 namespace tallymem::record::library {
 namespace {
@@ -240,6 +241,12 @@ class Visit {
           .reason = trace::Reason::exhausted});
   }
 
+  /// A rank that is left out of a new communicator gets a null handle, which in Open MPI points to static data.
+  [[nodiscard]] bool is_no_object(std::uint64_t handle) const {
+    if (kind_.handle == Handle::integer) return kind_.null != 0 && handle == kind_.null;
+    return handle == 0 || (library_.row->shares_handles && !kind_.is_frequent && find_module(handle));
+  }
+
   /// A handle is given out again only once its object has gone, so that went by a route that has no hook.
   void end_former_owner(objects::Name name) {
     const trace::ObjectKey own = passage_.object;
@@ -260,7 +267,7 @@ class Visit {
     std::size_t added = 0;
     for (std::uint32_t index = 0; variable != 0 && index < std::min(count, max_handles_in_one_call); ++index) {
       const std::uint64_t handle = handle_at(variable + index * handle_bytes());
-      if (handle == 0 && kind_.handle == Handle::pointer) continue;
+      if (is_no_object(handle)) continue;
       if (objects::find(name_of(handle)) != nullptr) {
         if (library_.row->shares_handles) continue;
         end_former_owner(name_of(handle));
