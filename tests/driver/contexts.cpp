@@ -11,7 +11,7 @@ namespace test_driver {
 
 std::recursive_mutex mutex;
 thread_local CUcontext current;
-bool is_poisoned;
+CUresult lasting_error;
 
 namespace {
 
@@ -80,7 +80,7 @@ CUdeviceptr new_address(std::size_t bytes) {
 }
 
 CUresult hidden_work() {
-  if (is_poisoned) return CUDA_ERROR_ILLEGAL_ADDRESS;
+  if (lasting_error != CUDA_SUCCESS) return lasting_error;
   if (next_bytes == 0) return CUDA_SUCCESS;
   if (!take(current, std::exchange(next_bytes, 0))) return CUDA_ERROR_OUT_OF_MEMORY;
   if (next_meanwhile != nullptr) next_meanwhile();
@@ -110,7 +110,8 @@ void test_driver_take_unseen(std::int64_t bytes) {
   current->bytes += bytes;
   usleep(20'000);
 }
-void test_driver_poison() { is_poisoned = true; }
+void test_driver_poison() { lasting_error = CUDA_ERROR_ILLEGAL_ADDRESS; }
+void test_driver_break() { lasting_error = CUDA_ERROR_UNKNOWN; }
 void test_driver_interrupt_next_query(void (*function)()) { next_interruption = function; }
 
 CUresult cuInit(unsigned) {

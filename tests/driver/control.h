@@ -31,6 +31,8 @@ void test_driver_take_privately(std::int64_t bytes);
 void test_driver_take_unseen(std::int64_t bytes);
 /// As after a kernel's illegal access: releases, launches and waits fail from now on.
 void test_driver_poison();
+/// The same calls fail with CUDA_ERROR_UNKNOWN.
+void test_driver_break();
 /// This much that was freed into the pool is behind queued work, and serves no request.
 void test_driver_set_waiting(struct CUmemPoolHandle_st* pool, std::int64_t bytes);
 /// Calls `function` within the next query for the current device, which the recorder makes while it is busy.

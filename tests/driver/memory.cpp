@@ -70,7 +70,7 @@ CUresult allocate(Pointer* pointer, std::size_t bytes, Where where) {
 template <class Pointer>
 CUresult release(Pointer pointer) {
   const Lock lock(mutex);
-  if (is_poisoned) return CUDA_ERROR_ILLEGAL_ADDRESS;
+  if (lasting_error != CUDA_SUCCESS) return lasting_error;
   const auto address = (CUdeviceptr)pointer;
   const auto found = allocations.find(address);
   if (found == allocations.end()) return address == 0 || free_block(address) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;

@@ -23,7 +23,7 @@ namespace test_driver {
 extern std::recursive_mutex mutex;
 using Lock = std::lock_guard<std::recursive_mutex>;
 extern thread_local CUcontext current;
-extern bool is_poisoned;
+extern CUresult lasting_error;
 
 constexpr std::int64_t round_up(std::int64_t bytes, std::int64_t unit) { return (bytes + unit - 1) / unit * unit; }
 

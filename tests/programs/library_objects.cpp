@@ -157,6 +157,14 @@ void left_out() {
   EXPECT(call("libmpi.so.40", "MPI_Comm_split", nullptr, 0, 0, &part) == 0);
 }
 
+void blameless_releases() {
+  EXPECT(cuMemPoolDestroy(nullptr) == CUDA_ERROR_INVALID_VALUE);
+  EXPECT(cuMemRelease(0) == CUDA_ERROR_INVALID_VALUE);
+  const CUdeviceptr live = allocate(MiB);
+  test_driver_break();
+  EXPECT(cuMemFree_v2(live) == CUDA_ERROR_UNKNOWN);
+}
+
 }  // namespace
 
 int main(int count, char** words) {
@@ -174,6 +182,7 @@ int main(int count, char** words) {
                     {"peer_died", peer_died},
                     {"wrapped_destruction", wrapped_destruction},
                     {"left_out", left_out},
+                    {"blameless_releases", blameless_releases},
                     {"unlisted", unlisted},
                     {"many_arguments", many_arguments}},
                    count, words);

@@ -3,7 +3,7 @@
 from collections import Counter
 
 import pytest
-from harness import CONTEXT, PROGRAMS, hooked_rows, rows
+from harness import CONTEXT, PROGRAMS, hooked_rows, problems, rows
 
 
 @pytest.mark.parametrize("symbol", [row.symbol for row in hooked_rows()])
@@ -25,3 +25,8 @@ def test_a_pool_is_recorded_where_it_is_made(bench, symbol):
 
 def test_every_program_has_its_row(bench):
     assert bench.call(PROGRAMS / "hooks").stdout.split() == sorted(row.symbol for row in hooked_rows())
+
+
+def test_releasing_null_or_through_a_broken_driver_is_no_bad_free(bench):
+    bench.run("library_objects", "blameless_releases")
+    assert not problems(bench.report())

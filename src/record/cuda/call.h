@@ -26,6 +26,13 @@ extern constinit thread_local Flight flight;
 /// Stands in for `ioctl` within the driver.
 int on_kernel_entry(int descriptor, unsigned long request, void* argument);
 
+/// Whether a release would have failed whatever it was given. Libraries release what they have left after the driver
+/// has shut down, and ignore the error.
+constexpr bool is_drivers_own_failure(CUresult result) {
+  return result == CUDA_ERROR_DEINITIALIZED || result == CUDA_ERROR_UNKNOWN || result == CUDA_ERROR_OPERATING_SYSTEM ||
+         result == CUDA_ERROR_MPS_RPC_FAILURE;
+}
+
 /// One hooked call, and the events that it writes.
 ///
 /// The driver cannot take or return device memory without entering the kernel, and most calls never do. So the
@@ -87,8 +94,7 @@ class Call {
     lane_.variables.released(key, lane_.writer, {.stack = stack(), .call = name(), .layer = layer}, frame_);
     if (run(cause, real) != CUDA_SUCCESS) {
       cancel_release();
-      // Libraries release what they have left after the driver has shut down, and ignore the error.
-      if (result_ != CUDA_ERROR_DEINITIALIZED) {
+      if (!is_drivers_own_failure(result_)) {
         fail({.key = key, .bytes = extent, .device = place().device, .layer = layer});
       }
     }

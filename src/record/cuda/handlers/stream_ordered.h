@@ -37,6 +37,7 @@ constexpr auto create_pool = [](Call& call, const auto& real, CUmemoryPool* pool
 };
 
 constexpr auto destroy_pool = [](Call& call, const auto& real, CUmemoryPool pool) {
+  if (pool == nullptr) return call.run_frequent(Kind::rounding, real);
   const bool known = pools::remove(pool);
   if (call.run_release(Kind::rounding, Layer::object, key_of(pool), real) != CUDA_SUCCESS && known)
     pools::restore(pool);

@@ -34,6 +34,7 @@ constexpr auto retain_physical = [](Call& call, const auto& real, CUmemGenericAl
 };
 
 constexpr auto release_physical = [](Call& call, const auto& real, CUmemGenericAllocationHandle handle) {
+  if (handle == 0) return call.run_frequent(Kind::rounding, real);
   exports::find_closed(call.lane());
   call.mark(trace::Milestone::launches, launches_so_far());
   handle_was_released = true;
@@ -54,6 +55,7 @@ constexpr auto map_physical = [](Call& call, const auto& real, CUdeviceptr start
 };
 
 constexpr auto unmap_physical = [](Call& call, const auto& real, CUdeviceptr start, std::size_t bytes) {
+  if (start == 0) return call.run_frequent(Kind::rounding, real);
   exports::find_closed(call.lane());
   return call.run_release(Kind::rounding, Layer::mapping, start, real, bytes);
 };
