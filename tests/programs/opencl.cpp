@@ -109,6 +109,13 @@ void too_large() {
   std::exit(1);
 }
 
+void free_is_refused() {
+  const Session session;
+  void* shared = clSVMAlloc(session.context, CL_MEM_READ_WRITE, 4 * MiB, 0);
+  EXPECT(clEnqueueSVMFree(session.queue, 1, &shared, nullptr, nullptr, 1, nullptr, nullptr) ==
+         CL_INVALID_EVENT_WAIT_LIST);
+}
+
 }  // namespace
 
 int main(int count, char** words) {
@@ -118,6 +125,7 @@ int main(int count, char** words) {
                     {"never_unmapped", never_unmapped},
                     {"releases_all", [] { keeps_the_last(true); }},
                     {"releases_the_last", [] { keeps_the_last(false); }},
+                    {"free_is_refused", free_is_refused},
                     {"too_large", too_large}},
                    count, words);
 }

@@ -70,3 +70,8 @@ def test_a_buffer_that_is_too_large_is_out_of_memory(plain):
 def test_buffers_are_seen_with_the_host_left_out(plain):
     plain.recording("off").run("opencl", "never_waits")
     assert only(plain.report(), "backlog")["count"] == 40
+
+
+def test_memory_stays_if_its_free_is_not_queued(plain):
+    plain.run("opencl", "free_is_refused")
+    assert rows(plain.process("end"))["svm"] == 4 * MiB

@@ -111,8 +111,8 @@ void Call::reference(cl_mem memory) {
       .head = {.time = now()}, .key = reinterpret_cast<std::uintptr_t>(memory), .layer = Layer::handle});
 }
 
-void Call::release(Layer layer, const void* key) {
-  if (key == nullptr) return;
+Writer::Place Call::release(Layer layer, const void* key) {
+  if (key == nullptr) return 0;
   const Busy busy(lane_);
   release_ = {.key = reinterpret_cast<std::uintptr_t>(key),
               .stack = lane_.stacks.read(frame_),
@@ -121,11 +121,12 @@ void Call::release(Layer layer, const void* key) {
   release_.head.time = now();
   place_ = lane_.writer.write(release_);
   has_released.store(true, std::memory_order_relaxed);
+  return place_;
 }
 
 void Call::settle(cl_int error) {
   if (error == CL_SUCCESS || place_ == 0) return;
-  lane_.writer.amend(place_, trace::flag::cancelled);
+  cancel(place_);
   if (error != CL_INVALID_MEM_OBJECT && error != CL_INVALID_VALUE) return;
   fail({.key = release_.key,
         .device = trace::DeviceId::none,

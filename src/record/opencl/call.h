@@ -30,7 +30,8 @@ class Call {
   void reference(cl_mem memory);
 
   /// Before the real call, after which another thread may be handed the same key.
-  void release(trace::Layer layer, const void* key);
+  Writer::Place release(trace::Layer layer, const void* key);
+  void cancel(Writer::Place release) { lane_.writer.amend(release, trace::flag::cancelled); }
 
   /// Takes the release back if that call failed.
   void settle(cl_int error);

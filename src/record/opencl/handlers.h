@@ -85,9 +85,14 @@ inline constexpr auto free_pointer = [](Call& call, auto real, cl_context contex
 /// With a function of the program's to do the freeing, that calls clSVMFree itself.
 inline constexpr auto free_in_queue = [](Call& call, auto real, cl_command_queue queue, cl_uint count, void** pointers,
                                          auto function, auto... rest) {
+  // Beyond these, a release stands even if the call fails, which can only hide a leak.
+  Writer::Place releases[32] = {};
   for (cl_uint index = 0; index < count && pointers != nullptr && function == nullptr; ++index)
-    call.release(trace::Layer::address, pointers[index]);
-  return real(queue, count, pointers, function, rest...);
+    releases[index % std::size(releases)] = call.release(trace::Layer::address, pointers[index]);
+  const cl_int error = real(queue, count, pointers, function, rest...);
+  if (error == CL_SUCCESS) return error;
+  for (const Writer::Place release : releases) call.cancel(release);
+  return error;
 };
 
 inline constexpr auto finish = [](Call& call, auto real, cl_command_queue queue) {
