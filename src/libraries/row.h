@@ -24,6 +24,8 @@ struct ObjectRow {
   bool is_frequent = false;
   /// What libtallymem has in its place, for compiled code and for Python, or empty.
   std::string_view cure, cure_in_python;
+  /// The integer handle that a call may give in place of an object, or 0 if it always gives one.
+  std::uint32_t null = 0;
 };
 
 enum class Act : std::uint8_t {
@@ -61,14 +63,15 @@ struct CallRow {
 struct Code {
   int value;
   std::string_view name;
-  enum class Means : std::uint8_t { error, no_memory, no_host_memory, pending } means = Means::error;
+  /// Only `no_such_handle` makes a failed destruction the caller's fault.
+  enum class Means : std::uint8_t { error, no_memory, no_host_memory, no_such_handle, pending } means = Means::error;
 };
 
 struct VersionRow {
   std::string_view function;
   enum class Form : std::uint8_t {
     property,  // f(0, &major), f(1, &minor), f(2, &patch)
-    packed,    // f(&version), in which each part has two decimal digits
+    packed,    // f(&version), in which each part has two decimal digits; below 2.9, the minor has one
     parts,     // f(&major, &minor, &patch)
   } form = Form::property;
 };
@@ -89,6 +92,8 @@ struct LibraryRow {
   bool is_service = false;
   /// One handle may be given out for many objects at once, as MPI does for requests that are already complete.
   bool shares_handles = false;
+  /// The name of a library whose first kind of object may stand in for this one's.
+  std::string_view accepts;
 };
 
 namespace rows {

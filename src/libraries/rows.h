@@ -55,9 +55,9 @@ inline constexpr CallRow fft_calls[] = {
     {"cufftMpExecReshapeAsync", use, "", 0, 2},
     {"cufftMpDestroyReshape", destroy, "", 0, 2}};
 inline constexpr Code fft_codes[] = {
-    {1, "CUFFT_INVALID_PLAN"}, {2, "CUFFT_ALLOC_FAILED", no_memory}, {4, "CUFFT_INVALID_VALUE"},
-    {5, "CUFFT_INTERNAL_ERROR"}, {6, "CUFFT_EXEC_FAILED"}, {7, "CUFFT_SETUP_FAILED"}, {8, "CUFFT_INVALID_SIZE"},
-    {13, "CUFFT_NO_WORKSPACE"}, {20, "CUFFT_NVSHMEM_FAILURE"}};
+    {1, "CUFFT_INVALID_PLAN", no_such_handle}, {2, "CUFFT_ALLOC_FAILED", no_memory},
+    {4, "CUFFT_INVALID_VALUE", no_such_handle}, {5, "CUFFT_INTERNAL_ERROR"}, {6, "CUFFT_EXEC_FAILED"},
+    {7, "CUFFT_SETUP_FAILED"}, {8, "CUFFT_INVALID_SIZE"}, {13, "CUFFT_NO_WORKSPACE"}, {20, "CUFFT_NVSHMEM_FAILURE"}};
 
 inline constexpr ObjectRow blas_objects[] = {
     {.noun = "cuBLAS handle", .destroy_call = "cublasDestroy",
@@ -81,9 +81,9 @@ inline constexpr CallRow blas_lt_calls[] = {
     {"cublasLtMatmul", use},
     {"cublasLtMatrixTransform", use}};
 inline constexpr Code blas_codes[] = {
-    {1, "CUBLAS_STATUS_NOT_INITIALIZED"}, {3, "CUBLAS_STATUS_ALLOC_FAILED", no_memory},
-    {7, "CUBLAS_STATUS_INVALID_VALUE"}, {11, "CUBLAS_STATUS_MAPPING_ERROR"}, {13, "CUBLAS_STATUS_EXECUTION_FAILED"},
-    {14, "CUBLAS_STATUS_INTERNAL_ERROR"}, {15, "CUBLAS_STATUS_NOT_SUPPORTED"}};
+    {1, "CUBLAS_STATUS_NOT_INITIALIZED", no_such_handle}, {3, "CUBLAS_STATUS_ALLOC_FAILED", no_memory},
+    {7, "CUBLAS_STATUS_INVALID_VALUE", no_such_handle}, {11, "CUBLAS_STATUS_MAPPING_ERROR"},
+    {13, "CUBLAS_STATUS_EXECUTION_FAILED"}, {14, "CUBLAS_STATUS_INTERNAL_ERROR"}, {15, "CUBLAS_STATUS_NOT_SUPPORTED"}};
 
 inline constexpr ObjectRow solver_objects[] = {
     {"cuSOLVER handle", "cusolverDnDestroy"},
@@ -100,10 +100,14 @@ inline constexpr CallRow solver_calls[] = {
     {"cusolverSp*", use, "", 0, 1},
     {"cusolverRfCreate", make, "", 0, 2},
     {"cusolverRfDestroy", destroy, "", 0, 2},
+    {"cusolverRfSetupHost", use, "", 15, 2}, {"cusolverRfSetupDevice", use, "", 15, 2},
+    {"cusolverRfResetValues", use, "", 7, 2},
+    {"cusolverRfBatchSetupHost", use, "", 16, 2}, {"cusolverRfBatchResetValues", use, "", 8, 2},
     {"cusolverRf*", use, "", 0, 2}};
 inline constexpr Code solver_codes[] = {
-    {1, "CUSOLVER_STATUS_NOT_INITIALIZED"}, {2, "CUSOLVER_STATUS_ALLOC_FAILED", no_memory},
-    {3, "CUSOLVER_STATUS_INVALID_VALUE"}, {6, "CUSOLVER_STATUS_EXECUTION_FAILED"}, {7, "CUSOLVER_STATUS_INTERNAL_ERROR"}};
+    {1, "CUSOLVER_STATUS_NOT_INITIALIZED", no_such_handle}, {2, "CUSOLVER_STATUS_ALLOC_FAILED", no_memory},
+    {3, "CUSOLVER_STATUS_INVALID_VALUE", no_such_handle}, {6, "CUSOLVER_STATUS_EXECUTION_FAILED"},
+    {7, "CUSOLVER_STATUS_INTERNAL_ERROR"}};
 
 inline constexpr ObjectRow sparse_objects[] = {{"cuSPARSE handle", "cusparseDestroy"}};
 inline constexpr CallRow sparse_calls[] = {
@@ -115,9 +119,9 @@ inline constexpr CallRow sparse_calls[] = {
     {"cusparseSet*", ignore},
     {"cusparse*", use}};
 inline constexpr Code sparse_codes[] = {
-    {1, "CUSPARSE_STATUS_NOT_INITIALIZED"}, {2, "CUSPARSE_STATUS_ALLOC_FAILED", no_memory},
-    {3, "CUSPARSE_STATUS_INVALID_VALUE"}, {6, "CUSPARSE_STATUS_EXECUTION_FAILED"}, {7, "CUSPARSE_STATUS_INTERNAL_ERROR"},
-    {11, "CUSPARSE_STATUS_INSUFFICIENT_RESOURCES"}};
+    {1, "CUSPARSE_STATUS_NOT_INITIALIZED", no_such_handle}, {2, "CUSPARSE_STATUS_ALLOC_FAILED", no_memory},
+    {3, "CUSPARSE_STATUS_INVALID_VALUE", no_such_handle}, {6, "CUSPARSE_STATUS_EXECUTION_FAILED"},
+    {7, "CUSPARSE_STATUS_INTERNAL_ERROR"}, {11, "CUSPARSE_STATUS_INSUFFICIENT_RESOURCES"}};
 
 inline constexpr ObjectRow rand_objects[] = {
     {"cuRAND generator", "curandDestroyGenerator"},
@@ -129,7 +133,7 @@ inline constexpr CallRow rand_calls[] = {
     {"curandCreatePoissonDistribution", make, "", 0, 1},  // its first argument is a double, which is not numbered
     {"curandDestroyDistribution", destroy, "", 0, 1}};
 inline constexpr Code rand_codes[] = {
-    {101, "CURAND_STATUS_NOT_INITIALIZED"}, {102, "CURAND_STATUS_ALLOCATION_FAILED", no_memory},
+    {101, "CURAND_STATUS_NOT_INITIALIZED", no_such_handle}, {102, "CURAND_STATUS_ALLOCATION_FAILED", no_memory},
     {201, "CURAND_STATUS_LAUNCH_FAILURE"}, {203, "CURAND_STATUS_INITIALIZATION_FAILED"},
     {999, "CURAND_STATUS_INTERNAL_ERROR"}};
 
@@ -139,17 +143,24 @@ inline constexpr CallRow dnn_calls[] = {
     {"cudnnCreate", make},
     {"cudnnDestroy", destroy},
     {"cudnnBackendExecute", use},
+    {"cudnnBackendPopulateCudaGraph", use},
+    {"cudnnBackendUpdateCudaGraph", use},
     {"cudnnBackend*", ignore},
     {"cudnnCreate*", ignore},
     {"cudnnDestroy*", ignore},
     {"cudnnGet*", ignore},
     {"cudnnSetTensor", use},
+    {"cudnnSetDropoutDescriptor", use, "", 1},
+    {"cudnnRestoreDropoutDescriptor", use, "", 1},
     {"cudnnSet*", ignore},
     {"cudnn*", use}};
+// Those below 1000 are from before version 9.
 inline constexpr Code dnn_codes[] = {
-    {1, "CUDNN_STATUS_NOT_INITIALIZED"}, {2, "CUDNN_STATUS_ALLOC_FAILED", no_memory},  // before version 9
-    {4, "CUDNN_STATUS_INTERNAL_ERROR"}, {8, "CUDNN_STATUS_EXECUTION_FAILED"},
-    {1001, "CUDNN_STATUS_NOT_INITIALIZED"}, {4000, "CUDNN_STATUS_INTERNAL_ERROR"},
+    {1, "CUDNN_STATUS_NOT_INITIALIZED", no_such_handle}, {2, "CUDNN_STATUS_ALLOC_FAILED", no_memory},
+    {3, "CUDNN_STATUS_BAD_PARAM", no_such_handle}, {4, "CUDNN_STATUS_INTERNAL_ERROR"},
+    {8, "CUDNN_STATUS_EXECUTION_FAILED"}, {1001, "CUDNN_STATUS_NOT_INITIALIZED", no_such_handle},
+    {2000, "CUDNN_STATUS_BAD_PARAM", no_such_handle}, {4000, "CUDNN_STATUS_INTERNAL_ERROR"},
+    {4003, "CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED", no_host_memory},
     {4004, "CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED", no_memory}, {5000, "CUDNN_STATUS_EXECUTION_FAILED"},
     {5001, "CUDNN_STATUS_EXECUTION_FAILED_CUDA_DRIVER"}, {5002, "CUDNN_STATUS_EXECUTION_FAILED_CUBLAS"},
     {5003, "CUDNN_STATUS_EXECUTION_FAILED_CUDART"}};
@@ -157,23 +168,27 @@ inline constexpr Code dnn_codes[] = {
 inline constexpr ObjectRow nccl_objects[] = {
     {"NCCL communicator", "ncclCommDestroy", "NCCL_BUFFSIZE and NCCL_MAX_NCHANNELS set how much each takes."},
     {.noun = "NCCL buffer", .destroy_call = "ncclMemFree", .is_memory = true}};
+// A tool that wraps some of these calls on through their names with a p.
 inline constexpr CallRow nccl_calls[] = {
-    {"ncclCommInitAll", make, "", 0, 0, 1},
-    {"ncclCommInitRank*", make, "size %i1"},
-    {"ncclCommSplit", make, "", 3},
-    {"ncclCommShrink", make, "", 3},
-    {"ncclCommDestroy", destroy},
-    {"ncclCommAbort", destroy},
-    {"ncclAllGather", use, "", 4}, {"ncclAlltoAll", use, "", 4}, {"ncclBcast", use, "", 4},
-    {"ncclSend", use, "", 4}, {"ncclRecv", use, "", 4},
-    {"ncclAllReduce", use, "", 5}, {"ncclReduceScatter", use, "", 5}, {"ncclBroadcast", use, "", 5},
-    {"ncclGather", use, "", 5}, {"ncclScatter", use, "", 5},
-    {"ncclReduce", use, "", 6},
-    {"ncclMemAlloc", make, "", 0, 1},
-    {"ncclMemFree", destroy, "", 0, 1}};
+    {"[p]ncclCommInitAll", make, "", 0, 0, 1},
+    {"[p]ncclCommInitRank*", make, "size %i1"},
+    {"[p]ncclCommSplit", make, "", 3},
+    {"[p]ncclCommShrink", make, "", 3},
+    {"[p]ncclCommGrow", make, "size %i1", 4},
+    {"[p]ncclCommRegister", use}, {"[p]ncclCommWindowRegister", use},
+    {"[p]ncclCommDestroy", destroy},
+    {"[p]ncclCommAbort", destroy},
+    {"[p]ncclAllGather", use, "", 4}, {"[p]ncclAlltoAll", use, "", 4}, {"[p]ncclBcast", use, "", 4},
+    {"[p]ncclSend", use, "", 4}, {"[p]ncclRecv", use, "", 4},
+    {"[p]ncclAllReduce", use, "", 5}, {"[p]ncclReduceScatter", use, "", 5}, {"[p]ncclBroadcast", use, "", 5},
+    {"[p]ncclGather", use, "", 5}, {"[p]ncclScatter", use, "", 5},
+    {"[p]ncclReduce", use, "", 6},
+    {"[p]ncclMemAlloc", make, "", 0, 1},
+    {"[p]ncclMemFree", destroy, "", 0, 1}};
 inline constexpr Code nccl_codes[] = {
-    {1, "ncclUnhandledCudaError"}, {2, "ncclSystemError"}, {3, "ncclInternalError"}, {4, "ncclInvalidArgument"},
-    {5, "ncclInvalidUsage"}, {7, "ncclInProgress", pending}};
+    {1, "ncclUnhandledCudaError"}, {2, "ncclSystemError"}, {3, "ncclInternalError"},
+    {4, "ncclInvalidArgument", no_such_handle}, {5, "ncclInvalidUsage"}, {6, "ncclRemoteError"},
+    {7, "ncclInProgress", pending}};
 
 inline constexpr ObjectRow shmem_objects[] = {
     {"NVSHMEM heap", "nvshmem_finalize", "NVSHMEM_SYMMETRIC_SIZE and NVSHMEM_CUMEM_GRANULARITY set its size.", none,
@@ -209,7 +224,8 @@ inline constexpr LibraryRow all[] = {
     {"cuFFT", "libcufft.so", "cufft", fft_objects, fft_calls, fft_codes, {"cufftGetProperty"}},
     {"cuFFTMp", "libcufftMp.so", "cufftMp", fft_mp_objects, fft_calls, fft_codes, {"cufftGetProperty"}},
     {"cuBLAS", "libcublas.so", "cublas", blas_objects, blas_calls, blas_codes, {"cublasGetProperty"}},
-    {"cuBLASLt", "libcublasLt.so", "cublasLt", blas_lt_objects, blas_lt_calls, blas_codes, {"cublasLtGetProperty"}},
+    {"cuBLASLt", "libcublasLt.so", "cublasLt", blas_lt_objects, blas_lt_calls, blas_codes, {"cublasLtGetProperty"},
+     false, false, false, "cuBLAS"},
     {"cuSOLVER", "libcusolver.so", "cusolver", solver_objects, solver_calls, solver_codes, {"cusolverGetProperty"}},
     {"cuSPARSE", "libcusparse.so", "cusparse", sparse_objects, sparse_calls, sparse_codes, {"cusparseGetProperty"}},
     {"cuRAND", "libcurand.so", "curand", rand_objects, rand_calls, rand_codes, {"curandGetProperty"}},

@@ -1,4 +1,5 @@
 // Programs that make libraries' objects, and misuse them.
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include "../libraries/stand_ins.h"
@@ -7,6 +8,14 @@
 namespace {
 
 constexpr int steps = 40;
+constexpr const char* nccl = "libnccl.so.1";
+
+template <class... Arguments>
+int call(const char* library, const char* function, Arguments... arguments) {
+  void* found = dlsym(dlopen(library, RTLD_NOW), function);
+  EXPECT(found != nullptr);
+  return reinterpret_cast<int (*)(Arguments...)>(found)(arguments...);
+}
 
 void transform(int plan) { EXPECT(cufftExecC2C(plan, nullptr, nullptr, 1) == 0); }
 
@@ -113,6 +122,49 @@ void many_arguments() {
   EXPECT(cublasDestroy_v2(handle) == 0);
 }
 
+void destroyed_unseen() {
+  for (int step = 0; step < steps; ++step) {
+    CUdeviceptr* handle = nullptr;
+    EXPECT(cublasCreate_v2(&handle) == 0);
+    OK(launch());
+    EXPECT(destroy_blas_unseen(handle) == 0);
+  }
+}
+
+void used_through_lt() {
+  CUdeviceptr* handle = nullptr;
+  EXPECT(cublasCreate_v2(&handle) == 0);
+  EXPECT(call("libcublasLt.so.1", "cublasLtMatmul", handle) == 0);
+  EXPECT(cublasDestroy_v2(handle) == 0);
+}
+
+void peer_died() {
+  int stored_after_its_call = 0;
+  EXPECT(call(nccl, "ncclCommAbort", &stored_after_its_call) != 0);
+}
+
+void wrapped_destruction() {
+  for (int step = 0; step < steps; ++step) {
+    void* communicator = nullptr;
+    EXPECT(call(nccl, "ncclCommInitRank", &communicator, 1) == 0);
+    OK(launch());
+    EXPECT(call(nccl, "pncclCommDestroy", communicator) == 0);
+  }
+}
+
+void left_out() {
+  void* part = nullptr;
+  EXPECT(call("libmpi.so.40", "MPI_Comm_split", nullptr, 0, 0, &part) == 0);
+}
+
+void blameless_releases() {
+  EXPECT(cuMemPoolDestroy(nullptr) == CUDA_ERROR_INVALID_VALUE);
+  EXPECT(cuMemRelease(0) == CUDA_ERROR_INVALID_VALUE);
+  const CUdeviceptr live = allocate(MiB);
+  test_driver_break();
+  EXPECT(cuMemFree_v2(live) == CUDA_ERROR_UNKNOWN);
+}
+
 }  // namespace
 
 int main(int count, char** words) {
@@ -125,6 +177,12 @@ int main(int count, char** words) {
                     {"cached_plan", cached_plan},
                     {"destroyed_twice", destroyed_twice},
                     {"handles", handles},
+                    {"destroyed_unseen", destroyed_unseen},
+                    {"used_through_lt", used_through_lt},
+                    {"peer_died", peer_died},
+                    {"wrapped_destruction", wrapped_destruction},
+                    {"left_out", left_out},
+                    {"blameless_releases", blameless_releases},
                     {"unlisted", unlisted},
                     {"many_arguments", many_arguments}},
                    count, words);

@@ -8,6 +8,7 @@ from harness import MiB, line_of, only, problems
 GiB = 1 << 30
 TiB = 1 << 40
 STEPS = 40
+MADE, NOT_MADE = 0, 4  # of trace::Stage
 PLAN = line_of("tests/programs/plan_loop.cpp", "PLAN")
 line = partial(line_of, "tests/programs/library_objects.cpp")
 
@@ -154,6 +155,7 @@ def test_keeping_one_plan_alive_cures_the_heap_cycle(bench):
     ("command", "versions"),
     [
         (("library_objects", "handles"), {"cuBLAS": "13.2.5"}),
+        (("library_objects", "wrapped_destruction"), {"NCCL": "2.7.8"}),
         (("plan_loop_opened", "40", "leak"), {"cuFFT": "12.1.7"}),
         (("plan_loop_cufftMp", "5", "destroy"), {"cuFFTMp": "12.1.7", "NVSHMEM": "3.0.6"}),
     ],
@@ -171,3 +173,29 @@ def test_a_hooked_function_gets_all_its_arguments(bench):
     assert list(map(float, received)) == 3 * [*range(1, 23), *(number + 0.5 for number in range(10))]
     objects = [site["object"] for balance in bench.process()["balances"] for site in balance["sites"]]
     assert [made["last_use"]["call"] for made in objects if made] == ["cublasManyArguments"]
+
+
+def test_an_object_whose_handle_is_given_out_again_has_gone(bench):
+    bench.run("library_objects", "destroyed_unseen")
+    assert not problems(bench.report())
+
+
+def test_a_cublas_handle_is_in_use_when_cublaslt_is_given_it(bench):
+    bench.run("library_objects", "used_through_lt")
+    objects = [site["object"] for balance in bench.process()["balances"] for site in balance["sites"]]
+    assert [made["last_use"]["call"] for made in objects if made] == ["cublasLtMatmul"]
+
+
+def test_a_destruction_that_fails_for_another_reason_than_its_handle_is_no_bad_free(bench):
+    bench.run("library_objects", "peer_died")
+    assert not problems(bench.report())
+
+
+def test_a_communicator_that_goes_by_the_profiling_interface_is_no_leak(bench):
+    bench.run("library_objects", "wrapped_destruction")
+    assert not problems(bench.report())
+
+
+def test_a_null_communicator_is_no_object(bench):
+    bench.run("library_objects", "left_out")
+    assert [event["stage"] for event in bench.events() if event["type"] == "object"] == [MADE, NOT_MADE]

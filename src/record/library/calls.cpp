@@ -8,6 +8,7 @@
 #include "record/library/objects.h"
 #include "record/nvtx/backend.h"
 #include "record/opencl/backend.h"
+#include "record/route/module_index.h"
 
 namespace tallymem::record::library {
 namespace {
@@ -49,7 +50,10 @@ class Visit {
       return false;
     } else if (makes()) {
       if (is_nested || !begin_making(entry != nullptr)) return false;
-    } else if (entry == nullptr || !work_with(*entry) || is_nested) {
+    } else if (entry == nullptr) {
+      if (!is_nested && !library_.row->accepts.empty()) use_anothers();
+      return false;
+    } else if (!work_with(*entry) || is_nested) {
       return false;
     }
     if (!is_nested) enter();
@@ -87,10 +91,11 @@ class Visit {
                             : kind_.handle == Handle::integer ? static_cast<std::uint32_t>(handle)
                                                               : 0);
   }
-  [[nodiscard]] objects::Name given() const {
+  [[nodiscard]] std::uint64_t given_handle() const {
     const std::uint64_t argument = passage_.argument(row_.handle);
-    return name_of(row_.act == Act::destroy && row_.count != 0 ? handle_at(argument) : argument);
+    return row_.act == Act::destroy && row_.count != 0 ? handle_at(argument) : argument;
   }
+  [[nodiscard]] objects::Name given() const { return name_of(given_handle()); }
 
   /// Wrappers destroy handles that they never made, having set them to 0 or -1.
   [[nodiscard]] bool is_null_handle() const { return given() == name_of(0) || given() == name_of(~0UL); }
@@ -137,6 +142,15 @@ class Visit {
       }
     }
     return row_.act != Act::lend;
+  }
+
+  void use_anothers() {
+    for (const Hooked& other : hooked) {
+      if (other.row == nullptr) return;
+      if (other.row->name != library_.row->accepts) continue;
+      if (objects::Entry* entry = objects::find(objects::name_of(other, 0, passage_.argument(row_.handle))))
+        return objects::use(lane_, *entry, call_name(), passage_.frame());
+    }
   }
 
   void enter() {
@@ -227,6 +241,23 @@ class Visit {
           .reason = trace::Reason::exhausted});
   }
 
+  /// A rank that is left out of a new communicator gets a null handle, which in Open MPI points to static data.
+  [[nodiscard]] bool is_no_object(std::uint64_t handle) const {
+    if (kind_.handle == Handle::integer) return kind_.null != 0 && handle == kind_.null;
+    return handle == 0 || (library_.row->shares_handles && !kind_.is_frequent && find_module(handle));
+  }
+
+  /// A handle is given out again only once its object has gone, so that went by a route that has no hook.
+  void end_former_owner(objects::Name name) {
+    const trace::ObjectKey own = passage_.object;
+    while (const objects::Entry* entry = objects::find(name)) {
+      passage_.object = objects::key_of(*entry);
+      objects::remove(lane_, name);
+      write(Stage::destroyed);
+    }
+    passage_.object = own;
+  }
+
   /// The handles that the call has stored.
   std::size_t add_handles() {
     if (kind_.handle == Handle::none) return objects::add(given(), passage_.object, true) ? 1 : 0;
@@ -236,8 +267,11 @@ class Visit {
     std::size_t added = 0;
     for (std::uint32_t index = 0; variable != 0 && index < std::min(count, max_handles_in_one_call); ++index) {
       const std::uint64_t handle = handle_at(variable + index * handle_bytes());
-      if (handle == 0 && kind_.handle == Handle::pointer) continue;
-      if (library_.row->shares_handles && objects::find(name_of(handle)) != nullptr) continue;
+      if (is_no_object(handle)) continue;
+      if (objects::find(name_of(handle)) != nullptr) {
+        if (library_.row->shares_handles) continue;
+        end_former_owner(name_of(handle));
+      }
       if (objects::add(name_of(handle), passage_.object, false)) {
         if (is_throttled()) library_.throttle.add();
         ++added;
@@ -262,8 +296,9 @@ class Visit {
       write(Stage::destroyed);
       trace::ObjectKey own = passage_.object;
       threaded_library.object.compare_exchange_strong(own, trace::ObjectKey{});
-    } else if (has_failed()) {
-      const std::uint64_t handle = passage_.argument(row_.handle);
+    } else if (code().means == Code::Means::no_such_handle) {
+      // A live object may be unknown here, as is a communicator whose handle NCCL stores after its call has returned.
+      const std::uint64_t handle = given_handle();
       fail({.key = kind_.handle == Handle::integer ? static_cast<std::uint32_t>(handle) : handle,
             .device = trace::DeviceId::none,
             .reason = trace::Reason::rejected,
