@@ -14,6 +14,7 @@ Fold fold_with(const trace::Image& image, std::uint64_t bytes, const Detail& det
   if (!watches.empty()) ledger::set_watches(start.state, watches);
   ledger::Ledger ledger(std::move(start.state));
   ledger::Timeline timeline(ledger, detail.points, std::move(start.courses));
+  timeline.pass_over_ripples();
   trace::EventReader reader(image, trace::EventReader::Purpose::fold, start.position);
   reader.stop_after(bytes);
   {

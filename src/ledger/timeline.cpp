@@ -7,6 +7,8 @@ namespace {
 
 /// The host may have a million sites. One is followed by itself once it has this part of the most that its book had.
 constexpr Bytes book_to_site = 1 << 14;
+constexpr Bytes book_to_ripple = 1 << 10;
+constexpr trace::Nanoseconds longest_ripple = 1'000'000;
 
 }  // namespace
 
@@ -32,6 +34,7 @@ void Timeline::apply(std::span<const trace::Event> events) {
     for (const Holder& charge : journal_) take(charge);
     journal_.clear();
     if (std::holds_alternative<trace::Region>(event.record)) note_census();
+    if (passes_over_ripples_ && is_ripple(event)) continue;
     for (BookId id = 0; id < tracks_.size(); ++id) add_point(id, event);
   }
 }
@@ -58,6 +61,21 @@ void Timeline::note_census() {
   if (!last || (!censuses_.empty() && censuses_.back().time == last->time)) return;
   censuses_.push_back({last->time, last->figure, last->allocated, last->rows});
   tracks_[state_.host.book].has_changed = true;
+}
+
+bool Timeline::is_ripple(const trace::Event& event) const {
+  const auto* acquire = std::get_if<trace::Acquire>(&event.record);
+  const auto* release = std::get_if<trace::Release>(&event.record);
+  const trace::Type type = acquire != nullptr   ? acquire->head.type
+                           : release != nullptr ? release->head.type
+                                                : trace::Type{};
+  if ((type != trace::Type::block && type != trace::Type::free) || state_.host.book == no_id) return false;
+  const Book& book = state_.books[state_.host.book];
+  const Track& track = tracks_[state_.host.book];
+  const trace::Nanoseconds time = state_.progress.time;
+  return time - track.last.time < longest_ripple &&
+         std::abs(book.total - track.last.total) < track.highest / book_to_ripple &&
+         book.moments[static_cast<std::size_t>(Moment::peak)].time != time;
 }
 
 void Timeline::add_point(BookId id, const trace::Event& event) {

@@ -42,6 +42,9 @@ class Timeline {
 
   void apply(std::span<const trace::Event> events);
 
+  /// From now on, the heap's slight ups and downs make only one point in a millisecond. That halves the work.
+  void pass_over_ripples() { passes_over_ripples_ = true; }
+
   [[nodiscard]] Course course_of(BookId book) const;
 
   /// Without their arenas and sites.
@@ -56,6 +59,7 @@ class Timeline {
 
   void take(const Holder& charge);
   void note_census();
+  [[nodiscard]] bool is_ripple(const trace::Event& event) const;
   void add_point(BookId id, const trace::Event& event);
 
   Ledger& ledger_;
@@ -66,6 +70,7 @@ class Timeline {
   std::vector<Tiny> tiny_;
   std::vector<Residence> censuses_;
   bool is_tearing_down_ = false;
+  bool passes_over_ripples_ = false;
 };
 
 }  // namespace tallymem::ledger
