@@ -42,7 +42,7 @@ class Timeline {
 
   void apply(std::span<const trace::Event> events);
 
-  /// From now on, the heap's slight ups and downs make only one point in a millisecond. That halves the work.
+  /// From now on, the heap's slight ups and downs make only one point in a millisecond. That saves a third of the work.
   void pass_over_ripples() { passes_over_ripples_ = true; }
 
   [[nodiscard]] Course course_of(BookId book) const;
