@@ -4,6 +4,8 @@
 
 #include <unistd.h>
 
+#include <utility>
+
 #include "record/core/dictionary.h"
 #include "record/core/lane.h"
 #include "record/core/sandbox.h"
@@ -93,15 +95,22 @@ void look_at_start_up() {
   if (const auto c_library = first_to_define("gnu_get_libc_version")) {
     if (const std::uintptr_t clock = c_library->function("clock_gettime"))
       read_clock = reinterpret_cast<decltype(read_clock)>(clock);
-    watch_for_sandbox(*c_library);
+    watch_c_library(*c_library);
   }
   host::start();
   watch_modules();
 }
 
+/// Before any library's constructor can start the image.
+void set_clock() {
+  static bool is_set;
+  if (environ != nullptr && !std::exchange(is_set, true)) find_clock_lead();
+}
+
 /// Within dlopen the loader's list holds still. At start-up it does only until the first constructor, which may start a
 /// thread that opens and closes libraries. All that came with the program is relocated by then, so one look does.
 void on_module_loaded(const void* caller) {
+  set_clock();
   if (!can_find_modules()) return;
   if (start_up_modules == 0) return look_at_start_up();
   if (came_with_program(reinterpret_cast<std::uintptr_t>(caller))) return;
@@ -140,6 +149,7 @@ void restart_in_child() {
   next_sigaction.find();
   next_signal.find();
   next_sysv_signal.find();
+  set_clock();
   if (!start_image()) return;
   if (!can_find_modules()) {
     return dictionary.note("A process uses musl or a glibc before 2.28, so its use of memory is not seen.");
@@ -168,6 +178,8 @@ void restart_in_child() {
 }  // namespace
 
 void forget_parent() {
+  File::forget_parent();
+  find_clock_lead();
   dictionary.forget_parent();
   forget_parent_lanes();
   forget_parent_stacks();
@@ -197,6 +209,7 @@ void __gmon_start__() { on_module_loaded(__builtin_return_address(0)); }
 
 int close(int descriptor) {
   cuda::on_close(descriptor, static_cast<const HookFrame*>(__builtin_frame_address(0)));
+  descriptor = closable(descriptor);
   if (next_close != nullptr) return next_close(descriptor);
   const long result = sys(SYS_close, descriptor);
   if (result < 0) errno = static_cast<int>(-result);

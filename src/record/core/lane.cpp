@@ -41,6 +41,13 @@ Lane* make_lane(long thread) {
   return lane;
 }
 
+/// Its thread was cancelled within the recorder, and may have left anything half done.
+void recover(Lane& lane) {
+  if (lane.writer.is_writing()) lane.writer.start(lane_count++);
+  if (lane.spare != nullptr) recover(*lane.spare);
+  if (lane.busy) lane.stacks.forget_walks();
+}
+
 Lane* find_lane() {
   const long thread = sys(SYS_gettid);
   Lane* lane = take_over_lane(thread);
@@ -49,6 +56,7 @@ Lane* find_lane() {
     stop_recording(ENOMEM);
     return nullptr;
   }
+  recover(*lane);
   lane->busy = false;
   lane->blocked = {};
   lane->retriable = {};
@@ -68,6 +76,9 @@ Lane* claim_lane() {
     record_gap();
     return nullptr;
   }
+  // A release in a handler would be lost meanwhile.
+  const WithoutSignals quiet;
+  if (this_thread.epoch == image.epoch) return this_thread.lane;  // a handler has just claimed one
   this_thread.claiming = true;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   const std::uint32_t epoch = image.epoch;
@@ -78,11 +89,20 @@ Lane* claim_lane() {
   return this_thread.lane;
 }
 
+Lane* spare_of(Lane& lane) {
+  const WithoutSignals quiet;
+  if (lane.spare == nullptr && (lane.spare = map_array<Lane>(1)) != nullptr) lane.spare->writer.start(lane_count++);
+  if (lane.spare != nullptr && !lane.spare->writer.is_writing()) return lane.spare;
+  record_gap();
+  return nullptr;
+}
+
 void forget_parent_lanes() {
   // They stay mapped, because the fork may have come in the middle of a hooked call that has yet to return.
   for (Lane* lane = lanes.exchange(nullptr); lane != nullptr; lane = lane->next) {
     lane->writer.start(0);
     lane->retriable = {};
+    lane->spare = nullptr;
   }
   next_examined = nullptr;
   lane_count = 0;

@@ -30,6 +30,8 @@ struct Lane {
   } retriable;
   std::atomic<long> thread;
   Lane* next;
+  /// For signal handlers that interrupt the writer. It is in no list.
+  Lane* spare;
   /// The recorder's own code is running, so a hook that is entered now comes from a signal handler or from a library
   /// that the recorder called.
   bool busy;
@@ -52,6 +54,9 @@ struct LaneClaim {
 extern constinit thread_local LaneClaim this_thread;
 
 Lane* claim_lane();
+
+/// A lane whose writer is free, for a signal handler that has interrupted that of `lane`. May be null.
+[[gnu::cold]] Lane* spare_of(Lane& lane);
 
 /// This thread's lane, which may be busy, or null.
 inline Lane* own_lane() {

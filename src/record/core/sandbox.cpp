@@ -6,11 +6,20 @@
 #include "record/core/dictionary.h"
 #include "record/core/image.h"
 #include "record/route/redirect.h"
+#include "record/stack/code_cache.h"
 
 namespace tallymem::record {
 namespace {
 
-constinit Redirection redirections[2]{};
+enum Row { control, any_call, close_some, close_rest, replace, replace_with_flags, unload, row_count };
+constinit Redirection redirections[row_count]{};
+
+constexpr long close_range_call = 436;  // which older headers lack
+
+template <class... Arguments>
+long call_real(Row row, Arguments... arguments) {
+  return reinterpret_cast<long (*)(Arguments...)>(redirections[row].real)(arguments...);
+}
 
 /// Libraries find out what the kernel supports by passing no filter, or flags that strict mode rejects.
 bool confines(long number, long first, long second, long third) {
@@ -31,20 +40,63 @@ bool confines(long number, long first, long second, long third) {
 
 int on_prctl(int option, long a, long b, long c, long d) {
   if (confines(SYS_prctl, option, a, b)) stand_down();
-  return reinterpret_cast<int (*)(int, ...)>(redirections[0].real)(option, a, b, c, d);
+  return reinterpret_cast<int (*)(int, ...)>(redirections[control].real)(option, a, b, c, d);
+}
+
+/// A child of vfork has descriptors of its own.
+bool may_meet_a_file() { return image.epoch != 0 && is_own_process(); }
+
+template <class... Arguments>
+[[gnu::noinline]] long close_many(Row row, Arguments... arguments) {
+  if (!may_meet_a_file()) return call_real(row, arguments...);
+  const WithoutFiles alone;
+  return call_real(row, arguments...);
+}
+
+template <class... Arguments>
+[[gnu::noinline]] long replace_one(long target, Row row, Arguments... arguments) {
+  return closable(static_cast<int>(target)) >= 0 ? call_real(row, arguments...) : close_many(row, arguments...);
+}
+
+template <Row Called>
+long on_close_many(long first, long last, long flags) {
+  return close_many(Called, first, last, flags);
+}
+
+template <Row Called>
+long on_replace(long source, long target, long flags) {
+  return replace_one(target, Called, source, target, flags);
+}
+
+/// A library that was linked without the start-up files gives no sign when it takes the place of this one.
+long on_unload(void* library) {
+  const long result = call_real(unload, library);
+  forget_code();
+  return result;
 }
 
 long on_syscall(long number, long a, long b, long c, long d, long e, long f) {
   if (confines(number, a, b, c)) stand_down();
-  return reinterpret_cast<long (*)(long, long, long, long, long, long, long)>(redirections[1].real)(number, a, b, c, d,
-                                                                                                    e, f);
+  if (number == close_range_call) return close_many(any_call, number, a, b, c);
+  if (number == SYS_dup2 || number == SYS_dup3) return replace_one(b, any_call, number, a, b, c);
+  return call_real(any_call, number, number == SYS_close ? closable(static_cast<int>(a)) : a, b, c, d, e, f);
 }
 
 }  // namespace
 
-void watch_for_sandbox(const LoadedModule& c_library) {
-  redirections[0] = {"prctl", reinterpret_cast<std::uintptr_t>(&on_prctl)};
-  redirections[1] = {"syscall", reinterpret_cast<std::uintptr_t>(&on_syscall)};
+int closable(int descriptor) { return image.epoch == 0 || File::is_programs(descriptor) ? descriptor : -1; }
+
+void watch_c_library(const LoadedModule& c_library) {
+  const auto set = [](Row row, const char* symbol, auto* hook) {
+    redirections[row] = {symbol, reinterpret_cast<std::uintptr_t>(hook)};
+  };
+  set(control, "prctl", &on_prctl);
+  set(any_call, "syscall", &on_syscall);
+  set(close_some, "close_range", &on_close_many<close_some>);
+  set(close_rest, "closefrom", &on_close_many<close_rest>);
+  set(replace, "dup2", &on_replace<replace>);
+  set(replace_with_flags, "dup3", &on_replace<replace_with_flags>);
+  set(unload, "dlclose", &on_unload);
   static_cast<void>(redirect_exports(c_library, redirections));
 }
 

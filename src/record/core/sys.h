@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -38,10 +39,16 @@ inline constinit decltype(&clock_gettime) read_clock = [](clockid_t clock, times
   return static_cast<int>(sys(SYS_clock_gettime, clock, time));
 };
 
+/// How far this process's clock is ahead of that of `run`, modulo 2^64.
+inline constinit trace::Nanoseconds clock_lead = 0;
+
+/// Call at the start of each image, since a fork or an exec may have led into another time namespace.
+void find_clock_lead();
+
 inline trace::Nanoseconds now() {
   timespec time{};
   read_clock(CLOCK_MONOTONIC, &time);
-  return static_cast<trace::Nanoseconds>(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
+  return static_cast<trace::Nanoseconds>(time.tv_sec) * 1'000'000'000 + time.tv_nsec - clock_lead;
 }
 
 /// Where to ask for a mapping. The kernel would choose a hole that the program may just have made, and be about to map
@@ -56,15 +63,36 @@ T* map_array(std::size_t count) {
   return address < 0 ? nullptr : reinterpret_cast<T*>(address);
 }
 
-/// Held only for the length of one operation, so that the program never meets a descriptor of ours.
+/// Returns the mask to put back. An asynchronous cancellation is held off too.
+inline std::uint64_t block_signals() {
+  const std::uint64_t all = ~std::uint64_t{0};
+  std::uint64_t before = 0;
+  sys(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before, sizeof all);
+  return before;
+}
+
+inline void restore_signals(std::uint64_t mask) { sys(SYS_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask); }
+
+class WithoutSignals {
+ public:
+  WithoutSignals() = default;
+  WithoutSignals(const WithoutSignals&) = delete;
+  WithoutSignals& operator=(const WithoutSignals&) = delete;
+  ~WithoutSignals() { restore_signals(before_); }
+
+ private:
+  std::uint64_t before_ = block_signals();
+};
+
+/// Held only for the length of one operation, and with signals blocked, so that only the program's other threads can
+/// meet a descriptor of ours. Were one to close it and open a file, that would get its number and our writes: see
+/// `is_programs` and `WithoutFiles`.
 class File {
  public:
   File(const char* path, int flags);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
-  ~File() {
-    if (descriptor_ >= 0) sys(SYS_close, descriptor_);
-  }
+  ~File();
 
   /// Returns 0 or an errno. Refuses to pass the limit on file sizes, for which the kernel would kill the program.
   [[nodiscard]] int write(const void* data, std::size_t size, std::uint64_t offset) const;
@@ -94,8 +122,28 @@ class File {
   /// Its first `kept` bytes stay. A forked child does not inherit the mapping. Returns its address or a negated errno.
   [[nodiscard]] long map_new(std::uint64_t offset, std::size_t size, std::size_t kept = 0) const;
 
+  /// Whether the descriptor is open, and not for a `File`. If so, no `File` can get its number until it is closed.
+  static bool is_programs(int descriptor);
+
+  static void forget_parent();
+
  private:
+  /// The last defence, against a program that closes descriptors by a route that has no hook.
+  [[nodiscard]] bool is_lost() const;
+
   long descriptor_;
+};
+
+/// While one lives no other thread has a `File`, so the program may close or replace descriptors that it never opened.
+class WithoutFiles {
+ public:
+  WithoutFiles();
+  WithoutFiles(const WithoutFiles&) = delete;
+  WithoutFiles& operator=(const WithoutFiles&) = delete;
+  ~WithoutFiles();
+
+ private:
+  WithoutSignals quiet_;
 };
 
 class Mutex {
@@ -121,33 +169,37 @@ class Mutex {
 /// For a lock that a call of mmap may need. A collector may stop the holder by a signal, and then map memory.
 class LockWithoutSignals {
  public:
-  explicit LockWithoutSignals(Mutex& mutex) : mutex_(mutex) {
-    const std::uint64_t all = ~std::uint64_t{0};
-    sys(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before_, sizeof all);
-    mutex_.lock();
-  }
+  explicit LockWithoutSignals(Mutex& mutex) : mutex_(mutex) { mutex_.lock(); }
   LockWithoutSignals(const LockWithoutSignals&) = delete;
   LockWithoutSignals& operator=(const LockWithoutSignals&) = delete;
-  ~LockWithoutSignals() {
-    mutex_.unlock();
-    sys(SYS_rt_sigprocmask, SIG_SETMASK, &before_, 0, sizeof before_);
-  }
+  ~LockWithoutSignals() { mutex_.unlock(); }
 
  private:
+  WithoutSignals quiet_;
   Mutex& mutex_;
-  std::uint64_t before_ = 0;
 };
 
-/// For code that calls into libraries on the program's thread.
+/// For code that calls into libraries on the program's thread. It also keeps a cancellation from acting there, where
+/// the program expects none and our locks would stay held.
 class KeepErrno {
  public:
-  KeepErrno() = default;
+  KeepErrno() {
+    // Enabling an asynchronous one again would not give the thread its result, PTHREAD_CANCELED.
+    pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &cancel_type_);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_);
+  }
   KeepErrno(const KeepErrno&) = delete;
   KeepErrno& operator=(const KeepErrno&) = delete;
-  ~KeepErrno() { errno = saved_; }
+  ~KeepErrno() {
+    pthread_setcancelstate(cancel_state_, &cancel_state_);
+    pthread_setcanceltype(cancel_type_, &cancel_type_);
+    errno = saved_;
+  }
 
  private:
   int saved_ = errno;
+  int cancel_type_ = PTHREAD_CANCEL_DEFERRED;
+  int cancel_state_ = PTHREAD_CANCEL_ENABLE;
 };
 
 }  // namespace tallymem::record

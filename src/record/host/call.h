@@ -34,7 +34,7 @@ inline Lane* lane_to_acquire() {
 /// A release needs only the writer, and to miss one would leave a block that seems to live on.
 inline Lane* lane_to_release() {
   Lane* lane = this_thread.claiming ? nullptr : own_lane();
-  return lane != nullptr && !lane->writer.is_writing() ? lane : nullptr;
+  return lane != nullptr && lane->writer.is_writing() ? spare_of(*lane) : lane;
 }
 
 [[gnu::cold]] void write_if_blocked(Lane& lane, trace::Nanoseconds time);

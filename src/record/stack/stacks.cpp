@@ -234,6 +234,12 @@ void StackReader::begin_thread(bool is_first) {
   if (mixed_ != nullptr) mixed_->forget_shapes();
 }
 
+void StackReader::forget_walks() {
+  for (auto& set : memos_) {
+    for (Memo& memo : set) memo.hook = nullptr;
+  }
+}
+
 trace::StackId stack_of_one(std::uintptr_t return_address) {
   const trace::Frame frame = look_up_code(return_address).frame;
   return intern_stack({&frame, 1});

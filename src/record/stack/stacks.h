@@ -30,6 +30,9 @@ class StackReader {
   /// For a reader that may have served a thread which has ended.
   void begin_thread(bool is_first);
 
+  /// For one whose thread ended in the middle of a walk.
+  void forget_walks();
+
  private:
   /// A walk is decided by where it starts and by the words it reads. If those words are unchanged, so is the stack,
   /// and comparing them costs a fraction of walking again.
