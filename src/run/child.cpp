@@ -11,6 +11,7 @@
 #include "run/program.h"
 
 #include "run/descriptors.h"
+#include "trace/file.h"
 
 namespace tallymem::run {
 namespace {
@@ -19,6 +20,12 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
   std::vector<char*> pointers(words.size() + 1);
   for (std::size_t index = 0; index < words.size(); ++index) pointers[index] = words[index].data();
   return pointers;
+}
+
+/// As the first process of a container does. The role of a subreaper outlasts an exec.
+bool inherits_orphans() {
+  int is_subreaper = 0;
+  return getpid() == 1 || (prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper) == 0 && is_subreaper != 0);
 }
 
 sigset_t every_signal() {
@@ -36,6 +43,16 @@ void let_go_of_descriptors() {
   dup2(null, STDOUT_FILENO);
   if (!has_stderr) dup2(null, STDERR_FILENO);
   if (null > STDERR_FILENO) close(null);
+}
+
+/// The recorder gives its times by the clock of `run`, which differs from its own if only one is in a time namespace.
+void add_clock(std::vector<std::string>& environment) {
+  constexpr std::string_view variable = "TALLYMEM_CLOCK=";
+  std::erase_if(environment, [&](const std::string& entry) { return entry.starts_with(variable); });
+  const std::string offsets = trace::InputFile("/proc/self/timens_offsets").text();
+  const std::string monotonic = offsets.substr(0, offsets.find('\n'));
+  if (monotonic.find_first_of("123456789") != std::string::npos)
+    environment.push_back(std::string(variable) + monotonic);
 }
 
 void raise_by_default(int signal) {
@@ -70,6 +87,7 @@ HeldSignals::~HeldSignals() {
 
 Child::Child(const std::filesystem::path& path, std::vector<std::string> command, std::vector<std::string> environment,
              Streams streams, const HeldSignals& signals) {
+  add_clock(environment);
   const std::vector<char*> arguments = pointers_to(command);
   const std::vector<char*> variables = pointers_to(environment);
   int failure[2];
@@ -95,7 +113,8 @@ Child::Child(const std::filesystem::path& path, std::vector<std::string> command
 
 void Child::pass_on(const siginfo_t& signal) {
   const pid_t sender = signal.si_code <= 0 ? signal.si_pid : -1;
-  if (sender == getpid() || sender == witness_->pid()) return;  // SIGPIPE and SIGXFSZ, and the witness's SIGCONT
+  // SIGPIPE and SIGXFSZ, and the witness's SIGCONT.
+  if (sender == getpid() || (sender > 0 && sender == witness_->pid())) return;
   if (witness_->also_got(signal.si_signo) && getpgid(pid_) == getpgrp()) return;
   // One from the program is meant for its parent, unless that has gone.
   if (sender == pid_ && (getppid() != parent_ || parent_ == 0)) return;
@@ -107,11 +126,21 @@ void Child::pass_on(const siginfo_t& signal) {
   }
 }
 
+void Child::reap_orphans() {
+  // Without taking the program's status.
+  for (siginfo_t ended{}; waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) == 0; ended = {}) {
+    if (ended.si_pid == 0 || ended.si_pid == pid_) return;
+    waitpid(ended.si_pid, nullptr, 0);
+    witness_->note_reaped(ended.si_pid);
+  }
+}
+
 std::optional<int> Child::wait_for(std::chrono::nanoseconds time) {
   const sigset_t signals = every_signal();
   const timespec timeout{time.count() / 1'000'000'000, time.count() % 1'000'000'000};
   siginfo_t signal{};
   if (sigtimedwait(&signals, &signal, &timeout) > 0 && signal.si_signo != SIGCHLD) pass_on(signal);
+  if (inherits_orphans()) reap_orphans();
 
   // The shell waits for `run` to stop, so it does when the program has.
   int status = 0;

@@ -43,6 +43,7 @@ class Child {
 
  private:
   void pass_on(const siginfo_t& signal);
+  void reap_orphans();
 
   std::unique_ptr<SignalWitness> witness_;
   pid_t pid_ = -1;

@@ -25,6 +25,11 @@ class SignalWitness {
   /// then.
   void wake_with_program(const std::function<void()>& stop) const;
 
+  /// If that was the witness, its id may now be given to another process.
+  void note_reaped(pid_t pid) {
+    if (pid == pid_) pid_ = -1;
+  }
+
   [[nodiscard]] pid_t pid() const { return pid_; }
 
  private:
