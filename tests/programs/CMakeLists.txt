@@ -81,6 +81,7 @@ add_program(peers SOURCES peers.cpp FLAGS -O0)
 # With -fno-builtin, the compiler leaves every call of the allocator in.
 add_program(on_host UNLINKED SOURCES on_host.cpp FLAGS -O0 -fno-builtin)
 add_program(host_harms UNLINKED SOURCES host_harms.cpp FLAGS -O1 -fno-builtin)
+add_program(survival SOURCES survival.cpp FLAGS -O0 -fno-builtin -Wl,-z,now)
 add_program(frees SHARED UNLINKED SOURCES frees.cpp FLAGS -fno-plt -fno-builtin)
 add_program(host_objects UNLINKED SOURCES host_objects.cpp FLAGS -O0)
 target_link_libraries(host_objects PRIVATE fftw3 fftw3f)
