@@ -168,16 +168,18 @@ void starts_children_among_busy_threads() {
   for (const pthread_t thread : threads) join(thread);
 }
 
-/// The handler never interrupts the allocator, so it may call it.
+/// The handler never interrupts the allocator, so it may call it. It puts a new block in the place of each old one.
 void allocates_in_a_handler() {
-  constexpr int count = 1500;
+  constexpr int count = 1000;
   static void* blocks[count];
   static std::atomic<int> freed;
-  for (void*& block : blocks) block = std::malloc(MiB);  // site HANDED
+  for (void*& block : blocks) block = std::malloc(MiB);
   std::signal(SIGALRM, [](int) {
     if (freed == count) return;
-    std::free(std::malloc(MiB));  // NOLINT(bugprone-signal-handler)
-    std::free(blocks[freed++]);   // NOLINT(bugprone-signal-handler)
+    // NOLINTBEGIN(bugprone-signal-handler)
+    std::free(blocks[freed]);
+    blocks[freed++] = std::malloc(MiB);  // site NEW
+    // NOLINTEND(bugprone-signal-handler)
   });
   const itimerval often{{0, 100}, {0, 100}};
   setitimer(ITIMER_REAL, &often, nullptr);
@@ -238,7 +240,7 @@ void has_thousands_of_threads() {
   pthread_barrier_init(&all, nullptr, std::size(threads));
   const Body body = [](void* context) -> void* {
     OK(cuCtxSetCurrent(static_cast<CUcontext>(context)));
-    void* block = std::malloc(MiB);
+    void* block = std::malloc(64);
     const CUdeviceptr buffer = allocate(256);
     pthread_barrier_wait(&all);
     OK(cuMemFree_v2(buffer));

@@ -132,11 +132,12 @@ def test_vfork_posix_spawn_and_forks_among_busy_threads(bench, mode):
 
 
 @in_both_modes
-def test_what_a_signal_handler_frees_is_gone(bench, mode):
+def test_a_signal_handler_that_interrupts_the_recorder_is_recorded(bench, mode):
     bench.recording(mode).run("survival", "allocates_in_a_handler")
-    handed = ("survival.cpp", line_of(SOURCE, "site HANDED"))
-    assert host_sites(bench.report())[handed]["bytes"] >= 1000 * MiB
-    assert handed not in host_sites(whole(bench))
+    report = bench.report("end")
+    live = {line: site["bytes"] for (file, line), site in host_sites(report).items() if file == "survival.cpp"}
+    assert live == {line_of(SOURCE, "site NEW"): 1000 * MiB}
+    assert report["processes"][0]["complete"]
 
 
 def test_a_pending_cancellation_does_not_act_within_the_recorder(bench):

@@ -1,5 +1,7 @@
 #include "record/core/lane.h"
 
+#include <utility>
+
 #include "record/core/sys.h"
 
 namespace tallymem::record {
@@ -41,11 +43,17 @@ Lane* make_lane(long thread) {
   return lane;
 }
 
-/// Its thread was cancelled within the recorder, and may have left anything half done.
-void recover(Lane& lane) {
+void begin_thread(Lane& lane) {
+  // The thread before may have been cancelled within the recorder, and left anything half done.
   if (lane.writer.is_writing()) lane.writer.start(lane_count++);
-  if (lane.spare != nullptr) recover(*lane.spare);
   if (lane.busy) lane.stacks.forget_walks();
+  lane.busy = lane.busy_with_block = false;
+  lane.blocked = {};
+  lane.retriable = {};
+  lane.enclosure.call = {};
+  lane.variables = {};
+  lane.stacks.begin_thread(lane.thread == image.header->pid);
+  lane.writer.write(trace::Mark{{.time = now()}, trace::Milestone::thread, static_cast<std::uint64_t>(lane.thread)});
 }
 
 Lane* find_lane() {
@@ -56,14 +64,8 @@ Lane* find_lane() {
     stop_recording(ENOMEM);
     return nullptr;
   }
-  recover(*lane);
-  lane->busy = false;
-  lane->blocked = {};
-  lane->retriable = {};
-  lane->enclosure.call = {};
-  lane->variables = {};
-  lane->stacks.begin_thread(thread == image.header->pid);
-  lane->writer.write(trace::Mark{{.time = now()}, trace::Milestone::thread, static_cast<std::uint64_t>(thread)});
+  if (lane->spare != nullptr) lane->spare->thread = 0;
+  begin_thread(*lane);
   return lane;
 }
 
@@ -91,8 +93,14 @@ Lane* claim_lane() {
 
 Lane* spare_of(Lane& lane) {
   const WithoutSignals quiet;
-  if (lane.spare == nullptr && (lane.spare = map_array<Lane>(1)) != nullptr) lane.spare->writer.start(lane_count++);
-  if (lane.spare != nullptr && !lane.spare->writer.is_writing()) return lane.spare;
+  if (lane.spare == nullptr) {
+    lane.spare = map_array<Lane>(1);
+    if (lane.spare != nullptr) lane.spare->writer.start(lane_count++);
+  }
+  if (Lane* spare = lane.spare) {
+    if (spare->thread.exchange(lane.thread) == 0) begin_thread(*spare);
+    if (!spare->busy && !spare->writer.is_writing()) return spare;
+  }
   record_gap();
   return nullptr;
 }
@@ -102,7 +110,7 @@ void forget_parent_lanes() {
   for (Lane* lane = lanes.exchange(nullptr); lane != nullptr; lane = lane->next) {
     lane->writer.start(0);
     lane->retriable = {};
-    lane->spare = nullptr;
+    if (Lane* spare = std::exchange(lane->spare, nullptr)) spare->writer.start(0);
   }
   next_examined = nullptr;
   lane_count = 0;

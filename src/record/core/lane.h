@@ -30,11 +30,13 @@ struct Lane {
   } retriable;
   std::atomic<long> thread;
   Lane* next;
-  /// For signal handlers that interrupt the writer. It is in no list.
+  /// For signal handlers that interrupt the recorder. It is in no list.
   Lane* spare;
   /// The recorder's own code is running, so a hook that is entered now comes from a signal handler or from a library
   /// that the recorder called.
   bool busy;
+  /// It is busy with a block or mapping of the host's, for which it calls no library but an interpreter.
+  bool busy_with_block;
   Enclosure enclosure;
   /// The live handles that were given to calls which are in progress and may destroy them, and where each lies.
   struct Unsettled {
@@ -55,7 +57,7 @@ extern constinit thread_local LaneClaim this_thread;
 
 Lane* claim_lane();
 
-/// A lane whose writer is free, for a signal handler that has interrupted that of `lane`. May be null.
+/// A lane that is free, for a signal handler that has interrupted the use of `lane`. May be null.
 [[gnu::cold]] Lane* spare_of(Lane& lane);
 
 /// This thread's lane, which may be busy, or null.

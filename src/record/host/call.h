@@ -5,6 +5,7 @@
 #include "record/core/lane.h"
 #include "record/python/backend.h"
 #include "record/route/redirect.h"
+#include "record/stack/runtimes.h"
 
 namespace tallymem::record::host {
 
@@ -30,6 +31,39 @@ inline Lane* lane_to_acquire() {
   Lane* lane = this_thread.claiming ? nullptr : own_lane();
   return lane != nullptr && !lane->busy && !lane->writer.is_writing() ? lane : nullptr;
 }
+
+/// The same for a block or a mapping, which a signal handler may take while another is being recorded.
+inline Lane* lane_for_block() {
+  if (Lane* lane = lane_to_acquire()) [[likely]] {
+    return lane;
+  }
+  Lane* lane = this_thread.claiming || has_mixed_stacks ? nullptr : own_lane();
+  return lane != nullptr && (lane->busy_with_block || lane->writer.is_writing()) ? spare_of(*lane) : nullptr;
+}
+
+/// Sets `Lane::busy` and `Lane::busy_with_block` for a scope.
+class BusyWithBlock {
+ public:
+  explicit BusyWithBlock(Lane& lane) : lane_(lane) {
+    set(lane_.busy_with_block, true);
+    set(lane_.busy, true);
+  }
+  BusyWithBlock(const BusyWithBlock&) = delete;
+  BusyWithBlock& operator=(const BusyWithBlock&) = delete;
+  ~BusyWithBlock() {
+    set(lane_.busy, false);
+    set(lane_.busy_with_block, false);
+  }
+
+ private:
+  static void set(bool& flag, bool value) {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    flag = value;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+
+  Lane& lane_;
+};
 
 /// A release needs only the writer, and to miss one would leave a block that seems to live on.
 inline Lane* lane_to_release() {

@@ -58,9 +58,9 @@ constexpr bool has_failed(Form form, Word result) {
 template <bool Exact>
 [[gnu::always_inline]] inline void record_block(std::size_t row, Word block, std::size_t bytes,
                                                 const HookFrame* frame) {
-  Lane* lane = lane_to_acquire();
+  Lane* lane = lane_for_block();
   if (lane == nullptr) return;
-  const Busy busy(*lane);
+  const BusyWithBlock busy(*lane);
   if (!Exact && !chosen::add(block, chosen::scale_of(bytes))) return;
   const auto arena = static_cast<std::uint32_t>(arena_of(block));
   const trace::NameId call = names[row].id(name_of(row));

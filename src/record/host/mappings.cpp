@@ -35,9 +35,9 @@ constexpr std::size_t whole_pages(std::size_t bytes) {
 }
 
 void acquire(Row row, Word start, std::size_t bytes, Kind kind, const HookFrame* frame) {
-  Lane* lane = lane_to_acquire();
+  Lane* lane = lane_for_block();
   if (lane == nullptr) return;
-  const Busy busy(*lane);
+  const BusyWithBlock busy(*lane);
   if (frame->return_address - allocator_start < allocator_end - allocator_start) {
     kind = Kind::heap_segment;
   } else if (kind == Kind::anonymous_map && backing::is_for_buffer(bytes, frame->return_address)) {
