@@ -1,5 +1,7 @@
 #include "record/core/lane.h"
 
+#include <utility>
+
 #include "record/core/sys.h"
 
 namespace tallymem::record {
@@ -41,6 +43,19 @@ Lane* make_lane(long thread) {
   return lane;
 }
 
+void begin_thread(Lane& lane) {
+  // The thread before may have been cancelled within the recorder, and left anything half done.
+  if (lane.writer.is_writing()) lane.writer.start(lane_count++);
+  if (lane.busy) lane.stacks.forget_walks();
+  lane.busy = lane.busy_with_block = false;
+  lane.blocked = {};
+  lane.retriable = {};
+  lane.enclosure.call = {};
+  lane.variables = {};
+  lane.stacks.begin_thread(lane.thread == image.header->pid);
+  lane.writer.write(trace::Mark{{.time = now()}, trace::Milestone::thread, static_cast<std::uint64_t>(lane.thread)});
+}
+
 Lane* find_lane() {
   const long thread = sys(SYS_gettid);
   Lane* lane = take_over_lane(thread);
@@ -49,13 +64,8 @@ Lane* find_lane() {
     stop_recording(ENOMEM);
     return nullptr;
   }
-  lane->busy = false;
-  lane->blocked = {};
-  lane->retriable = {};
-  lane->enclosure.call = {};
-  lane->variables = {};
-  lane->stacks.begin_thread(thread == image.header->pid);
-  lane->writer.write(trace::Mark{{.time = now()}, trace::Milestone::thread, static_cast<std::uint64_t>(thread)});
+  if (lane->spare != nullptr) lane->spare->thread = 0;
+  begin_thread(*lane);
   return lane;
 }
 
@@ -68,6 +78,9 @@ Lane* claim_lane() {
     record_gap();
     return nullptr;
   }
+  // A release in a handler would be lost meanwhile.
+  const WithoutSignals quiet;
+  if (this_thread.epoch == image.epoch) return this_thread.lane;  // a handler has just claimed one
   this_thread.claiming = true;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   const std::uint32_t epoch = image.epoch;
@@ -78,11 +91,26 @@ Lane* claim_lane() {
   return this_thread.lane;
 }
 
+Lane* spare_of(Lane& lane) {
+  const WithoutSignals quiet;
+  if (lane.spare == nullptr) {
+    lane.spare = map_array<Lane>(1);
+    if (lane.spare != nullptr) lane.spare->writer.start(lane_count++);
+  }
+  if (Lane* spare = lane.spare) {
+    if (spare->thread.exchange(lane.thread) == 0) begin_thread(*spare);
+    if (!spare->busy && !spare->writer.is_writing()) return spare;
+  }
+  record_gap();
+  return nullptr;
+}
+
 void forget_parent_lanes() {
   // They stay mapped, because the fork may have come in the middle of a hooked call that has yet to return.
   for (Lane* lane = lanes.exchange(nullptr); lane != nullptr; lane = lane->next) {
     lane->writer.start(0);
     lane->retriable = {};
+    if (Lane* spare = std::exchange(lane->spare, nullptr)) spare->writer.start(0);
   }
   next_examined = nullptr;
   lane_count = 0;
