@@ -175,7 +175,10 @@ bool is_pile(const HostRise& pile, bool is_kept, const Subject& subject) {
 
 bool can_be_judged_on_host(const LeftOver& left, const Subject& subject) {
   const ledger::Site& site = *left.site;
-  const std::int64_t threads = std::ssize(site.makers.threads);
+  // Makers are counted only so far. Beyond that, all the threads that were there at once may have been among them.
+  const bool has_more_makers = site.makers.threads.size() == ledger::Makers::max_threads;
+  const std::int64_t threads =
+      std::max(std::ssize(site.makers.threads), has_more_makers ? std::ssize(subject.state.lanes) : 0);
   const bool is_per_worker = threads > 1 && site.swell.rises <= 4 * threads &&
                              threads <= 4 * std::ssize(subject.state.lanes) &&
                              site.swell.top.height / site.climb.top.height >= subject.state.host.settings.large_bytes;

@@ -1,6 +1,6 @@
 add_library(recorder SHARED
   entry.cpp
-  core/allowance.cpp core/copy.cpp core/dictionary.cpp core/enclosure.cpp core/image.cpp core/lane.cpp core/sandbox.cpp
+  core/allowance.cpp core/copy.cpp core/dictionary.cpp core/enclosure.cpp core/image.cpp core/lane.cpp core/guards.cpp
   core/sys.cpp core/writer.cpp
   route/loaded_module.cpp route/module_index.cpp route/redirect.cpp
   stack/code_cache.cpp stack/frame_rule.cpp stack/runtimes.cpp stack/stacks.cpp

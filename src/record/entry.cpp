@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "record/core/dictionary.h"
+#include "record/core/guards.h"
 #include "record/core/lane.h"
-#include "record/core/sandbox.h"
 #include "record/cuda/backend.h"
 #include "record/fault/backend.h"
 #include "record/host/backend.h"

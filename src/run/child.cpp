@@ -12,6 +12,7 @@
 
 #include "run/descriptors.h"
 #include "trace/file.h"
+#include "trace/format.h"
 
 namespace tallymem::run {
 namespace {
@@ -47,12 +48,11 @@ void let_go_of_descriptors() {
 
 /// The recorder gives its times by the clock of `run`, which differs from its own if only one is in a time namespace.
 void add_clock(std::vector<std::string>& environment) {
-  constexpr std::string_view variable = "TALLYMEM_CLOCK=";
+  const std::string variable = std::string(trace::clock_variable) + "=";
   std::erase_if(environment, [&](const std::string& entry) { return entry.starts_with(variable); });
   const std::string offsets = trace::InputFile("/proc/self/timens_offsets").text();
   const std::string monotonic = offsets.substr(0, offsets.find('\n'));
-  if (monotonic.find_first_of("123456789") != std::string::npos)
-    environment.push_back(std::string(variable) + monotonic);
+  if (monotonic.find_first_of("123456789") != std::string::npos) environment.push_back(variable + monotonic);
 }
 
 void raise_by_default(int signal) {

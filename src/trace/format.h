@@ -18,6 +18,8 @@ inline constexpr const char* stderr_variable = "TALLYMEM_STDERR";
 /// How host memory is recorded, and a number that makes its sampling repeatable.
 inline constexpr const char* host_variable = "TALLYMEM_HOST";
 inline constexpr const char* seed_variable = "TALLYMEM_SEED";
+/// The offset of the clock of `run`, if that is in a time namespace.
+inline constexpr const char* clock_variable = "TALLYMEM_CLOCK";
 
 inline constexpr const char* header_file = "header";
 inline constexpr const char* dictionary_file = "dictionary";

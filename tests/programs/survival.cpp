@@ -240,7 +240,7 @@ void has_thousands_of_threads() {
   pthread_barrier_init(&all, nullptr, std::size(threads));
   const Body body = [](void* context) -> void* {
     OK(cuCtxSetCurrent(static_cast<CUcontext>(context)));
-    void* block = std::malloc(64);
+    void* block = std::malloc(MiB);
     const CUdeviceptr buffer = allocate(256);
     pthread_barrier_wait(&all);
     OK(cuMemFree_v2(buffer));

@@ -67,7 +67,7 @@ trace::Nanoseconds clock_offset(std::string_view text) {
 void find_clock_lead() {
   // Kept for a child that is forked after the environment was cleared.
   static trace::Nanoseconds runs_offset;
-  if (const char* text = std::getenv("TALLYMEM_CLOCK")) runs_offset = clock_offset(text);
+  if (const char* text = std::getenv(trace::clock_variable)) runs_offset = clock_offset(text);
   char room[40];
   const std::string_view own = File("/proc/self/timens_offsets", O_RDONLY).read(room);
   if (!own.empty()) clock_lead = clock_offset(own) - runs_offset;

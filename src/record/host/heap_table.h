@@ -51,7 +51,9 @@ inline constexpr HeapRow rows[] = {
 
     {"tc_malloc", sized}, {"tc_calloc", counted}, {"tc_realloc", resize}, {"tc_memalign", aligned},
     {"tc_posix_memalign", through_pointer}, {"tc_new", sized}, {"tc_newarray", sized}, {"tc_free", release},
-    {"tc_free_sized", release}, {"tc_delete", release}, {"tc_deletearray", release}};
+    {"tc_free_sized", release}, {"tc_delete", release}, {"tc_deletearray", release},
+    {"tc_cfree", release}, {"__libc_cfree", release}, {"tc_delete_sized", release}, {"tc_delete_nothrow", release},
+    {"tc_deletearray_sized", release}, {"tc_deletearray_nothrow", release}};
 // clang-format on
 
 }  // namespace heap_table

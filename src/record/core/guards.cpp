@@ -1,4 +1,4 @@
-#include "record/core/sandbox.h"
+#include "record/core/guards.h"
 
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
