@@ -65,9 +65,10 @@ std::uint64_t fold_largest(const trace::Run& run, std::uint64_t share, Allowance
   for (const trace::Image& image : run.images)
     events += sizes.emplace_back(image.header.is_apart == 0 ? trace::recorded_bytes(image) : 0);
   const std::uint64_t used = Allowance::read(allowance.used), ceiling = allowance.ceiling(Allowance::Use::events);
-  if (used < ceiling / 2) return 0;
+  const std::uint64_t halfway = allowance.halfway();
+  if (used < halfway) return 0;
   // Each round frees a little, so that room comes steadily; but enough to be worth loading a ledger for.
-  const std::uint64_t wanted = std::clamp((used - ceiling / 2) / 2, ceiling / 16, ceiling / 8);
+  const std::uint64_t wanted = std::clamp((used - halfway) / 2, ceiling / 16, ceiling / 8);
   const std::uint64_t level = ledger::level_for(sizes, events - std::min(events, wanted));
   std::uint64_t freed = 0;
   for (std::size_t index = 0; index < sizes.size(); ++index) {

@@ -82,6 +82,8 @@ std::uint64_t remove_image(const trace::Image& image, bool had_problem, Allowanc
   ++omissions.removed;
   omissions.removed_with_problem += had_problem ? 1 : 0;
   omissions.removed_peak = std::max(omissions.removed_peak, image.header.resident_peak);
+  std::atomic_ref(allowance.in_dictionaries) -=
+      std::min(bytes_taken(aside / trace::dictionary_file), Allowance::read(allowance.in_dictionaries));
   return remove_entry(aside, allowance);
 }
 

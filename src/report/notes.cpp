@@ -136,6 +136,11 @@ void Notes::add_process(const trace::Run& run, const Process& process, const tra
     notes_.emplace(Weight::missing_events, fmt::format("Recording stopped early in process {}: {}.", header.pid,
                                                        std::strerror(header.stop_error)));
   }
+  if (header.stacks_lost != 0) {
+    notes_.emplace(Weight::missing_events,
+                   "Stacks have taken half of --max-trace, so later ones have no frames, and no leak or growth is "
+                   "reported at those. Raise it.");
+  }
   if (header.gaps != 0) {
     notes_.emplace(Weight::missing_events, fmt::format("Process {} called the driver from a signal handler or callback "
                                                        "while the recorder was busy; {} such calls are missing.",

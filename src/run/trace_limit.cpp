@@ -86,7 +86,7 @@ void TraceLimit::reap_worker() {
 trace::Nanoseconds TraceLimit::poll() {
   if (worker_ > 0) reap_worker();
   const std::uint64_t used = Allowance::read(allowance_->used);
-  const std::uint64_t half = allowance_->ceiling(Allowance::Use::events) / 2;
+  const std::uint64_t half = allowance_->halfway();
   const bool is_due = used >= half && (now() >= rest_until_ || used >= retry_at_);
   const bool is_crowded = Allowance::read(allowance_->images) - images_then_ >=
                           std::max(trace::most_ended_images(bound_.bytes), least_images);

@@ -142,11 +142,12 @@ std::string image_bytes(const trace::Image& image, std::uint64_t dictionary_byte
                                   .host = {host.sample_bytes, host.large_bytes, host.mode, host.heap, host.is_forked},
                                   .launches = from.launches,
                                   .first_lost = from.first_lost,
-                                  .last_lost = from.last_lost};
+                                  .last_lost = from.last_lost,
+                                  .stacks_lost = from.stacks_lost};
   // The header has padding on either side of its last fields.
   std::string page(sizeof header, '\0');
   std::memcpy(page.data(), &header, offsetof(trace::ImageHeader, host) + sizeof header.host);
-  std::memcpy(&page[offsetof(trace::ImageHeader, launches)], &header.launches, 3 * sizeof header.launches);
+  std::memcpy(&page[offsetof(trace::ImageHeader, launches)], &header.launches, 4 * sizeof header.launches);
   const Fate fate{image.status.value_or(0), image.status.has_value(), static_cast<std::uint8_t>(image.ending),
                   image.replaced};
   return std::string(bytes_of(fate)) + page + words;

@@ -59,6 +59,8 @@ struct Allowance {
   std::uint64_t images = 0;
   /// In whole pages of each file and folder.
   std::uint64_t used = 0;
+  /// The part of that in dictionaries, which cannot be folded.
+  std::uint64_t in_dictionaries = 0;
 
   static std::uint64_t read(std::uint64_t& field) { return std::atomic_ref(field).load(std::memory_order_relaxed); }
 
@@ -66,6 +68,12 @@ struct Allowance {
     const std::uint64_t kept = std::min(read(reserve), limit);
     return limit - (use == Use::events ? kept : use == Use::names ? kept / 4 * 3 : 0);
   }
+
+  /// From here on, room is made.
+  std::uint64_t halfway() { return (ceiling(Use::events) + read(in_dictionaries)) / 2; }
+
+  /// Without this bound, a program with very many stacks would leave no room for events for good.
+  bool has_room_for_stacks() { return read(in_dictionaries) < limit / 2; }
 
   [[nodiscard]] bool take(std::uint64_t bytes, Use use) {
     for (std::uint64_t before = read(used); before + bytes <= ceiling(use);) {

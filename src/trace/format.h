@@ -463,6 +463,8 @@ struct ImageHeader {
   /// When events first and last found no room within the trace's limit, or 0.
   Nanoseconds first_lost;
   Nanoseconds last_lost;
+  /// How many stacks found none.
+  std::uint64_t stacks_lost;
   /// It has no part in the run's allowance, as on another host.
   std::uint64_t is_apart;
 };

@@ -33,7 +33,8 @@ Allowance& allowance() {
 }
 
 void wait_for_room() {
-  while (Allowance::read(allowance().used) > allowance().ceiling(Allowance::Use::events) / 4 * 3) usleep(500);
+  Allowance& page = allowance();
+  while (Allowance::read(page.used) > (page.halfway() + page.ceiling(Allowance::Use::events)) / 2) usleep(500);
 }
 
 [[gnu::always_inline]] inline CUdeviceptr from_pool(std::size_t bytes) {
@@ -128,6 +129,28 @@ void until_killed() {
   work();
 }
 
+template <int Depth>
+[[gnu::noinline]] void allocate_by(unsigned path) {
+  if constexpr (Depth == 0) {
+    churn(1);
+  } else if (path % 2 != 0) {  // NOLINT(bugprone-branch-clone)
+    allocate_by<Depth - 1>(path / 2);
+    asm volatile("#odd");
+  } else {
+    allocate_by<Depth - 1>(path / 2);
+    asm volatile("#even");
+  }
+}
+
+/// Its leak begins before its stacks would have filled the trace.
+void many_stacks() {
+  use_device();
+  for (unsigned path = 0; path < 8000; ++path) {
+    if (path % 100 == 0) from_pool(MiB), OK(launch());
+    allocate_by<60>(path);
+  }
+}
+
 /// As a build does. One of them, which is no larger than the others, has a bad free.
 void many_processes() {
   for (int child = 0; child < 400; ++child) {
@@ -149,6 +172,7 @@ int main(int count, char** words) {
                     {"large_cache", large_cache},
                     {"outruns_run", outruns_run},
                     {"until_killed", until_killed},
+                    {"many_stacks", many_stacks},
                     {"many_processes", many_processes}},
                    count, words);
 }

@@ -110,6 +110,15 @@ def test_a_cache_that_was_summed_and_released_is_no_problem(bench):
     assert "were summed by site" in bench.text()
 
 
+def test_stacks_leave_room_for_events(bench):
+    with within(bench, 4 * MiB):
+        bench.run("long_runs", "many_stacks")
+    report = bench.report()
+    assert report["processes"][0]["complete"]
+    assert [(finding["kind"], finding["count"]) for finding in problems(report)] == [("leak", 80)]
+    assert "later ones have no frames" in bench.text()
+
+
 @pytest.mark.parametrize("run_is", ["stopped", "killed"])
 def test_the_limit_holds_without_run_and_the_gap_is_shown(bench, run_is):
     with within(bench, MiB):

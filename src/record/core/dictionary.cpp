@@ -28,6 +28,7 @@ bool Dictionary::make_room(std::uint64_t end, std::size_t size) {
                                : has_window(end + size) ? room_
                                                         : end - end % trace::page_bytes + window_bytes;
   if (!allowance().take(needed - room_, trace::Allowance::Use::names)) return false;
+  std::atomic_ref(allowance().in_dictionaries) += needed - room_;
   room_ = needed;
   return true;
 }
@@ -53,6 +54,8 @@ int Dictionary::write_at(std::uint64_t end, std::size_t size) {
 void Dictionary::append(std::size_t size) {
   if (image.epoch == 0) return;
   const std::atomic_ref end(image.header->dictionary_bytes);
+  if (static_cast<trace::Type>(buffer_[0]) == trace::Type::stack && !allowance().has_room_for_stacks())
+    return static_cast<void>(++image.header->stacks_lost);
   if (!make_room(end, size)) return record_loss(now());
   if (const int error = write_at(end, size)) return stop_recording(error);
   end.store(end + size, std::memory_order_release);
