@@ -7,7 +7,6 @@
 #include <cctype>
 #include <cstring>
 #include <fstream>
-#include <regex>
 #include <sstream>
 
 #include "findings/phrases.h"
@@ -44,34 +43,89 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(' ') + 1);
 }
 
+// std::regex would take cubic time on a line of blanks, and stack in proportion to a line's length.
+
+constexpr std::string_view digits = "0123456789";
+
+/// Removes from the front of `text` all that is among `letters`, and returns it.
+std::string_view take_all(std::string_view& text, std::string_view letters) {
+  const std::string_view taken = text.substr(0, text.find_first_not_of(letters));
+  text.remove_prefix(taken.size());
+  return taken;
+}
+
+bool take(std::string_view& text, std::string_view start) {
+  const bool is_there = text.starts_with(start);
+  if (is_there) text.remove_prefix(start.size());
+  return is_there;
+}
+
+/// The line, if what follows a file's colon is like "88", "88:5" or "88 in refine()". Otherwise empty.
+std::string_view line_in(std::string_view rest) {
+  take_all(rest, " ");
+  const std::string_view line = take_all(rest, digits);
+  if (take(rest, ":") && take_all(rest, digits).empty()) return {};
+  return rest.empty() || (!take_all(rest, " ").empty() && rest.starts_with("in ")) ? line : std::string_view();
+}
+
+bool are_parameters(std::string_view text) {
+  return text.starts_with('(') && (text.ends_with(')') || text.ends_with(") const"));
+}
+
+/// A function's parameters, an object's details and a library's version tell nothing more.
+std::string_view without_extras(std::string_view name) {
+  for (std::size_t end = 0; end <= name.size(); ++end) {
+    const std::string_view stem = name.substr(0, end), rest = name.substr(end);
+    if ((stem.ends_with("operator()") || stem.ends_with(".so")) &&
+        (are_parameters(rest) || rest.find_first_not_of(".0123456789") == std::string_view::npos))
+      return stem;
+  }
+  const std::size_t open = name.find('(');
+  const bool has_extras = open != 0 && open != std::string_view::npos && are_parameters(name.substr(open));
+  return has_extras ? trimmed(name.substr(0, open)) : name;
+}
+
 /// A place may be pasted as the report prints it: "at solver.cu:88 in refine()".
 std::string pattern_in(std::string_view text) {
   if (text.size() >= 2 && (text.front() == '"' || text.front() == '\'') && text.back() == text.front())
     text = trimmed(text.substr(1, text.size() - 2));
-  static const std::regex as_printed(R"((?:at +)?(.+?) *: *(\d+)(?::\d+)?(?: +in +.*)?)");
-  std::match_results<std::string_view::const_iterator> place;
-  if (std::regex_match(text.begin(), text.end(), place, as_printed)) return place.str(1) + ":" + place.str(2);
-  std::string name = replaced(text.starts_with("./") ? text.substr(2) : text, unnamed);
-  // A function's parameters, an object's details and a library's version tell nothing more.
-  static const std::regex extras(
-      R"(^(.*?(?:operator\(\)|\.so))(?:\(.*\)(?: const)?|[.0-9]*)$|^([^(]+?) *\(.*\)(?: const)?$)");
-  return std::regex_replace(name, extras, "$1$2");
+  const std::string_view place = text.starts_with("at ") ? trimmed(text.substr(2)) : text;
+  for (std::size_t colon = 0; (colon = place.find(':', colon + 1)) != std::string_view::npos;) {
+    if (const std::string_view line = line_in(place.substr(colon + 1)); !line.empty())
+      return fmt::format("{}:{}", trimmed(place.substr(0, colon)), line);
+  }
+  return std::string(without_extras(replaced(text.starts_with("./") ? text.substr(2) : text, unnamed)));
+}
+
+/// The kinds end at the first colon, or at the first blank that is not beside a comma or before another kind.
+std::size_t end_of_kinds(std::string_view line) {
+  const auto word_at = [line](std::size_t at) { return line.substr(at, line.find_first_of(" :,", at) - at); };
+  const auto after_blanks = [line](std::size_t at) { return std::min(line.find_first_not_of(' ', at), line.size()); };
+  std::size_t list_end = 0;  // of the letters, commas and blanks that a kind is among
+  for (std::size_t end = word_at(0).size();;) {
+    std::size_t next = after_blanks(end);
+    const bool has_comma = line.substr(next).starts_with(',');
+    if (has_comma) next = after_blanks(next + 1);
+    const std::string_view word = word_at(next);
+    if (end == 0 || word.empty()) return end;
+    if (!has_comma) {
+      if (list_end <= next) list_end = line.find_first_not_of("abcdefghijklmnopqrstuvwxyz-, ", next);
+      const std::string_view rest = line.substr(std::min(list_end, line.size()));
+      if (std::ranges::count(rules, word, &Rule::kind) == 0 || !rest.starts_with(':') || rest.starts_with("::"))
+        return end;
+    }
+    end = next + word.size();
+  }
 }
 
 Suppression parse_entry(std::string_view line) {
-  // The kinds end at the first colon, or at the first blank that is not beside a comma or before another kind.
-  static const std::regex form([] {
-    std::string kinds;
-    for (const Rule& rule : rules) kinds += fmt::format("{}{}", kinds.empty() ? "" : "|", rule.kind);
-    return "([^ :,]+(?: *, *[^ :,]+| +(?:" + kinds + ")(?=(?:[ ,][-a-z, ]*)?:(?!:)))*) *:? *(.*)";
-  }());
-  std::match_results<std::string_view::const_iterator> parts;
-  if (!std::regex_match(line.begin(), line.end(), parts, form))
-    throw Error("an entry starts with a kind, as in \"leak: solver.cu:88\"");
-  Suppression entry{.text = std::string(line), .kinds = parse_kinds(parts.str(1)), .pattern = pattern_in(parts.str(2))};
+  const std::string_view kinds = line.substr(0, end_of_kinds(line));
+  if (kinds.empty()) throw Error("an entry starts with a kind, as in \"leak: solver.cu:88\"");
+  std::string_view rest = trimmed(line.substr(kinds.size()));
+  take(rest, ":");
+  Suppression entry{.text = std::string(line), .kinds = parse_kinds(kinds), .pattern = pattern_in(trimmed(rest))};
   if (entry.pattern.empty())
-    throw Error("name a file, line, function, library or owner after the kind, or * for all, as in \"{}: *\"",
-                parts.str(1));
+    throw Error("name a file, line, function, library or owner after the kind, or * for all, as in \"{}: *\"", kinds);
   return entry;
 }
 
@@ -89,11 +143,7 @@ class Glob {
 
   /// The whole name, or what follows any of its separators.
   [[nodiscard]] bool fits_tail(const std::string& name, std::string_view separator) const {
-    for (std::size_t at = 0; at != std::string::npos; at = name.find(separator, at + 1)) {
-      if (fits(name.substr(name.compare(at, separator.size(), separator) == 0 ? at + separator.size() : at)))
-        return true;
-    }
-    return fits(name);
+    return fits(name) || fnmatch(fmt::format("*{}{}", separator, pattern_).c_str(), name.c_str(), 0) == 0;
   }
 
  private:
