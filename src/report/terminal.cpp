@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <cctype>
+#include <optional>
 
 namespace tallymem::report {
 namespace {
@@ -15,13 +16,12 @@ std::size_t screen_width = most_width;
 
 struct Character {
   std::string_view bytes;
-  std::size_t columns;
+  /// Nothing if the bytes are not UTF-8.
+  std::optional<char32_t> code;
 };
 
-/// Takes one from the front of text that is not empty. A cluster's locales may know no UTF-8, so all from the first
-/// wide character on are taken for wide, which at worst cuts a line early.
+/// Takes one from the front of text that is not empty.
 Character take_character(std::string_view& text) {
-  constexpr char32_t first_wide = 0x1100;
   constexpr char32_t least_of_length[] = {0, 0, 0x80, 0x800, 0x10000};
   const auto lead = static_cast<unsigned char>(text.front());
   const auto length = static_cast<std::size_t>(std::countl_one(lead));
@@ -31,10 +31,20 @@ Character take_character(std::string_view& text) {
     code = code << 6 | (text[taken] & 0x3f);
   const std::string_view bytes = text.substr(0, taken);
   text.remove_prefix(taken);
-  const bool is_valid = length == 0 || (length > 1 && length == taken && length < std::size(least_of_length) &&
+  const bool is_whole = length == 0 || (length > 1 && length == taken && length < std::size(least_of_length) &&
                                         code >= least_of_length[length]);
-  const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-  return is_valid && !reorders ? Character{bytes, code < first_wide ? 1U : 2U} : Character{"?", 1};
+  const bool is_assignable = code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
+  return {bytes, is_whole && is_assignable ? std::optional(code) : std::nullopt};
+}
+
+bool is_control(char32_t code) { return code < 0x20 || (code >= 0x7f && code < 0xa0); }
+bool reorders(char32_t code) { return (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069); }
+
+/// A cluster's locales may know no UTF-8, so all from the first wide character on are taken for wide, which at worst
+/// cuts a line early.
+std::size_t columns_of(const Character& character) {
+  constexpr char32_t first_wide = 0x1100;
+  return character.code < first_wide ? 1 : 2;
 }
 
 /// A size stays on one line.
@@ -49,15 +59,15 @@ void fit_paragraphs_to(int descriptor) {
 
 std::string printable(std::string_view text) {
   std::string result;
-  unsigned char before = 0;
-  for (const char character : text) {
-    const auto byte = static_cast<unsigned char>(character);
-    // The second set of controls, U+0080 to U+009F, in UTF-8 or as bare bytes.
-    const bool is_high_control = byte >= 0x80 && byte < 0xa0 && (before == 0xc2 || before < 0x80);
-    const bool is_control = byte < 0x20 || byte == 0x7f || is_high_control;
-    if (is_high_control && before == 0xc2) result.pop_back();
-    result += is_control ? fmt::format("\\x{:02x}", byte) : std::string(1, character);
-    before = is_control ? 0 : byte;
+  while (!text.empty()) {
+    const auto [bytes, code] = take_character(text);
+    if (!code) {
+      for (const char byte : bytes) result += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
+    } else if (is_control(*code)) {
+      result += fmt::format("\\x{:02x}", static_cast<unsigned>(*code));
+    } else {
+      result += reorders(*code) ? "?" : bytes;
+    }
   }
   return result;
 }
@@ -70,7 +80,7 @@ std::string fitted(std::string_view text, std::size_t columns) {
   std::size_t used = 0;
   for (std::string_view rest = whole; !rest.empty();) {
     const Character character = take_character(rest);
-    used += character.columns;
+    used += columns_of(character);
     if (used > columns) return result.substr(0, before_dots).append(dots);
     result += character.bytes;
     if (used + dots.size() <= columns) before_dots = result.size();
@@ -99,18 +109,21 @@ std::string shell_words(std::span<const std::string> words) {
 
 std::string paragraph(std::string_view text, std::size_t indent) {
   std::string result;
-  std::string rest = printable(text);
-  while (rest.size() > screen_width) {
-    std::size_t blank = rest.rfind(' ', screen_width);
-    if (blank != std::string::npos && blank > indent && blank + 1 < rest.size() &&
-        starts_with_unit(std::string_view(rest).substr(blank + 1)))
+  const std::string whole = printable(text);
+  std::string_view rest = whole;
+  const std::size_t later_margin = std::min(indent, screen_width - 1);
+  for (std::size_t margin = 0; margin + rest.size() > screen_width; margin = later_margin) {
+    const std::size_t room = screen_width - margin;
+    const auto is_too_early = [&](std::size_t at) { return at == std::string::npos || margin + at <= later_margin; };
+    std::size_t blank = rest.rfind(' ', room);
+    if (!is_too_early(blank) && blank + 1 < rest.size() && starts_with_unit(rest.substr(blank + 1)))
       blank = rest.rfind(' ', blank - 1);
-    if (blank == std::string::npos || blank <= indent) blank = rest.find(' ', screen_width);
+    if (is_too_early(blank)) blank = rest.find(' ', room);
     if (blank == std::string::npos) break;
-    result += rest.substr(0, blank) + "\n";
-    rest.replace(0, blank + 1, indent, ' ');
+    result.append(rest.substr(0, blank)).append("\n").append(later_margin, ' ');
+    rest.remove_prefix(blank + 1);
   }
-  return result + rest + "\n";
+  return result.append(rest).append("\n");
 }
 
 }  // namespace tallymem::report

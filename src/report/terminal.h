@@ -7,10 +7,11 @@
 
 namespace tallymem::report {
 
-/// With control characters written out, so that they cannot act on the terminal or forge a line.
+/// With control characters, and bytes that are not UTF-8, written out, so that they cannot act on the terminal or
+/// forge a line. A character that would reorder the line is "?".
 std::string printable(std::string_view text);
 
-/// Printable, and cut with "..." to at most that many columns. What is not UTF-8, or would reorder the line, is "?".
+/// Printable, and cut with "..." to at most that many columns.
 std::string fitted(std::string_view text, std::size_t columns);
 
 /// Quoted so that a shell reads the same words back.
