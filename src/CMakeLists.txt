@@ -13,9 +13,11 @@ function(add_stage name)
 endfunction()
 
 add_stage(trace
-  SOURCES chunk_finder.cpp dictionary.cpp event_reader.cpp file.cpp folder.cpp lane_reader.cpp read_ahead.cpp
-          run_file.cpp symbol_table.cpp
+  SOURCES chunk_finder.cpp dictionary.cpp event_reader.cpp file.cpp folder.cpp json_file.cpp lane_reader.cpp
+          read_ahead.cpp run_file.cpp symbol_table.cpp
   USES fmt::fmt-header-only nlohmann_json::nlohmann_json)
+# A stranger's trace can make any sum overflow. Its figures are then nonsense, and no worse may come of it.
+target_compile_options(trace PUBLIC -fwrapv)
 add_stage(symbols SOURCES elf_file.cpp resolver.cpp USES trace elfutils)
 add_stage(run
   SOURCES census_taker.cpp child.cpp environment.cpp job_limit.cpp job_watch.cpp monitor.cpp program.cpp session.cpp

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "findings/script_code.h"
+#include "trace/error.h"
+#include "trace/limits.h"
 
 namespace tallymem::findings {
 namespace {
@@ -77,6 +79,12 @@ void name_libraries(Origin& origin, std::span<const SourceFrame> inner) {
   if (!origin.libraries.empty()) origin.library = origin.libraries.front().name;
 }
 
+std::size_t bytes_in(std::span<const SourceFrame> frames) {
+  std::size_t bytes = frames.size_bytes();
+  for (const SourceFrame& frame : frames) bytes += frame.function.size() + frame.file.size() + frame.module.size();
+  return bytes;
+}
+
 }  // namespace
 
 FrameIdentity identity_of(const SourceFrame& frame) {
@@ -107,10 +115,14 @@ Origin origin_of(std::vector<SourceFrame> stack) {
 }
 
 const Origin& Origins::operator[](trace::StackId stack) {
-  auto found = known_.find(stack);
-  if (found == known_.end())
-    found = known_.emplace(stack, origin_of(trace::source_frames(stack, dictionary_, symbols_))).first;
-  return found->second;
+  if (const auto found = known_.find(stack); found != known_.end()) return found->second;
+  Origin origin = origin_of(trace::source_frames(stack, dictionary_, symbols_));
+  // A few bytes of a trace can borrow a stack of the longest names, any number of times.
+  bytes_ += bytes_in(origin.stack) + bytes_in(origin.own);
+  if (bytes_ > trace::limits::named_stack_bytes)
+    throw BeyondLimit("a process",
+                      fmt::format("{} GiB of stacks with their names", trace::limits::named_stack_bytes >> 30));
+  return known_.emplace(stack, std::move(origin)).first->second;
 }
 
 }  // namespace tallymem::findings

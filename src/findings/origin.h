@@ -57,12 +57,14 @@ class Origins {
   Origins(const trace::Dictionary& dictionary, const trace::SymbolTable& symbols)
       : dictionary_(dictionary), symbols_(symbols) {}
 
+  /// Throws `Error` once they are beyond the limit.
   const Origin& operator[](trace::StackId stack);
 
  private:
   const trace::Dictionary& dictionary_;
   const trace::SymbolTable& symbols_;
   std::unordered_map<trace::StackId, Origin> known_;
+  std::uint64_t bytes_ = 0;
 };
 
 }  // namespace tallymem::findings

@@ -53,7 +53,7 @@ std::optional<Checkpoint> parse_checkpoint(std::string_view bytes) {
   bytes.remove_prefix(sizeof *preface);
   const std::uint64_t room = std::min((bytes.size() + (16 << 10)) * max_expansion, max_loaded_bytes);
   const std::uint64_t size = ZSTD_getFrameContentSize(bytes.data(), bytes.size());
-  if (size > room) return std::nullopt;
+  if (size > room || ZSTD_findFrameCompressedSize(bytes.data(), bytes.size()) != bytes.size()) return std::nullopt;
   std::string saved(size, '\0');
   if (ZSTD_decompress(saved.data(), size, bytes.data(), bytes.size()) != size) return std::nullopt;
   std::optional<Checkpoint> checkpoint = load(saved, room);
@@ -62,7 +62,7 @@ std::optional<Checkpoint> parse_checkpoint(std::string_view bytes) {
 }
 
 Checkpoint read_checkpoint(const trace::Image& image) {
-  const trace::InputFile file(image.folder / trace::checkpoint_file);
+  const auto file = trace::InputFile::in_trace(image.folder / trace::checkpoint_file);
   const std::string bytes = file.size() <= max_loaded_bytes / 4 ? file.text() : "";
   if (const auto preface = checkpoint_preface(bytes)) trace::check_version(image.folder, preface->version);
   if (std::optional<Checkpoint> checkpoint = parse_checkpoint(bytes)) return std::move(*checkpoint);
@@ -73,7 +73,7 @@ Checkpoint read_checkpoint(const trace::Image& image) {
 
 trace::Nanoseconds checkpoint_time(const std::filesystem::path& image) {
   char room[sizeof(CheckpointPreface)];
-  const std::size_t size = trace::InputFile(image / trace::checkpoint_file).read(0, room);
+  const std::size_t size = trace::InputFile::in_trace(image / trace::checkpoint_file).read(0, room);
   return checkpoint_preface({room, size}).value_or(CheckpointPreface{}).time;
 }
 

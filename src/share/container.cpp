@@ -4,13 +4,14 @@
 
 #include <cstring>
 
+#include "trace/limits.h"
 #include "trace/records.h"
 
 namespace tallymem::share {
 namespace {
 
 constexpr std::uint64_t container_magic = 0x455241'4853'4d54;  // "TMSHARE"
-constexpr Totals most{.bytes = std::uint64_t{256} << 30, .runs = 100'000, .images = 1'000'000};
+constexpr Totals most{.bytes = std::uint64_t{256} << 30, .runs = trace::limits::runs, .images = trace::limits::images};
 
 /// A frame that zstd's own tools skip, so that anyone can look into the rest with them.
 struct Preface {
@@ -50,7 +51,8 @@ void Totals::count(const PieceHead& piece) {
 
 std::uint64_t limit_of(Part part) {
   if (part == Part::checkpoint) return 1 << 30;
-  return part == Part::dictionary ? std::uint64_t{4} << 30 : part == Part::symbols ? 512 << 20 : 16 << 20;
+  if (part == Part::dictionary) return trace::limits::dictionary_bytes;
+  return part == Part::symbols ? trace::limits::symbols_bytes : trace::limits::run_file_bytes;
 }
 
 bool is_shared_file(const std::filesystem::path& path) { return preface_of(trace::InputFile(path)).is_ours(); }

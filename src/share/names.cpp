@@ -75,9 +75,10 @@ void Names::restore(trace::SymbolTable& table) const {
 
 std::string joined(const std::vector<std::string>& command) { return fmt::format("{}", fmt::join(command, " ")); }
 
-bool is_names_file(const std::filesystem::path& path) {
-  const trace::InputFile file(path);
-  return file.size() <= max_names_bytes && nlohmann::json::parse(file.text(), nullptr, false).contains(format_key);
+bool is_names_file(const std::filesystem::path& path) try {
+  return trace::read_json(trace::InputFile(path), max_names_bytes, path.string()).contains(format_key);
+} catch (const std::exception&) {
+  return false;
 }
 
 Names read_names(const std::filesystem::path& path) {
@@ -89,7 +90,7 @@ Names read_names(const std::filesystem::path& path) {
   if (file.error() != 0) throw refusal(file.error() == EINVAL ? "it is not a file" : std::strerror(file.error()));
   if (file.size() > max_names_bytes) throw refusal("it has over 1 GiB");
   try {
-    const auto json = nlohmann::json::parse(file.text(), nullptr, true, true);
+    const auto json = trace::read_json(file, max_names_bytes, path.string());
     if (!json.contains(format_key)) throw refusal("it is some other JSON");
     if (json.at(format_key).get<std::uint64_t>() > names_version) throw refusal("it is from a newer tallymem");
     Names names;

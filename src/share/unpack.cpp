@@ -2,14 +2,13 @@
 
 #include <cstring>
 
+#include "trace/limits.h"
 #include "trace/records.h"
 
 namespace tallymem::share {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::uint32_t max_lanes = 1 << 20;
 
 class Unpacker {
  public:
@@ -97,6 +96,8 @@ class Unpacker {
     std::optional<trace::RunInfo> info;
     try {
       info = trace::read_run_info(run.unpacked);
+    } catch (const BeyondLimit&) {
+      throw input_.damaged("a run's description is beyond the limits");
     } catch (const Error&) {  // its message would name the temporary folder
       throw input_.damaged("a run is of another format than the file");
     }
@@ -141,7 +142,7 @@ class Unpacker {
       segment_ = segment_size_ = 0;
     }
     expect(std::size_t{piece.image} + 1 == run.images.size());
-    expect(piece.lane < max_lanes, "a process has over a million threads at once");
+    expect(piece.lane <= trace::limits::lanes, "a process has too many threads at once");
     seal_all(bytes);
     // What is no record makes the reader say, as of the original, that events are missing.
     if (piece.part == Part::damage) bytes.assign(8, '\0');

@@ -1,6 +1,8 @@
 #include "trace/chunk_finder.h"
 
+#include "trace/error.h"
 #include "trace/folder.h"
+#include "trace/limits.h"
 #include "trace/records.h"
 
 namespace tallymem::trace {
@@ -62,6 +64,7 @@ void ChunkFinder::search(const InputFile& file, Blank blank, Lanes& lanes) {
   for (std::uint64_t at = blank.start; at < blank.end && read_header(file, at, chunk);) {
     if (!is_chunk(chunk)) {
       at += page_bytes;
+      blank_bytes_ += page_bytes;
       continue;
     }
     lanes[chunk.lane].push_back(
@@ -77,7 +80,12 @@ void ChunkFinder::search(const InputFile& file, Blank blank, Lanes& lanes) {
 ChunkFinder::Lanes ChunkFinder::find_more(ImageFiles& files, std::optional<Nanoseconds> horizon) {
   Lanes lanes;
   add_segments(files);
-  for (const Blank& blank : std::exchange(blanks_, {})) search(files.open(blank.segment), blank, lanes);
+  blank_bytes_ = 0;
+  for (const Blank& blank : std::exchange(blanks_, {})) {
+    search(files.open(blank.segment), blank, lanes);
+    if (blank_bytes_ > limits::blank_bytes)
+      throw BeyondLimit(files.folder().string(), fmt::format("{} GiB of blank pages", limits::blank_bytes >> 30));
+  }
   if (!horizon) return lanes;
 
   // A thread may have made a chunk behind the search, and then its next one ahead of it. Places are handed out in

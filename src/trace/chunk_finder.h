@@ -40,6 +40,8 @@ class ChunkFinder {
   std::vector<Blank> blanks_;
   std::set<std::uint32_t> segments_;
   std::pair<std::uint32_t, std::uint64_t> furthest_;
+  /// Passed over by the latest search.
+  std::uint64_t blank_bytes_ = 0;
 };
 
 /// Where the whole samples end. `run` may be in the middle of appending, so a part of one is no damage.

@@ -5,11 +5,15 @@
 
 #include <charconv>
 
+#include "trace/error.h"
 #include "trace/file.h"
+#include "trace/limits.h"
 #include "trace/records.h"
 
 namespace tallymem::trace {
 namespace {
+
+constexpr std::size_t read_at_once = 1 << 20;
 
 template <class Entry>
 std::pair<Entry, std::string_view> split(std::string_view record) {
@@ -106,15 +110,31 @@ std::uint16_t length_of(const std::string& text) { return static_cast<std::uint1
 
 void Dictionary::read(const std::filesystem::path& image, std::uint64_t published) {
   if (published <= bytes_read) return;
-  const std::string added = InputFile(image / dictionary_file).text(bytes_read);
-  std::string_view rest = std::string_view(added).substr(0, published - bytes_read);
-  damaged |= rest.size() < published - bytes_read;
-  bytes_read += rest.size();
-  while (!rest.empty()) {
-    const std::size_t size = whole_record_size(rest);
-    if (size != 0) add(*this, rest.substr(0, size));
-    damaged |= size == 0;
-    rest.remove_prefix(size != 0 ? size : std::min<std::size_t>(8, rest.size()));
+  const std::filesystem::path path = image / dictionary_file;
+  const auto file = InputFile::in_trace(path);
+  const std::uint64_t end = std::min(published, file.size());
+  if (end > limits::dictionary_bytes)
+    throw BeyondLimit(path.string(), fmt::format("{} GiB", limits::dictionary_bytes >> 30));
+  damaged |= end < published;
+  std::string room;
+  for (std::uint64_t skipped = 0; bytes_read < end;) {
+    room.resize(std::min<std::uint64_t>(end - bytes_read, read_at_once));
+    const bool is_last = room.size() == end - bytes_read;
+    if (file.read(bytes_read, room) != room.size()) {
+      damaged = true;
+      return;
+    }
+    for (std::string_view rest = room; rest.size() > (is_last ? 0 : max_record_bytes);) {
+      const std::size_t size = whole_record_size(rest);
+      const std::size_t step = size != 0 ? size : std::min<std::size_t>(8, rest.size());
+      if (size != 0) add(*this, rest.substr(0, size));
+      skipped += step - size;
+      bytes_read += step;
+      rest.remove_prefix(step);
+    }
+    damaged |= skipped != 0;
+    if (skipped > limits::damaged_bytes)
+      throw BeyondLimit(path.string(), fmt::format("{} MiB that are no records", limits::damaged_bytes >> 20));
   }
 }
 

@@ -60,6 +60,7 @@ struct Dictionary {
   bool damaged = false;
 
   /// Reads what has been added to the image's dictionary since the last call, up to the length that it has published.
+  /// Throws `Error` if it is beyond the limits.
   void read(const std::filesystem::path& image, std::uint64_t published);
 
   /// As a file that reads back the same, damage included. It has only the fields that are known here.

@@ -1,5 +1,7 @@
 #include "trace/event_reader.h"
 
+#include "trace/error.h"
+#include "trace/limits.h"
 #include "trace/records.h"
 
 namespace tallymem::trace {
@@ -116,7 +118,7 @@ bool decode_event(Event& event, std::string_view bytes) {
 std::uint64_t recorded_bytes(const Image& image) {
   std::uint64_t bytes = 0;
   for (const std::uint32_t segment : list_segments(image.folder))
-    bytes += InputFile(image.folder / file_name(segment)).size();
+    bytes += InputFile::in_trace(image.folder / file_name(segment)).size();
   return bytes;
 }
 
@@ -156,6 +158,8 @@ void EventReader::take_in(const Image& image) {
   end_ = {{.time = image.header.exited}, Milestone::end, image.header.launches};
   ChunkFinder::Lanes found = chunks_.find_more(files_, image.horizon);
   for (const auto& [number, index] : lane_of_) found.try_emplace(number);
+  if (found.size() - found.count(ChunkFinder::samples_lane) > limits::lanes)
+    throw BeyondLimit(image.folder.string(), fmt::format("{} threads at once", limits::lanes));
 
   bool lacks_chunks = false;
   std::uint64_t chunks = 0;

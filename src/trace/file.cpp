@@ -11,13 +11,23 @@
 
 namespace tallymem::trace {
 
-// Not blocking, so that a pipe in a file's place cannot hang the reader.
-InputFile::InputFile(const std::filesystem::path& path)
-    : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)), error_(descriptor_ < 0 ? errno : 0) {
+InputFile::InputFile(const std::filesystem::path& path, bool follows_link) {
+  // Merely to open a device can set it going.
   struct stat status{};
-  if (error_ == 0 && (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode))) {
+  if (fstatat(AT_FDCWD, path.c_str(), &status, follows_link ? 0 : AT_SYMLINK_NOFOLLOW) != 0) {
+    error_ = errno;
+    return;
+  }
+  error_ = EINVAL;
+  if (!S_ISREG(status.st_mode)) return;
+  // Not blocking, so that a pipe that has taken the file's place by now cannot hang the reader.
+  descriptor_ = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | (follows_link ? 0 : O_NOFOLLOW));
+  if (descriptor_ < 0) {
+    error_ = errno;
+  } else if (fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode)) {
+    error_ = 0;
+  } else {
     close(std::exchange(descriptor_, -1));
-    error_ = EINVAL;
   }
 }
 

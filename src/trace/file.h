@@ -12,7 +12,9 @@ namespace tallymem::trace {
 class InputFile {
  public:
   InputFile() = default;
-  explicit InputFile(const std::filesystem::path& path);
+  explicit InputFile(const std::filesystem::path& path) : InputFile(path, true) {}
+  /// A link in a trace is not followed, since a stranger's could lead to any file of the reader's.
+  static InputFile in_trace(const std::filesystem::path& path) { return {path, false}; }
   InputFile(InputFile&& other) noexcept;
   InputFile& operator=(InputFile&& other) noexcept;
   ~InputFile();
@@ -29,6 +31,8 @@ class InputFile {
   [[nodiscard]] std::string text(std::uint64_t offset = 0) const;
 
  private:
+  InputFile(const std::filesystem::path& path, bool follows_link);
+
   int descriptor_ = -1;
   int error_ = 0;
 };

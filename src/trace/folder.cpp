@@ -13,6 +13,7 @@
 #include "trace/error.h"
 #include "trace/file.h"
 #include "trace/lane_reader.h"
+#include "trace/limits.h"
 #include "trace/records.h"
 #include "trace/symbol_table.h"
 
@@ -27,21 +28,47 @@ constexpr int max_depth = 3;
 /// `run` adds a sample at least every five seconds, which is how another host tells that a process lives.
 constexpr std::chrono::seconds longest_silence{20};
 
-bool is_image_folder(const fs::path& path) {
-  const std::string name = path.filename();
+/// A stranger's could lead to the reader's other traces.
+bool is_link(const fs::path& path) {
   std::error_code ignored;
-  return name.find_first_not_of("0123456789-") == std::string::npos && fs::exists(path / header_file, ignored);
+  return fs::is_symlink(path, ignored);
 }
 
-void find_runs(const fs::path& folder, int depth, std::vector<fs::path>& runs) {
-  const std::vector<fs::path> entries = list_folder(folder);
-  const bool has_run_file =
-      folder.filename().string().starts_with("run-") && std::ranges::count(entries, folder / run_file) != 0;
-  if (has_run_file || std::ranges::any_of(entries, is_image_folder)) return runs.push_back(folder);
-  for (const fs::path& entry : entries) {
-    if (depth < max_depth) find_runs(entry, depth + 1, runs);
-  }
+std::string link_sentence(const fs::path& link) {
+  return fmt::format("{} is a link, which is not followed.", link.string());
 }
+
+bool is_named_as_run(const fs::path& path) { return path.filename().string().starts_with("run-"); }
+bool is_named_as_image(const fs::path& path) {
+  return path.filename().string().find_first_not_of("0123456789-") == std::string::npos;
+}
+
+bool is_image_folder(const fs::path& path) {
+  std::error_code ignored;
+  return is_named_as_image(path) && !is_link(path) && fs::exists(fs::symlink_status(path / header_file, ignored));
+}
+
+struct FoundRuns {
+  std::vector<fs::path> folders;
+  /// Those that are named as runs are.
+  std::vector<fs::path> links;
+
+  explicit FoundRuns(const fs::path& given) { search((given / "").parent_path(), 0); }
+
+  void search(const fs::path& folder, int depth) {
+    const std::vector<fs::path> entries = list_folder(folder);
+    const bool has_run_file = is_named_as_run(folder) && std::ranges::count(entries, folder / run_file) != 0;
+    if (has_run_file || std::ranges::any_of(entries, is_image_folder)) return folders.push_back(folder);
+    if (depth == max_depth) return;
+    for (const fs::path& entry : entries) {
+      if (!is_link(entry)) {
+        search(entry, depth + 1);
+      } else if (is_named_as_run(entry)) {
+        links.push_back(entry);
+      }
+    }
+  }
+};
 
 std::uint64_t own_pid_namespace() {
   struct stat name_space{};
@@ -53,12 +80,12 @@ fs::path last_samples_file(const Image& image) { return image.folder / file_name
 
 Omissions read_omissions(const fs::path& run) {
   char page[sizeof(Allowance)];
-  const auto allowance = decode<Allowance>({page, InputFile(run / allowance_file).read(0, page)});
+  const auto allowance = decode<Allowance>({page, InputFile::in_trace(run / allowance_file).read(0, page)});
   return allowance.magic == allowance_magic ? allowance.omissions : Omissions{};
 }
 
 Nanoseconds last_sampled(const Image& image) {
-  const InputFile file(last_samples_file(image));
+  const auto file = InputFile::in_trace(last_samples_file(image));
   const std::uint64_t count = file.size() / sizeof(Measure);
   char last[sizeof(Measure)];
   const std::string_view bytes(last, count == 0 ? 0 : file.read((count - 1) * sizeof last, last));
@@ -109,15 +136,20 @@ void decide_endings(Run& run, Nanoseconds opened) {
   }
 }
 
-/// Gives nothing if no part of it is whole.
-std::optional<Run> open_run(const fs::path& folder) {
+/// Gives nothing if no part of it is whole. `images` counts those of all runs.
+std::optional<Run> open_run(const fs::path& folder, std::uint64_t& images) {
   const std::chrono::nanoseconds opened = std::chrono::steady_clock::now().time_since_epoch();
   Run run{.folder = folder};
   const std::optional<RunInfo> info = read_run_info(folder);
   if (!info) run.damage.push_back(fmt::format("{} is missing or damaged.", (folder / run_file).string()));
   for (const fs::path& entry : list_folder(folder)) {
     if (entry.filename() == unfinished_entry) continue;
+    if (is_link(entry)) {
+      if (is_named_as_image(entry)) run.damage.push_back(link_sentence(entry));
+      continue;
+    }
     std::optional<Image> image = read_image(entry);
+    if (image && ++images > limits::images) throw BeyondLimit("the trace", fmt::format("{} processes", limits::images));
     // A process killed as it started leaves at most a blank header. One that is starting may have got further by now.
     const bool has_more = (!image || image->header.version > format_version) && list_folder(entry).size() > 1;
     if (has_more) image = read_image(entry);
@@ -144,20 +176,26 @@ std::vector<Run> open_runs(std::span<const fs::path> folders) {
   std::set<fs::path> seen;
   std::vector<Run> runs;
   std::vector<std::string> lost;
+  std::vector<fs::path> links;
+  std::uint64_t images = 0;
   for (const fs::path& given : folders) {
     std::error_code error;
     if (const fs::directory_iterator readable(given, error); error) {
       throw Error("cannot open the trace folder {}: {}.", given.string(), error.message());
     }
-    std::vector<fs::path> found;
-    find_runs((given / "").parent_path(), 0, found);
-    if (found.empty()) {
+    const FoundRuns found(given);
+    if (found.folders.empty() && !found.links.empty())
+      throw Error("{} Name it on the command line if it is your own.", link_sentence(found.links.front()));
+    if (found.folders.empty()) {
       throw Error("{} {}. Give the folder that `tallymem run` named when it started.", given.string(),
                   list_folder(given).empty() ? "is empty" : "holds no trace that can be read");
     }
-    for (const fs::path& folder : found) {
+    links.insert(links.end(), found.links.begin(), found.links.end());
+    if (seen.size() + found.folders.size() > limits::runs)
+      throw BeyondLimit("the trace", fmt::format("{} runs", limits::runs));
+    for (const fs::path& folder : found.folders) {
       if (!seen.insert(fs::weakly_canonical(folder)).second) continue;
-      if (std::optional<Run> run = open_run(folder)) {
+      if (std::optional<Run> run = open_run(folder, images)) {
         runs.push_back(std::move(*run));
       } else {
         lost.push_back(
@@ -166,16 +204,16 @@ std::vector<Run> open_runs(std::span<const fs::path> folders) {
     }
   }
   if (runs.empty()) throw Error("{}", lost.at(0));
+  for (const fs::path& link : links) {
+    if (std::error_code ignored; !seen.contains(fs::weakly_canonical(link, ignored)))
+      lost.push_back(link_sentence(link));
+  }
   std::ranges::stable_sort(runs, {}, [](const Run& run) { return std::pair(run.info.started_at, run.info.started); });
   runs[0].damage.insert(runs[0].damage.end(), lost.begin(), lost.end());
   return runs;
 }
 
-bool has_runs(const fs::path& folder) {
-  std::vector<fs::path> found;
-  find_runs((folder / "").parent_path(), 0, found);
-  return !found.empty();
-}
+bool has_runs(const fs::path& folder) { return !FoundRuns(folder).folders.empty(); }
 
 bool is_part_of_run(const fs::path& file) {
   std::error_code absent;
@@ -199,7 +237,7 @@ bool program_lives(const Run& run) {
 
 std::optional<Image> read_image(const fs::path& folder) {
   char page[page_bytes];
-  const std::string_view bytes(page, InputFile(folder / header_file).read(0, page));
+  const std::string_view bytes(page, InputFile::in_trace(folder / header_file).read(0, page));
   Image image{.folder = folder, .header = decode<ImageHeader>(bytes)};
   if (bytes.size() < sizeof image.header || image.header.magic != header_magic) return std::nullopt;
 

@@ -20,6 +20,10 @@ struct nlohmann::adl_serializer<std::optional<T>> {
 
 namespace tallymem::trace {
 
+/// Throws `Error`, which calls the file `name`, if it has over `max_bytes` or is beyond the other limits on JSON; and
+/// the library's own exceptions if it is no JSON. Null if it has a number that no field could.
+nlohmann::json read_json(const InputFile& file, std::uint64_t max_bytes, std::string_view name);
+
 /// Paths and arguments need not be UTF-8, which JSON must be. As ASCII, they cannot steer a terminal either.
 template <class Json>
 std::string json_text(const Json& json, int indent) {

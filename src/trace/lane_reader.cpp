@@ -1,7 +1,9 @@
 #include "trace/lane_reader.h"
 
 #include "trace/chunk_finder.h"
+#include "trace/error.h"
 #include "trace/folder.h"
+#include "trace/limits.h"
 #include "trace/records.h"
 
 namespace tallymem::trace {
@@ -31,13 +33,19 @@ std::set<std::uint32_t> list_segments(const std::filesystem::path& image) {
 const InputFile& ImageFiles::open(std::uint32_t segment) {
   if (const auto found = open_.find(segment); found != open_.end()) return found->second;
   if (open_.size() == max_open_files) open_.erase(open_.begin());
-  return open_.emplace(segment, InputFile(folder_ / file_name(segment))).first->second;
+  return open_.emplace(segment, InputFile::in_trace(folder_ / file_name(segment))).first->second;
 }
 
 std::size_t ImageFiles::read(std::uint32_t segment, std::uint64_t offset, std::span<char> room) {
   const std::size_t got = open(segment).read(offset, room);
   bytes_read_ += got;
   return got;
+}
+
+void ImageFiles::skip(std::uint64_t bytes) {
+  bytes_skipped_ += bytes;
+  if (bytes_skipped_ > limits::damaged_bytes)
+    throw BeyondLimit(folder_.string(), fmt::format("{} MiB that are no records", limits::damaged_bytes >> 20));
 }
 
 /// Reads more of the current stretch. False when it has no more.
@@ -125,9 +133,10 @@ bool LaneReader::seek_record(ImageFiles& files) {
     if (stretch_ + 1 == stretches_.size()) return false;
     files.pass(stretches_[stretch_++]);
     events_ = 0;
-  } else if (!may_grow_ || read_again(files) == 0) {
+  } else if (!may_grow_ || skipped_ || read_again(files) == 0) {
     // Records start on multiples of 8, so the next whole one is found again.
     at_ += std::min<std::size_t>(8, rest);
+    files.skip(8);
     skipped_ = true;
   }
   return true;

@@ -53,10 +53,13 @@ class ImageFiles {
   /// Counts a stretch that a lane has left behind.
   void pass(const Stretch& stretch) { bytes_passed_ += stretch.end - stretch.chunk; }
   [[nodiscard]] std::uint64_t bytes_passed() const { return bytes_passed_; }
+  /// Counts bytes that are no record. Throws `Error` beyond the limit.
+  void skip(std::uint64_t bytes);
 
  private:
   std::uint64_t bytes_read_ = 0;
   std::uint64_t bytes_passed_ = 0;
+  std::uint64_t bytes_skipped_ = 0;
   std::filesystem::path folder_;
   std::map<std::uint32_t, InputFile> open_;
 };

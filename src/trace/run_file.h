@@ -10,6 +10,7 @@
 namespace tallymem::trace {
 
 inline constexpr const char* run_file = "run.json";
+inline constexpr const char* origin_file = "origin";
 
 /// What `tallymem run` knows of the program that it started.
 struct RunInfo {
@@ -25,12 +26,23 @@ struct RunInfo {
   std::optional<int> signal;
   /// On what could not be seen.
   std::vector<std::string> notes;
+  /// What `mark_origin` gave.
+  std::string origin;
 };
+
+/// Makes an empty file in the run's folder, and returns its inode and time of change. The kernel chooses
+/// both, so no archive or copy brings them along, and no sender can know what they will be. Throws `Error`.
+std::string mark_origin(const std::filesystem::path& run);
+
+/// Whether this user's own `run` wrote these very files, on any host that shares the file system. Only then are the
+/// paths in them taken on trust.
+bool is_own_run(const std::filesystem::path& run, const RunInfo& info);
 
 std::string file_text(const RunInfo& info);
 void write_run_info(const std::filesystem::path& run, const RunInfo& info);
 
-/// Gives nothing if the file is missing or damaged. Throws `Error` if it is of a newer format or may not be read.
+/// Gives nothing if the file is missing or damaged. Throws `Error` if it is of a newer format, beyond the
+/// limits, or may not be read.
 std::optional<RunInfo> read_run_info(const std::filesystem::path& run);
 
 /// Throws `Error` if `what` is of a format that this release cannot read.

@@ -1,6 +1,7 @@
 #include "trace/symbol_table.h"
 
 #include "trace/json_file.h"
+#include "trace/limits.h"
 
 namespace tallymem::trace {
 
@@ -31,7 +32,8 @@ std::vector<Frame> whole_stack(StackId stack, const Dictionary& dictionary) {
 
 SymbolTable read_symbol_table(const std::filesystem::path& run) {
   try {
-    return nlohmann::json::parse(InputFile(run / symbols_file).text()).get<SymbolTable>();
+    const std::filesystem::path path = run / symbols_file;
+    return read_json(InputFile::in_trace(path), limits::symbols_bytes, path.string()).get<SymbolTable>();
   } catch (const nlohmann::json::exception&) {
     return {};
   }
@@ -45,17 +47,26 @@ void write_symbol_table(const std::filesystem::path& run, const SymbolTable& tab
 
 std::vector<SourceFrame> source_frames(StackId stack, const Dictionary& dictionary, const SymbolTable& table) {
   static const std::vector<Symbol> unknown(1);
+  static const Module no_module;
   std::vector<SourceFrame> frames;
+  const auto add = [&](std::span<const Symbol> symbols, const Module& module, std::uint64_t offset, Language language) {
+    for (const Symbol& symbol : symbols.first(std::min(symbols.size(), limits::stack_frames - frames.size()))) {
+      frames.push_back(
+          {{symbol.function.substr(0, limits::name_bytes), symbol.file.substr(0, limits::name_bytes), symbol.line},
+           module.path,
+           offset,
+           language});
+    }
+  };
   for (const Frame frame : whole_stack(stack, dictionary)) {
     if (const auto source = dictionary.sources.find(frame); source != dictionary.sources.end()) {
-      for (const Symbol& symbol : source->second.symbols) frames.push_back({symbol, "", 0, source->second.language});
+      add(source->second.symbols, no_module, 0, source->second.language);
       continue;
     }
     const auto found = dictionary.modules.find(module_of(frame));
-    const Module module = found == dictionary.modules.end() ? Module{} : found->second;
+    const Module& module = found == dictionary.modules.end() ? no_module : found->second;
     const std::vector<Symbol>* symbols = find_symbols(table, module, offset_of(frame));
-    for (const Symbol& symbol : symbols != nullptr ? *symbols : unknown)
-      frames.push_back({symbol, module.path, offset_of(frame)});
+    add(symbols != nullptr ? *symbols : unknown, module, offset_of(frame), Language::native);
   }
   return frames;
 }

@@ -23,7 +23,7 @@ struct ModuleSymbols {
 /// Kept in a run's folder, so that the trace opens on any machine.
 using SymbolTable = std::map<Module, ModuleSymbols>;
 
-/// Empty if the file is missing or damaged: it can be made again.
+/// Empty if the file is missing or damaged: it can be made again. Throws `Error` if it is beyond the limits.
 SymbolTable read_symbol_table(const std::filesystem::path& run);
 
 std::string file_text(const SymbolTable& table);
@@ -36,7 +36,7 @@ struct SourceFrame : Symbol {
   Language language = Language::native;
 };
 
-/// Innermost first, with inlined calls as frames of their own.
+/// Innermost first, with inlined calls as frames of their own, and cut to the limits.
 std::vector<SourceFrame> source_frames(StackId stack, const Dictionary& dictionary, const SymbolTable& table);
 
 }  // namespace tallymem::trace
