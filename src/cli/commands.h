@@ -42,6 +42,7 @@ struct ReportOptions {
   report::At at;
   bool all = false;
   std::filesystem::path names;
+  std::filesystem::path source_folder;
 };
 std::optional<report::At> parse_at(const std::string& text);
 /// Returns the exit status.

@@ -116,6 +116,9 @@ CLI::App* add_report(CLI::App& app, ReportOptions& options, Gate& gate) {
   report->add_flag("--all", options.all, "Show every finding and process, and more sites, not one screen");
   report->add_option("--names", options.names, "Put the real names back into a shared file's report, from this file")
       ->type_name("FILE");
+  report->add_option("--source", options.source_folder, "Let the page of a copied trace show source from this folder")
+      ->check(CLI::ExistingDirectory.description(""))
+      ->type_name("FOLDER");
   add_gate_options(*report, gate);
   return report;
 }

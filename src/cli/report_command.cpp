@@ -96,6 +96,7 @@ int report_command(const ReportOptions& options, const Gate& gate) {
   report::Report report =
       analyse(sources.runs(), options.at, resolver, is_picture ? Histories::with : Histories::without);
   check_moment(report);
+  report.source_folder = options.source_folder;
   gate.apply(report);
   write_output(render(report, options), options.output);
   return gate.is_closed_by(report) ? gate_status : 0;

@@ -18,6 +18,9 @@ class FrameNamer {
 
   [[nodiscard]] const trace::SymbolTable& table() const { return table_; }
 
+  /// From now on, opens only those files that a stranger's trace may name.
+  void distrust() { is_trusting_ = false; }
+
   /// Takes in what a run has stored, which may be of files that are gone.
   void learn(const std::filesystem::path& run) {
     for (auto& [module, symbols] : trace::read_symbol_table(run)) table_[module].frames.merge(symbols.frames);
@@ -47,13 +50,14 @@ class FrameNamer {
   /// Null if it cannot be read, or has been rebuilt.
   symbols::ElfFile* file_of(const trace::Module& module) {
     const auto [entry, is_new] = files_.try_emplace(module);
-    if (!is_new) return entry->second.get();
+    if (!is_new || !(is_trusting_ || symbols::is_open_to_strangers(module))) return entry->second.get();
     auto file = std::make_unique<symbols::ElfFile>(module.path, trace::InputFile(module.path),
                                                    findings::needs_lines(module.path));
     if (file->is_open() && file->build_id() == module.build_id) entry->second = std::move(file);
     return entry->second.get();
   }
 
+  bool is_trusting_ = true;
   trace::SymbolTable table_;
   std::map<trace::Module, std::unique_ptr<symbols::ElfFile>> files_;
 };

@@ -112,6 +112,7 @@ void Job::look() {
   if (has_ended_ && !is_closed && !is_first_look) has_ended_ = Clock::now() - *lifeless_since_ > time_to_close;
 
   for (trace::Run& run : runs_) {
+    if (!run.images.empty() && !trace::is_own_run(run.folder, run.info)) namer_.distrust();
     for (trace::Image& image : run.images) {
       if (image.horizon) *image.horizon -= std::min(lag_, *image.horizon);
       if (image.replaced) members_.erase(image.folder);

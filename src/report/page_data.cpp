@@ -89,7 +89,7 @@ PageJson censuses_json(const Chart& chart, trace::Nanoseconds started) {
   PageJson censuses = PageJson::array();
   std::uint32_t last = ledger::no_id;
   for (const ledger::Course::Point& point : chart.course.points()) {
-    if (std::exchange(last, point.census) == point.census) continue;
+    if (point.census == ledger::no_id || std::exchange(last, point.census) == point.census) continue;
     const ledger::Residence& census = chart.censuses.at(point.census);
     censuses.push_back({{"from", &point - chart.course.points().data()},
                         {"time", seconds_since(started, census.time)},
@@ -109,7 +109,9 @@ PageJson last_point(const Chart& chart, bool ledger::Course::Point::* flag) {
 class PageData {
  public:
   explicit PageData(const Report& report)
-      : report_(report), findings_(std::span(report.findings).first(std::min(report.findings.size(), max_findings))) {
+      : report_(report),
+        findings_(std::span(report.findings).first(std::min(report.findings.size(), max_findings))),
+        sources_(report) {
     for (const Finding& finding : findings_) numbers_.try_emplace(findings::key_of(finding), numbers_.size());
   }
 
@@ -162,6 +164,11 @@ class PageData {
     add(report_.findings.size() - findings_.size(), "smaller finding", left_out);
     add(processes_left_out, "smaller process", left_out);
     add(report_.suppressed.size(), "finding", "Suppressed");
+    if (sources_.has_withheld() && report_.source_folder.empty()) {
+      notes.emplace_back(
+          "No source is shown for a trace that is a copy, or another user's. To allow the files under a folder, give "
+          "--source FOLDER.");
+    }
     return notes;
   }
 

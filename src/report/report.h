@@ -169,6 +169,8 @@ struct Report {
   Versions versions;
   /// On what could not be seen, and why.
   std::vector<std::string> notes;
+  /// Files under it may be shown even for runs that are not the user's own. Empty for none.
+  std::filesystem::path source_folder;
 };
 
 }  // namespace tallymem::report

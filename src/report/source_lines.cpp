@@ -17,10 +17,18 @@ constexpr int lines_around = 3;
 constexpr std::size_t max_line_bytes = 240;
 constexpr std::uint64_t max_file_bytes = 16 << 20;
 
-/// A trace can name any file, and the page may be passed on.
+/// A program can give any file as its code's, and the page may be passed on.
 bool is_source(const std::filesystem::path& path) {
   std::error_code error;
   return path.is_absolute() && findings::is_source_ending(std::filesystem::canonical(path, error).extension());
+}
+
+bool lies_under(const std::filesystem::path& file, const std::filesystem::path& folder) {
+  if (folder.empty()) return false;
+  std::error_code error;
+  const std::filesystem::path real = std::filesystem::canonical(file, error);
+  const std::filesystem::path root = std::filesystem::canonical(folder, error);
+  return !root.empty() && std::ranges::mismatch(root, real).in1 == root.end();
 }
 
 std::vector<std::string> read_lines(const std::string& path) {
@@ -37,8 +45,17 @@ std::vector<std::string> read_lines(const std::string& path) {
 
 }  // namespace
 
+SourceLines::SourceLines(const Report& report)
+    : allowed_(report.source_folder),
+      are_own_(
+          std::ranges::all_of(report.runs, [](const Run& run) { return trace::is_own_run(run.folder, run.info); })) {}
+
 std::optional<SourceLines::Excerpt> SourceLines::around(const trace::SourceFrame& frame, const Run& run) {
   if (run.is_shared || frame.line <= 0) return std::nullopt;
+  if (!are_own_ && !lies_under(frame.file, allowed_)) {
+    has_withheld_ = true;
+    return std::nullopt;
+  }
   const auto [file, is_new] = files_.try_emplace(frame.file);
   if (is_new) file->second = read_lines(frame.file);
   const auto count = static_cast<int>(file->second.size());

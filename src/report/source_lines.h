@@ -18,10 +18,20 @@ class SourceLines {
     bool is_newer = false;
   };
 
-  /// Nothing unless the frame's file is named as source is, can be read and has that line.
+  explicit SourceLines(const Report& report);
+
+  /// Nothing unless all runs are the user's own or the frame's file lies in the source folder, and that file is named
+  /// as source is, can be read and has that line.
   std::optional<Excerpt> around(const trace::SourceFrame& frame, const Run& run);
 
+  /// Whether a place has had none because a run may be a stranger's.
+  [[nodiscard]] bool has_withheld() const { return has_withheld_; }
+
  private:
+  std::filesystem::path allowed_;
+  /// Of all runs, since a finding or a frame on the page may stand for several.
+  bool are_own_;
+  bool has_withheld_ = false;
   std::map<std::string, std::vector<std::string>> files_;
 };
 

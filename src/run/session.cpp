@@ -1,6 +1,7 @@
 #include "run/session.h"
 
 #include <fmt/chrono.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -31,14 +32,16 @@ std::string host_name() {
   return name;
 }
 
+/// Whatever the umask: even the names of its runs tell of hosts and times.
+constexpr mode_t private_folder = 0700;
+
 fs::path default_trace_folder() {
   const std::string stem = fmt::format("tallymem-{:%Y%m%d-%H%M%S}", fmt::localtime(std::time(nullptr)));
   // Made here, so that two runs in one second do not share it. If that fails, making the run's folder will too, and say
   // why.
   for (int number = 1;; ++number) {
     fs::path name = number == 1 ? stem : fmt::format("{}-{}", stem, number);
-    std::error_code error;
-    if (fs::create_directory(name, error) || (error && error != std::errc::file_exists)) return name;
+    if (mkdir(name.c_str(), private_folder) == 0 || errno != EEXIST) return name;
   }
 }
 
@@ -51,7 +54,8 @@ fs::path make_run_folder(const fs::path& trace, std::time_t time) {
     throw Error("cannot write {}: its full path is over {} bytes long. Choose another folder with -o.", trace.string(),
                 max_path_bytes);
   }
-  if (!error) fs::create_directories(trace, error);
+  if (!error && mkdir(trace.c_str(), private_folder) != 0 && fs::create_directories(trace, error))
+    chmod(trace.c_str(), private_folder);
   std::string run = absolute / fmt::format("run-{:%Y%m%dT%H%M%SZ}-{}-XXXXXX", fmt::gmtime(time), host);
   if (!error && mkdtemp(run.data()) == nullptr) error.assign(errno, std::generic_category());
   if (error) throw Error("cannot write {}: {}. Choose another folder with -o.", trace.string(), error.message());
@@ -90,12 +94,14 @@ Recording record(const std::vector<std::string>& command, fs::path trace, Stream
                       .started_at = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(time)),
                       .started = now(),
                       .notes = program.notes};
+  resolver.adopt(run);
   std::optional<TraceLimit> limit;
   std::optional<Monitor> monitor;
   std::optional<Child> child;
   try {
     std::vector<std::string> environment = own_environment();
     if (program.takes_recorder) add_recorder(environment, recorder, run, host);
+    info.origin = trace::mark_origin(run);
     trace::write_run_info(run, info);
     monitor.emplace(run, resolver, limit.emplace(run, bound).allowance());
     if (!is_named) say("recording into " + trace.string());

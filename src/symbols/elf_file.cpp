@@ -81,6 +81,13 @@ std::size_t opening(std::string_view name, std::size_t end) {
 
 }  // namespace
 
+bool is_open_to_strangers(const trace::Module& module) {
+  const std::string path = std::filesystem::path(module.path).lexically_normal();
+  const auto is_under = [&](std::string_view folder) { return path.starts_with(folder); };
+  return !module.build_id.empty() && module.path.find('\0') == std::string::npos && is_under("/") &&
+         !is_under("/proc/") && !is_under("/sys/") && !is_under("/dev/");
+}
+
 std::string readable_name(const char* symbol) {
   const std::unique_ptr<char, decltype(&std::free)> demangled(
       std::string_view(symbol).starts_with("_Z") ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr) : nullptr,

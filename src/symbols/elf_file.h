@@ -46,6 +46,11 @@ class ElfFile {
   std::vector<Range<Dwarf_Die>> units_;
 };
 
+/// Whether a trace that may be a stranger's can have this module's file opened. Its build id then shows that the file
+/// is the program's, and the path cannot reach the kernel's files, or by way of the current folder those that came
+/// with the trace.
+bool is_open_to_strangers(const trace::Module& module);
+
 /// Demangled, without its parameters and return type.
 std::string readable_name(const char* symbol);
 

@@ -30,7 +30,6 @@ Wanted missing_frames(const trace::Run& run, trace::SymbolTable& table) {
   return wanted;
 }
 
-/// Returns why it could not, or nothing.
 std::string resolve(const trace::Module& module, const trace::InputFile& file, const std::set<std::uint64_t>& offsets,
                     bool with_lines, trace::ModuleSymbols& symbols) {
   if (file.error() != 0) return std::strerror(file.error());
@@ -48,17 +47,34 @@ std::string resolve(const trace::Module& module, const trace::InputFile& file, c
 
 }  // namespace
 
+bool Resolver::is_own(const trace::Run& run) const {
+  return run.folder == adopted_ || trace::is_own_run(run.folder, run.info);
+}
+
 void Resolver::hold(const trace::Module& module) {
   if (held_.size() < max_held_files && !held_.contains(module)) held_.emplace(module, trace::InputFile(module.path));
 }
 
 void Resolver::learn(const trace::Run& run) {
   if (run.is_shared) return;
+  trace::SymbolTable& known = is_own(run) ? known_ : told_;
   for (auto& [module, symbols] : trace::read_symbol_table(run.folder)) {
     if (module.build_id.empty() || !symbols.problem.empty()) continue;
-    known_[module].version = symbols.version;
-    known_[module].frames.merge(symbols.frames);
+    known[module].version = symbols.version;
+    known[module].frames.merge(symbols.frames);
   }
+}
+
+std::string Resolver::resolve_here(const trace::Module& module, const std::set<std::uint64_t>& offsets, bool is_own,
+                                   trace::ModuleSymbols& symbols) const {
+  // One reason for all, so that a report which goes back to a stranger does not tell which files there are.
+  constexpr const char* absent = "this machine has no file with its build id";
+  if (!is_own && !is_open_to_strangers(module)) return absent;
+  const auto held = held_.find(module);
+  const trace::InputFile reopened(module.path);
+  const std::string problem = resolve(module, held != held_.end() ? held->second : reopened, offsets,
+                                      needs_lines_ == nullptr || needs_lines_(module.path), symbols);
+  return is_own || problem.empty() ? problem : absent;
 }
 
 trace::SymbolTable Resolver::complete(const trace::Run& run) {
@@ -66,30 +82,28 @@ trace::SymbolTable Resolver::complete(const trace::Run& run) {
   trace::SymbolTable table = trace::read_symbol_table(run.folder);
   // With this set, as it is by default on some systems, elfutils asks a server about every library.
   unsetenv("DEBUGINFOD_URLS");
+  const bool is_own = this->is_own(run);
+  trace::SymbolTable& known = is_own ? known_ : told_;
   bool added = false;
   for (auto& [module, offsets] : missing_frames(run, table)) {
     trace::ModuleSymbols& symbols = table[module];
     symbols.problem.clear();
-    if (const auto known = known_.find(module); known != known_.end()) {
-      symbols.version = known->second.version;
+    if (const auto same = known.find(module); same != known.end()) {
+      symbols.version = same->second.version;
       std::erase_if(offsets, [&](std::uint64_t offset) {
-        const auto frame = known->second.frames.find(offset);
-        return frame != known->second.frames.end() && symbols.frames.insert(*frame).second;
+        const auto frame = same->second.frames.find(offset);
+        return frame != same->second.frames.end() && symbols.frames.insert(*frame).second;
       });
     }
-    const auto held = held_.find(module);
-    const trace::InputFile reopened(module.path);
-    if (!offsets.empty())
-      symbols.problem = resolve(module, held != held_.end() ? held->second : reopened, offsets,
-                                needs_lines_ == nullptr || needs_lines_(module.path), symbols);
+    if (!offsets.empty()) symbols.problem = resolve_here(module, offsets, is_own, symbols);
     if (symbols.problem.empty() && !module.build_id.empty()) {
-      known_[module].version = symbols.version;
-      known_[module].frames.insert(symbols.frames.begin(), symbols.frames.end());
+      known[module].version = symbols.version;
+      known[module].frames.insert(symbols.frames.begin(), symbols.frames.end());
     }
     added |= symbols.problem.empty();
   }
   try {
-    if (added) trace::write_symbol_table(run.folder, table);
+    if (added && is_own) trace::write_symbol_table(run.folder, table);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a folder that cannot be written still gives a report
   }
   return table;
