@@ -119,7 +119,7 @@ std::optional<HeapFigures> heap_of(const Process* process, Moment moment) {
 Change free_heap_of(const std::optional<HeapFigures>& before, const std::optional<HeapFigures>& after) {
   const Change free{before ? before->free : Amount{}, after ? after->free : Amount{}};
   if (!before || !after) return free;
-  const Bytes rise = std::clamp(after->resident - before->resident, free.least(), free.bytes() + free.error());
+  const Bytes rise = bounded(after->resident - before->resident, free.least(), free.bytes() + free.error());
   return {{free.before.bytes}, {free.before.bytes + rise}};
 }
 

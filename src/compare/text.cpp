@@ -63,7 +63,7 @@ class DiffText {
       const Change& total = comparison_.totals[space];
       if (is_empty(total)) continue;
       row(total, space_titles[space]);
-      entries(space, total.is_sure() ? std::max<std::size_t>(entries_in_all / changed, 3) : 3);
+      entries(space, total.is_sure() ? std::max<std::size_t>(quotient(entries_in_all, changed), 3) : 3);
       if (static_cast<trace::Space>(space) == trace::Space::host && has_own_resident_change())
         row(comparison_.host.resident.whole, "  (of the total) resident");
       processes(space);

@@ -88,7 +88,7 @@ std::string outlook(Pace& pace, const Supply& supply, Bytes own) {
   const double rate = static_cast<double>(std::max(supply.piled, own)) / static_cast<double>(pace.steps);
   const double more = std::floor(static_cast<double>(std::max<Bytes>(supply.room, 0)) / rate) + 1;
   if (more > max_steps) return "";
-  pace.runs_out_at = pace.last_step + static_cast<std::int64_t>(more);
+  pace.runs_out_at = pace.last_step + whole_number<std::int64_t>(more);
   const std::string company = supply.sharers > 1 && supply.piled > own
                                   ? fmt::format(", with what the {} processes there leave", supply.sharers)
                               : supply.piled > own ? ", with what else piles up there"
@@ -106,7 +106,7 @@ void add_forecast(Finding& finding, std::size_t process, std::span<const Footpri
   std::string sentence =
       fmt::format("Each of {} steps left {}", pace.steps,
                   finding.amount.bytes != 0 ? size_text(pace.bytes_per_step) : fmt::format("{:.3g} of them", count));
-  if (finding.amount.count % pace.steps != 0) sentence += " on average";
+  if (!divides(pace.steps, finding.amount.count)) sentence += " on average";
   Bytes own = 0;
   for (const auto& [device, bytes] : finding.piled) own += device == pace.device ? bytes : 0;
   const auto supply =
@@ -115,7 +115,7 @@ void add_forecast(Finding& finding, std::size_t process, std::span<const Footpri
   finding.evidence.insert(finding.evidence.begin(), sentence + ".");
   finding.evidence.insert(finding.evidence.end() - 1,
                           fmt::format("A step is one {}, and took {}.", pace.step,
-                                      duration_text(static_cast<trace::Nanoseconds>(pace.seconds_per_step * 1e9))));
+                                      duration_text(whole_number<trace::Nanoseconds>(pace.seconds_per_step * 1e9))));
 }
 
 }  // namespace tallymem::findings

@@ -38,20 +38,20 @@ std::optional<Finding> describe_preallocation(ledger::SiteId id, const Subject& 
   if (row_of(site.kind).role != ledger::Role::allocation || subject.book_of(id).space != trace::Space::device ||
       site.swell.points.empty() || device == subject.dictionary.devices.end())
     return std::nullopt;
-  const Bytes first = site.swell.points.front().height;
+  const Bytes first = site.swell.first().height;
   const auto capacity = static_cast<Bytes>(device->second.entry.capacity);
   if (capacity == 0 || device_to_preallocation * first < capacity || subject.origins[site.stack].library != "XLA")
     return std::nullopt;
   const bool is_first = std::ranges::none_of(subject.state.sites, [&](const ledger::Site& other) {
     return other.book == site.book && other.kind == site.kind && !other.swell.points.empty() &&
-           other.swell.points.front().when.time < site.swell.points.front().when.time &&
-           other.swell.top.height >= least_remarkable && subject.origins[other.stack].library == "XLA";
+           other.swell.first().when.time < site.swell.first().when.time && other.swell.top.height >= least_remarkable &&
+           subject.origins[other.stack].library == "XLA";
   });
   if (!is_first) return std::nullopt;
   Finding finding = finding_about(id, subject);
   finding.amount = {first, 1};
   finding.summary = fmt::format("JAX's allocator preallocated {}, {}% of {}", size_text(first),
-                                (100 * first + capacity / 2) / capacity, devices_text({device->first}));
+                                quotient(100 * first + capacity / 2, capacity), devices_text({device->first}));
   finding.evidence = {
       "It takes this in one piece at its first use, whatever the program needs; how much of it was in use is not "
       "recorded."};

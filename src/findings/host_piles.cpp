@@ -104,8 +104,7 @@ bool goes_on_to_the_end(const HostRise& pile, bool is_in_steps, const Subject& s
 Bytes taken_after(const HostRise& pile, const Subject& subject) {
   Bytes sum = 0;
   for (const ledger::Site& site : subject.state.sites) {
-    if (site.book == subject.state.host.book && !site.swell.points.empty() &&
-        site.swell.points.front().when.time > pile.top())
+    if (site.book == subject.state.host.book && !site.swell.points.empty() && site.swell.first().when.time > pile.top())
       sum += site.now.bytes;
   }
   return sum;
@@ -176,9 +175,9 @@ bool is_pile(const HostRise& pile, bool is_kept, const Subject& subject) {
 bool can_be_judged_on_host(const LeftOver& left, const Subject& subject) {
   const ledger::Site& site = *left.site;
   const std::int64_t threads = std::ssize(site.makers.threads);
-  const bool is_per_worker = threads > 1 && site.swell.rises <= 4 * threads &&
-                             threads <= 4 * std::ssize(subject.state.lanes) &&
-                             site.swell.top.height / site.climb.top.height >= subject.state.host.settings.large_bytes;
+  const bool is_per_worker =
+      threads > 1 && site.swell.rises <= 4 * threads && threads <= 4 * std::ssize(subject.state.lanes) &&
+      quotient(site.swell.top.height, site.climb.top.height) >= subject.state.host.settings.large_bytes;
   const bool goes_with_its_objects = site.owner_site != ledger::no_id && !left.is_orphaned() &&
                                      subject.state.sites[site.owner_site].climb.rises >= least_rises;
   // What a driver maps is the device's or is pinned, and is judged as that.
@@ -220,7 +219,7 @@ void tell_of_rate(Finding& finding, const HostRise& pile, bool is_bounded, const
       fmt::format("It rose by {} a second for {}.", size_text(rate * second), duration_text(pile.length()));
   if (left > 0 && left < 1e17 && !finding.pace && is_bounded) {
     sentence += fmt::format(" At this rate, the {} that it may have will run out in {}.",
-                            size_text(subject.host_limit()), duration_text(static_cast<Nanoseconds>(left)));
+                            size_text(subject.host_limit()), duration_text(whole_number<Nanoseconds>(left)));
   }
   if (is_untouched(pile, subject)) sentence += " Most of it is never touched, and so takes addresses and no memory.";
   finding.evidence.insert(finding.evidence.begin(), sentence);
@@ -308,7 +307,7 @@ std::string describe_remainder(const LeftOver& left, const Subject& subject) {
   return fmt::format(
       "It rose for {}, {}, in a way that building something would explain. If a longer run holds more here, it is a "
       "leak.",
-      duration_text(swell.top.when.time - swell.points.front().when.time),
+      duration_text(swell.top.when.time - swell.first().when.time),
       was_still_rising(left, subject) ? "until the end" : "and then stayed for " + duration_text(rest));
 }
 

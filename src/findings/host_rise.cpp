@@ -27,7 +27,7 @@ constexpr double least_wait_to_spacing = 3;
 constexpr double most_by_half_time = 0.7;
 
 double own_length(const ledger::Site& site) {
-  return static_cast<double>(site.swell.top.when.time - site.swell.points.front().when.time);
+  return static_cast<double>(site.swell.top.when.time - site.swell.first().when.time);
 }
 
 template <class HeightAt>
@@ -43,7 +43,7 @@ bool is_steady(HeightAt height_at, Nanoseconds first, Nanoseconds end, double mo
 void HostRise::add(const LeftOver& left) {
   const ledger::Climb& swell = left.site->swell;
   members_.push_back(left);
-  first_ = std::min(first_, swell.points.front().when.time);
+  first_ = std::min(first_, swell.first().when.time);
   top_ = std::max(top_, swell.top.when.time);
   rises_ += swell.rises;
   amount_ += left.amount;
@@ -59,7 +59,7 @@ std::int64_t HostRise::waits() const {
 bool HostRise::is_parted_by_waits() const {
   if (waits() < least_pauses) return false;
   const ledger::Site& site = *largest().site;
-  const Nanoseconds each = site.after_waits.top.when.time / waits();
+  const Nanoseconds each = quotient(site.after_waits.top.when.time, waits());
   return each >= least_real_step &&
          static_cast<double>(each) >= least_wait_to_spacing * own_length(site) / static_cast<double>(site.swell.rises);
 }
@@ -72,7 +72,7 @@ bool HostRise::is_sampled(const Subject& subject) const {
   const trace::HostSettings& settings = subject.state.host.settings;
   const ledger::Site& site = *largest().site;
   return settings.mode == trace::HostMode::sampled && site.kind == ledger::Kind::heap_block &&
-         site.swell.top.height / site.climb.top.height < settings.large_bytes;
+         quotient(site.swell.top.height, site.climb.top.height) < settings.large_bytes;
 }
 
 bool HostRise::is_in_steps(bool is_kept, const Subject& subject) const {
@@ -81,9 +81,9 @@ bool HostRise::is_in_steps(bool is_kept, const Subject& subject) const {
       site.pauses >= least_pauses && static_cast<double>(site.paused) >= least_paused * own_length(site);
   // A program that waits for each piece of its input is only loading, unless it did not survive that.
   if (is_parted_by_waits() && (mostly_pauses || subject.stop == Stop::killed)) return true;
-  return mostly_pauses && (!is_kept || length() / steps() >= least_real_step) &&
-         (!is_sampled(subject) ||
-          site.swell.top.height / steps() >= least_samples_per_step * subject.state.host.settings.sample_bytes);
+  return mostly_pauses && (!is_kept || quotient(length(), steps()) >= least_real_step) &&
+         (!is_sampled(subject) || quotient(site.swell.top.height, steps()) >=
+                                      least_samples_per_step * subject.state.host.settings.sample_bytes);
 }
 
 bool HostRise::keeps_its_pace_until(Nanoseconds end) const { return rises_until(end, most_by_half_time); }
@@ -99,7 +99,7 @@ bool HostRise::rises_until(Nanoseconds end, double most_by_half) const {
 
 Nanoseconds HostRise::time_of_reaching(double part) const {
   const double wanted = part * static_cast<double>(height_at(top_));
-  return *std::ranges::partition_point(std::views::iota(first_, top_ + 1),
+  return *std::ranges::partition_point(std::views::iota(first_, std::max(first_, top_ + 1)),
                                        [&](Nanoseconds time) { return static_cast<double>(height_at(time)) < wanted; });
 }
 

@@ -149,6 +149,7 @@ void add_remedy(Finding& finding, std::span<const Idle> group, const Object& obj
 
 std::optional<Finding> describe(const std::vector<Idle>& group, const ledger::Failure* failure, Bytes all_at_failure,
                                 const Subject& subject) {
+  if (group.empty()) return std::nullopt;
   const Idle& largest = *std::ranges::max_element(group, {}, &Idle::bytes);
   const Object& object = *largest.object;
   Finding finding = finding_about(object.site, subject);

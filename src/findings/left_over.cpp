@@ -28,7 +28,7 @@ bool is_judged(Kind kind) {
 }
 
 bool is_behind_work(const ledger::Holding& holding, const ledger::State& state) {
-  if (!holding.is_waiting) return false;
+  if (!holding.is_waiting || state.sites[holding.site].queue == ledger::no_id) return false;
   const ledger::Queue& queue = state.queues[state.sites[holding.site].queue];
   return queue.outlasted < std::max(least_outlasting, queue.waiting.count / 2);
 }
@@ -70,7 +70,7 @@ void add_overhead(std::vector<LeftOver>& by_site, const ledger::State& state) {
     if (row_of(site.kind).role == Role::pool) left.most = left.amount.bytes;
     if (row_of(site.kind).role != Role::overhead || site.climb.top.height == 0) continue;
     const double part = static_cast<double>(left.amount.count) / static_cast<double>(site.climb.top.height);
-    left.amount.bytes = static_cast<Bytes>(static_cast<double>(left.most) * std::min(part, 1.0));
+    left.amount.bytes = whole_number<Bytes>(static_cast<double>(left.most) * std::min(part, 1.0));
   }
 }
 

@@ -33,7 +33,7 @@ struct LeftOver {
   std::optional<ledger::Progress> swept_at;
 
   [[nodiscard]] bool is_object() const { return site->kind == ledger::Kind::library_object; }
-  [[nodiscard]] bool is_orphaned() const { return 2 * orphans > amount.count; }
+  [[nodiscard]] bool is_orphaned() const { return 2 * orphans > amount.count && site->owner_site != ledger::no_id; }
 };
 
 /// The host's blocks and mappings have rules of their own, since they are sampled and far more.

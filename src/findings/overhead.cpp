@@ -1,6 +1,7 @@
 #include <cxxabi.h>
 
 #include <algorithm>
+#include <charconv>
 #include <map>
 #include <memory>
 
@@ -43,7 +44,35 @@ constexpr Row rows[] = {
      "Turn off CUPTI, or whichever tool the stack shows, when it is not needed."},
 };
 
+/// Each reference to an earlier part of a mangled name can double what it comes to, and each expansion multiply it.
+bool could_swell(std::string_view symbol) {
+  constexpr std::size_t most_references = 24, most_expansions = 1;
+  std::size_t references = 0, expansions = 0;
+  for (std::size_t at = 0; at < symbol.size(); ++at) {
+    const std::string_view rest = symbol.substr(at);
+    if (rest.starts_with("Dp") || rest.starts_with("sp")) ++expansions;
+    if (rest[0] != 'S' && rest[0] != 'T') continue;
+    const std::size_t end = rest.find_first_not_of("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    if (end != std::string_view::npos && rest[end] == '_') ++references;
+  }
+  return references > most_references || expansions > most_expansions;
+}
+
+/// The scopes and the name that a mangled name begins with.
+std::string leading_names(std::string_view symbol) {
+  std::vector<std::string_view> names;
+  for (std::string_view rest = symbol.substr(std::min(symbol.find_first_not_of("_ZNL"), symbol.size()));;) {
+    std::size_t length = 0;
+    rest.remove_prefix(std::from_chars(rest.data(), rest.data() + rest.size(), length).ptr - rest.data());
+    if (length == 0 || length > rest.size()) break;
+    names.push_back(rest.substr(0, length));
+    rest.remove_prefix(length);
+  }
+  return names.empty() ? std::string(symbol) : fmt::format("{}(...)", fmt::join(names, "::"));
+}
+
 std::string kernel_name(const std::string& symbol) {
+  if (symbol.starts_with("_Z") && could_swell(symbol)) return shortened(leading_names(symbol), 100);
   const std::unique_ptr<char, decltype(&std::free)> name(
       symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr) : nullptr, std::free);
   return shortened(name ? name.get() : symbol, 100);

@@ -20,7 +20,7 @@ std::string_view heap_remedy(const LeftOver& left, const Owner& owner) {
   if (owner.row != nullptr && !owner.row->when_cycled.empty()) return owner.row->when_cycled;
   for (const libraries::LibraryRow& library : libraries::rows::all) {
     if (std::ranges::count(left.origin->libraries, library.name, &Origin::Passed::name) != 0 &&
-        !library.objects.front().when_cycled.empty()) {
+        !library.objects.empty() && !library.objects.front().when_cycled.empty()) {
       return library.objects.front().when_cycled;
     }
   }
@@ -96,9 +96,10 @@ Finding describe_pile(LeftOverGroup group, const Subject& subject, std::string_v
       subject.dictionary.devices.size() > 1 && !devices.empty())
     finding.summary = fmt::format("{} on {}, {}", amount_text(group, subject), devices, fate);
   const Amount& amount = finding.amount;
-  const std::string each = amount.bytes != 0 && amount.count != 0
-                               ? fmt::format(" and holds {} on average", size_text(amount.bytes / amount.count))
-                               : "";
+  const std::string each =
+      amount.bytes != 0 && amount.count != 0
+          ? fmt::format(" and holds {} on average", size_text(quotient(amount.bytes, amount.count)))
+          : "";
   finding.evidence.push_back(amount.count == 1 ? fmt::format("It came from {}.", owner.call)
                                                : fmt::format("Each came from {}{}.", owner.call, each));
   return std::move(finding);

@@ -79,7 +79,7 @@ struct Course {
 };
 
 Course course_of(const LeftOver& left, const Climb& climb, const Subject& subject) {
-  const Progress& first = climb.points.front().when;
+  const Progress& first = climb.first().when;
   Progress last = left.swept_at.value_or(subject.end());
   last.time = std::min(last.time, subject.own_end());
   if (last.time < climb.top.when.time + exit_allowance) last.time = climb.top.when.time;
@@ -175,9 +175,9 @@ bool is_pressing(const LeftOver& left, const Course& course, const Subject& subj
   const Climb& climb = left.site->climb;
   if (climb.made != left.amount.count || !lasts_to_the_end(climb, course)) return false;
   if (left.space == trace::Space::address_space) {
-    const Bytes each = left.amount.bytes / left.amount.count;
+    const Bytes each = quotient(left.amount.bytes, left.amount.count);
     return climb.made >= least_pressing_steps &&
-           each >= static_cast<Bytes>(trace::address_space_bytes) / (pressing_reach + climb.made);
+           each >= quotient(static_cast<Bytes>(trace::address_space_bytes), pressing_reach + climb.made);
   }
   return failure_at_top(left, subject.state) != nullptr && climb.steps >= least_pressing_steps &&
          !each_has_a_variable(left);

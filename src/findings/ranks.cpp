@@ -64,7 +64,8 @@ void compare_ranks(Finding& finding, const std::map<std::size_t, Bytes>& found, 
     sentence += fmt::format("Of {} ranks, {} {} {} this.", with.size() + without.size(), is_rare ? "only" : "all but",
                             ranks_text(few), is_rare && few.size() == 1 ? "has" : "have");
   }
-  if (!sentence.empty()) finding.evidence.insert(finding.evidence.begin() + 1, sentence);
+  if (!sentence.empty())
+    finding.evidence.insert(finding.evidence.begin() + (finding.evidence.empty() ? 0 : 1), sentence);
 }
 
 }  // namespace tallymem::findings

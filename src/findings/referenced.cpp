@@ -63,7 +63,7 @@ bool was_meant_to_go(const LeftOver& left, const Subject& subject) {
   if (left.site->kind != Kind::physical && left.site->queue == ledger::no_id) return true;
   if (subject.state.last_copy > left.site->vain_release.value_or(ledger::Deed{}).time) return false;
   const std::uint64_t released = left.site->launches_at_vain_release;
-  const std::uint64_t made = left.site->climb.points.front().when.launches;
+  const std::uint64_t made = left.site->climb.first().when.launches;
   const std::uint64_t before = released - std::min(released, left.site->climb.rises > 1 ? released : made);
   return subject.state.progress.launches - released <= before;
 }

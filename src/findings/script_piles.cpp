@@ -45,7 +45,7 @@ bool is_one_pass(SiteId id, const Subject& subject) {
     const Purpose purpose = purpose_of(other, subject);
     if (purpose == Purpose::weights) weights += site.climb.top.height;
     const bool comes_with_it = site.climb.made > 2 && site.climb.made >= pile.climb.rises / 16 &&
-                               site.last_made.time > pile.climb.points.front().when.time;
+                               site.last_made.time > pile.climb.first().when.time;
     if (comes_with_it && (purpose == Purpose::other || (is_weights && purpose != Purpose::weights))) return false;
   }
   return pile.climb.top.height <= weights;
@@ -74,7 +74,7 @@ bool is_slight(const Finding& pile, const Subject& subject) {
   const SiteId id = pile.sites.front();
   if (!has_tensors(id, subject)) return false;
   const ledger::Climb& swell = subject.state.sites[id].swell;
-  const ledger::Progress& first = swell.points.front().when;
+  const ledger::Progress& first = swell.first().when;
   const bool is_brief =
       swell.top.when.time - first.time < moment && 2 * pile.amount.bytes < subject.book_of(id).most_in_blocks;
   const bool is_graph =

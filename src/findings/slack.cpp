@@ -35,7 +35,7 @@ void describe_rounding(Finding& finding, const ledger::Balance& balance, const S
     finding.amount.count = line->amount.count;
     finding.evidence.push_back(fmt::format("The likeliest cause is this site's {} of {} each.",
                                            counted(line->amount.count, "allocation"),
-                                           size_text(line->amount.bytes / line->amount.count)));
+                                           size_text(quotient(line->amount.bytes, line->amount.count))));
   }
   finding.remedy = "Make fewer and larger allocations, or take small ones from a pool with cudaMallocAsync.";
 }

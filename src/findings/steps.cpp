@@ -35,8 +35,7 @@ struct Span {
 
   /// Whether something that recurs `times` from `from` to `to` goes along with the whole span, give or take two turns.
   [[nodiscard]] bool is_covered(trace::Nanoseconds from, trace::Nanoseconds to, std::int64_t times) const {
-    const trace::Nanoseconds slack =
-        std::max((to - from) / static_cast<std::uint64_t>(times - 1) * 2, (last - first) / 8);
+    const trace::Nanoseconds slack = std::max(quotient(to - from, times - 1) * 2, (last - first) / 8);
     return from <= first + slack && to + slack >= last;
   }
 };
@@ -74,7 +73,7 @@ Pace by_repetition(const LeftOver& left, const Span& span, const Subject& subjec
   for (const Site& site : subject.state.sites) {
     if ((site.book == subject.state.host.book) != (left.site->book == subject.state.host.book)) continue;
     if (&site == left.site || site.rounds < least_rounds || site.owner_site != ledger::no_id) continue;
-    const Span its{site.climb.points.front().when.time, site.last_made.time};
+    const Span its{site.climb.first().when.time, site.last_made.time};
     // A site that was busy long before or after has rounds that are not the pile's.
     if (!span.is_covered(its.first, its.last, site.rounds) || !its.is_covered(span.first, span.last, own)) continue;
     // The last step may have been cut short.
@@ -87,7 +86,8 @@ Pace by_repetition(const LeftOver& left, const Span& span, const Subject& subjec
            is_inner(*entry.second.site, fellows, subject);
   });
   const auto best = std::ranges::max_element(votes, {}, [own](const auto& entry) {
-    const bool is_outer_loop = entry.first < own && own % entry.first == 0 && own / entry.first <= longest_inner_loop;
+    const bool is_outer_loop =
+        entry.first < own && divides(entry.first, own) && own / entry.first <= longest_inner_loop;
     return std::tuple(is_outer_loop, entry.first >= own ? entry.second.count : 0, entry.first == own);
   });
   const Origin& origin = subject.origins[best->second.site->stack];
@@ -103,7 +103,7 @@ Pace by_ranges(Pace pace, const Span& span, const Subject& subject) {
   for (const auto& [name, begun] : subject.state.ranges) {
     const std::int64_t last = begun.height_by(span.last);
     const std::int64_t steps = last - std::max<std::int64_t>(begun.height_by(span.first), 1) + 1;
-    if (steps < least_rounds || !span.is_covered(begun.points.front().when.time, begun.top.when.time, begun.top.height))
+    if (steps < least_rounds || !span.is_covered(begun.first().when.time, begun.top.when.time, begun.top.height))
       continue;
     const std::pair merit(is_named_as_step(subject.name(name)),
                           -std::abs(std::log(static_cast<double>(steps) / repeated)));
@@ -129,13 +129,12 @@ std::optional<Pace> find_pace(const LeftOverGroup& group, const Subject& subject
   const LeftOver& left = *group.largest;
   if (rounds_of(*left.site) < least_rounds) return std::nullopt;
   const ledger::Climb& climb = left.site->climb;
-  Span span{climb.points.front().when.time, left.site->last_made.time};
+  Span span{climb.first().when.time, left.site->last_made.time};
   Pace pace = by_repetition(left, span, subject);
   std::int64_t made = climb.made;
   for (const Site* sibling : left.siblings) {
     made += sibling->climb.made;
-    span = {std::min(span.first, sibling->climb.points.front().when.time),
-            std::max(span.last, sibling->last_made.time)};
+    span = {std::min(span.first, sibling->climb.first().when.time), std::max(span.last, sibling->last_made.time)};
   }
   // With no launches between them, the stacks of one line are all that interrupt each other.
   const bool only_siblings_came_between = climb.steps == 1 && left.site->rounds <= made - climb.made + 1;
@@ -151,7 +150,7 @@ std::optional<Pace> find_pace(const LeftOverGroup& group, const Subject& subject
   if (failure_at_top(left, subject.state) != nullptr) {
     pace.has_run_out = true;
     // Unless every step leaves just one, the failure may have come within the last.
-    pace.runs_out_at = pace.last_step + static_cast<int>(made % pace.steps == 0);
+    pace.runs_out_at = pace.last_step + static_cast<int>(divides(pace.steps, made));
   }
   return pace;
 }

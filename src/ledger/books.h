@@ -2,6 +2,7 @@
 
 #include <tsl/robin_map.h>
 
+#include "ledger/scatter.h"
 #include "ledger/state.h"
 
 namespace tallymem::ledger {
@@ -54,19 +55,12 @@ class Books {
     std::vector<SiteId> overheads;
   };
 
-  struct KeyHash {
-    std::size_t operator()(const std::pair<std::uint64_t, std::uint64_t>& key) const {
-      constexpr std::uint64_t odd = 0x9e3779b97f4a7c15;
-      return ((key.first ^ key.first >> 29) * odd + key.second) * odd >> 32;
-    }
-  };
-
   void index(SiteId id);
 
   State& state_;
   std::vector<Fixed> fixed_;
   std::vector<Holder>* journal_ = nullptr;
-  tsl::robin_map<std::pair<std::uint64_t, std::uint64_t>, SiteId, KeyHash> sites_;
+  tsl::robin_map<std::pair<std::uint64_t, std::uint64_t>, SiteId, Scatter> sites_;
 };
 
 }  // namespace tallymem::ledger

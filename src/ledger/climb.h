@@ -47,6 +47,9 @@ struct Climb {
     return true;
   }
 
+  /// All zeros if it has never risen.
+  [[nodiscard]] const Point& first() const { return points.empty() ? top : points.front(); }
+
   /// The height that it is known to have reached by then.
   [[nodiscard]] std::int64_t height_by(trace::Nanoseconds time) const {
     if (top.when.time <= time) return top.height;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "ledger/arithmetic.h"
 #include "trace/format.h"
 
 namespace tallymem::ledger {

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "ledger/scatter.h"
 #include "ledger/state.h"
 
 namespace tallymem::ledger {
@@ -54,12 +55,7 @@ class KeyIndex {
 
   [[nodiscard]] std::size_t wrap(std::size_t at) const { return at & (slots_.size() - 1); }
 
-  /// Keys are mostly aligned addresses at regular distances, which one multiplication leaves in clusters.
-  [[nodiscard]] std::size_t home(std::uint64_t key) const {
-    constexpr std::uint64_t odd = 0x9e3779b97f4a7c15;
-    key *= odd;
-    return wrap(std::rotl((key ^ key >> 32) * odd, 32));
-  }
+  [[nodiscard]] std::size_t home(std::uint64_t key) const { return wrap(Scatter()(key)); }
 
   /// The key's slot, or the empty one where it would go.
   [[nodiscard]] std::size_t probe(trace::Layer layer, std::uint64_t key) const {

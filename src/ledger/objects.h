@@ -3,6 +3,7 @@
 #include <tsl/robin_map.h>
 
 #include "ledger/books.h"
+#include "ledger/scatter.h"
 
 namespace tallymem::ledger {
 
@@ -46,7 +47,7 @@ class Objects {
 
   State& state_;
   Books& books_;
-  tsl::robin_map<trace::ObjectKey, ObjectId> live_;
+  tsl::robin_map<trace::ObjectKey, ObjectId, Scatter> live_;
   std::vector<ObjectId> free_;  // a heap, so that a loaded ledger picks the same slots
 };
 

@@ -38,7 +38,8 @@ inline void fill_map(PoolMap& map, const State& state, BookId book) {
     may_join = is_mapping;
     map.spans.back().bytes += segment.bytes;
     const auto& blocks = state.pools.blocks;
-    for (auto next = blocks.lower_bound(address); next != blocks.lower_bound(address + segment.bytes); ++next) {
+    for (auto next = blocks.lower_bound(address);
+         next != blocks.end() && next->first - address < static_cast<std::uint64_t>(segment.bytes); ++next) {
       const Holding& block = state.holdings[next->second];
       map.spans.back().blocks.push_back({next->first, block.bytes, block.site});
     }

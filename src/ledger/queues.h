@@ -14,23 +14,16 @@ class Queues {
   /// Call when a runtime has taken a hold.
   void hold(Holding& holding) {
     holding.is_held = true;
-    Site& site = state_.sites[holding.site];
-    ++state_.books[site.book].held;
-    if (site.queue == no_id) {
-      site.queue = static_cast<std::uint32_t>(state_.queues.size());
-      state_.queues.emplace_back();
-    }
-    state_.queues[site.queue].all_bytes += holding.bytes;
+    ++state_.books[state_.sites[holding.site].book].held;
+    queue_of(holding).all_bytes += holding.bytes;
   }
 
-  void view(const Holding& holding, Bytes bytes) {
-    state_.queues[state_.sites[holding.site].queue].view_bytes += bytes;
-  }
+  void view(const Holding& holding, Bytes bytes) { queue_of(holding).view_bytes += bytes; }
 
   /// Call when the handles or the children of a holding that is or was held have changed.
   void follow(Holding& holding) {
     const Site& site = state_.sites[holding.site];
-    Queue& queue = state_.queues[site.queue];
+    Queue& queue = queue_of(holding);
     const Amount one{holding.bytes, 1};
     const bool is_released = holding.is_held && holding.handles == 0;
     const bool is_viewed = is_released && holding.children > 1;
@@ -51,6 +44,16 @@ class Queues {
   }
 
  private:
+  /// Made on demand, since a holding may have moved to another site after its hold.
+  Queue& queue_of(const Holding& holding) {
+    std::uint32_t& queue = state_.sites[holding.site].queue;
+    if (queue == no_id) {
+      queue = static_cast<std::uint32_t>(state_.queues.size());
+      state_.queues.emplace_back();
+    }
+    return state_.queues[queue];
+  }
+
   State& state_;
 };
 

@@ -153,7 +153,7 @@ void Reconciler::close_window(BookId id) {
 
 void Reconciler::give_back(BookId id, const Claim& claim, Bytes bytes) {
   const auto take_from = [&](SiteId site) {
-    const Bytes part = std::clamp<Bytes>(books_.bytes(site), 0, bytes);
+    const Bytes part = bounded<Bytes>(books_.bytes(site), 0, bytes);
     if (part != 0) books_.charge(site, -part);
     bytes -= part;
   };
@@ -173,7 +173,7 @@ void Reconciler::give_back(BookId id, const Claim& claim, Bytes bytes) {
   // What was unexplained goes before any site that may have had no part in this. The total is still too high by
   // `bytes`.
   const Book& book = state_.books[id];
-  bytes -= std::clamp<Bytes>(book.figure.value_or(0) - (book.total - bytes), 0, bytes);
+  bytes -= bounded<Bytes>(book.figure.value_or(0) - (book.total - bytes), 0, bytes);
   for (const Kind kind : give_back_order) take_from_kind(kind);
 }
 

@@ -150,8 +150,8 @@ class Reconciliation {
 
   void settle(ArenaUse& use, Bytes absent, Residence& residence) {
     const Bytes in_free_blocks = std::min(use.trimmable.value_or(0), use.resident);
-    const Bytes live = std::clamp<Bytes>(use.live.bytes - absent, 0, use.resident - in_free_blocks);
-    const Bytes padding = std::clamp<Bytes>(use.padding, 0, use.resident - in_free_blocks - live);
+    const Bytes live = bounded<Bytes>(use.live.bytes - absent, 0, use.resident - in_free_blocks);
+    const Bytes padding = bounded<Bytes>(use.padding, 0, use.resident - in_free_blocks - live);
     const Bytes rest = use.resident - in_free_blocks - live - padding;
     touched_ += live;
     rows_[Kind::heap_padding] += padding;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "trace/limits.h"
+
 namespace tallymem::ledger {
 namespace {
 
@@ -97,7 +99,10 @@ class Inspection {
     if (is_on_host || its.layer == Layer::pooled)
       expect(its.parent == no_id && its.children == 0 && its.descriptors == 0);
     if (its.layer == Layer::pooled) expect(its.owner == no_id && !its.has_history);
-    if (its.parent != no_id && live(its.parent)) expect(state_.holdings[its.parent].parent == no_id);
+    if (its.parent != no_id && live(its.parent)) {
+      const Holding& parent = state_.holdings[its.parent];
+      expect(parent.parent == no_id && (parent.layer == Layer::handle || parent.layer == Layer::object));
+    }
     if (its.is_held || its.is_waiting || its.is_viewed) within(where.queue, state_.queues);
     none_or_within(its.owner, state_.objects), none_or_within(its.sum, state_.sums);
   }
@@ -166,6 +171,7 @@ class Inspection {
   }
 
   void incidents() {
+    expect(std::max(state_.lanes.size(), checkpoint_.position.lanes.size()) <= trace::limits::lanes + 1);
     for (const Lane& lane : state_.lanes) {
       any_site(lane.released), none_or_within(lane.refused, state_.failures);
       for (const std::uint32_t failure : lane.unanswered) within(failure, state_.failures);

@@ -35,7 +35,8 @@ Line heading(const Supply& supply) {
   std::vector<std::string> parts;
   if (supply.capacity != 0) {
     const std::string whole = (supply.is_limit ? "the job's limit of " : "") + size_text(supply.capacity);
-    parts.push_back(supply.used ? fmt::format("{}% of {}", 100 * *supply.used / supply.capacity, whole) : whole);
+    parts.push_back(supply.used ? fmt::format("{}% of {}", quotient(100 * *supply.used, supply.capacity), whole)
+                                : whole);
   }
   if (supply.seconds_left) parts.push_back(forecast_text(*supply.seconds_left));
   const std::string& model = supply.users.front().account.model;

@@ -99,7 +99,7 @@ std::optional<Steps> find_steps(const findings::Subject& subject, std::span<cons
     const ledger::Climb& climb = subject.state.sites[paced->sites.front()].climb;
     Steps steps{pace->step};
     for (ledger::Climb::Point point : climb.points) {
-      point.height = (point.height - 1) * pace->steps / climb.top.height + 1;
+      point.height = quotient((point.height - 1) * pace->steps, climb.top.height) + 1;
       if (steps.begun.empty() || steps.begun.back().height != point.height) steps.begun.push_back(point);
     }
     return steps;
