@@ -2,11 +2,12 @@
 PREFIX ?= /usr/local
 INSTALL ?= yes
 CMAKE_FLAGS ?=
+FUZZ_SECONDS ?= 1200
 
 need = $(if $(filter no,$(INSTALL)),@:,@scripts/install-dependencies $(1))
 configure = @cmake -S . -B build -G Ninja --log-level=WARNING $(if $(CUDA_HEADERS),-DCUDA_HEADERS="$(CUDA_HEADERS)") $(CMAKE_FLAGS)
 
-.PHONY: all demo install dist everything test test-install python sycl lint benchmark clean
+.PHONY: all demo install dist everything test test-install python sycl lint fuzz benchmark clean
 .NOTPARALLEL:
 
 all:
@@ -47,6 +48,10 @@ sycl: everything
 lint: everything
 	$(call need,lint)
 	scripts/lint build
+
+fuzz: everything
+	$(call need,fuzz)
+	CUDA_HEADERS="$(CUDA_HEADERS)" scripts/fuzz build $(FUZZ_SECONDS)
 
 benchmark: everything
 	benchmarks/overhead.py build

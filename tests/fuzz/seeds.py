@@ -1,0 +1,210 @@
+"""Makes the fuzzers' first inputs from the stored traces: seeds.py BUILD FUZZ_BUILD
+
+bundle.h has their form. They are cut down, since a fuzzer's speed goes by their size.
+"""
+
+import json
+import struct
+import subprocess
+import sys
+import tarfile
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+MOST_EVENTS, MOST_IMAGES, MOST_STACKS, MOST_FRAMES, MOST_BYTES = 80, 2, 8, 6, 24_000
+MODULE, STACK, SOURCE, KEEPER = 65, 66, 70, 71
+STACK_AT = {1: 48, 2: 32, 3: 24, 4: 32, 5: 32, 7: 32, 9: 40, 10: 32, 11: 24, 12: 24}
+KIND_AT = {1: 63, 2: 38, 4: 41, 6: 16, 7: 46, 10: 39, 14: 42}
+
+PILING = (
+    "for (1..100) { push @kept, 'x' x 99 for 1..12; my @passing = ('y' x 99) x 900; select undef, undef, undef, .01 }"
+)
+
+SUPPRESSIONS = [
+    '# known\nleak: libmesh.so\nleak, growth: at solver.cu:88 in refine()\nidle: "cuFFT plan" # kept\n*: third_party/*',
+    "growth leak: ns::Buf<float>::grow(int) const\r\nall (anonymous namespace)::f\nBad_free|idle: ./buf.h:12:5\nns::f",
+    "\ufeffleak:\u00a0\u201cBuf::operator()\u201d\nslack: lib?esh.so.2.1\ngrowth: [a]\\*\n[a]\\b",
+]
+
+
+def bundle(choices, parts):
+    return choices + b"".join(b"\n#PART " + name.encode() + b"\n" + content for name, content in parts)
+
+
+def number(data, at, form="I"):
+    return struct.unpack_from("<" + form, data, at)[0]
+
+
+def records(data):
+    at = 0
+    while at + 16 <= len(data) and (size := number(data, at + 2, "H")):
+        yield data[at : at + size]
+        at += size
+
+
+def lanes_of(image):
+    """By the names of their parts."""
+    lanes = {}
+    for path in sorted(image.glob("events-*")):
+        data, at = path.read_bytes(), 0
+        while data[at : at + 7] == b"TMCHUNK":
+            lane, _, capacity, length = struct.unpack_from("<4I", data, at + 8)
+            lanes.setdefault(f"{path.name} {lane % 4}", []).extend(records(data[at + 32 : at + length]))
+            at += capacity
+    return lanes | {path.name: list(records(path.read_bytes())) for path in image.glob("samples*")}
+
+
+def thinned(events, most):
+    """The first few of each sort, and the last."""
+    sorts = [(event[0], event[KIND_AT.get(event[0], 0)]) for event in events]
+    counts = Counter(sorts)
+    each = max((n for n in range(most) if sum(min(n, count) for count in counts.values()) <= most), default=0)
+    seen = Counter()
+    for event, sort in zip(events, sorts, strict=True):
+        seen[sort] += 1
+        if seen[sort] < each or seen[sort] == counts[sort]:
+            yield event
+
+
+def with_delays(events):
+    last, data = 0, b""
+    for event in sorted(events, key=lambda event: number(event, 8, "Q")):
+        time = number(event, 8, "Q")
+        data += event[:4] + struct.pack("<IQ", 0, time - last) + event[16:]
+        last = time
+    return data
+
+
+def short_dictionary(data, stacks):
+    """With the modules, by their ids, and the frames that are left in it."""
+    entries, frames, modules = [], set(), {}
+    for entry in records(data):
+        if entry[0] == STACK and number(entry, 20) in stacks:
+            whole = struct.unpack_from(f"<{number(entry, 16) // 8}Q", entry, 24)
+            scripted = [frame for frame in whole if frame >> 48 >= 0xFFFE][:3]
+            kept = list(dict.fromkeys([*whole[: MOST_FRAMES - len(scripted)], *scripted]))
+            frames.update(kept)
+            size = 8 * len(kept)
+            entries.append(struct.pack(f"<BxH12xII{len(kept)}Q", STACK, 24 + size, size, number(entry, 20), *kept))
+    for entry in records(data):
+        if entry[0] == MODULE and any(frame >> 48 == number(entry, 20, "H") for frame in frames):
+            modules[entry[56 : 56 + number(entry, 16)].decode()] = number(entry, 20, "H")
+        elif entry[0] in (MODULE, STACK) or (entry[0] == SOURCE and number(entry, 24, "Q") not in frames):
+            continue
+        if entry[0] != KEEPER or number(entry, 20, "H") < 32:
+            entries.append(entry)
+    return b"".join(entries), {
+        (path, frame % 2**48) for path, id in modules.items() for frame in frames if frame >> 48 == id
+    }
+
+
+def image_parts(image, folder):
+    lanes = {
+        name: list(thinned(events, MOST_EVENTS if "events" in name else 24)) for name, events in lanes_of(image).items()
+    }
+    stacks = Counter(number(one, STACK_AT[one[0]]) for lane in lanes.values() for one in lane if one[0] in STACK_AT)
+    header = bytearray((image / "header").read_bytes())
+    dictionary = (image / "dictionary").read_bytes()[: number(header, 80, "Q")] if number(header, 80, "Q") else b""
+    dictionary, frames = short_dictionary(dictionary, dict(stacks.most_common(MOST_STACKS)))
+    struct.pack_into("<Q", header, 64, sum("events" in name for name in lanes))
+    parts = [(f"h{folder}/header", header[: 192 + min(number(header, 92), 40)]), (f"d{folder}/dictionary", dictionary)]
+    return parts + [(f"e{folder}/{name}", with_delays(events)) for name, events in lanes.items()], frames
+
+
+def trace_parts(trace):
+    parts, left = [], MOST_IMAGES
+    for index, run in enumerate(sorted(trace.glob("run-*"))[:MOST_IMAGES]):
+        frames = set()
+        images = sorted(run.glob("*-*"), key=lambda image: -sum(path.stat().st_size for path in image.iterdir()))
+        for image in images[: max(left, 1)]:
+            more, named = image_parts(image, f"run-{index}/{image.name}")
+            parts += more
+            frames |= named
+            left -= 1
+        symbols = [
+            [module, known | {"frames": kept}]
+            for module, known in json.loads((run / "symbols.json").read_text())
+            if (kept := [[at, calls[:2]] for at, calls in known["frames"] if (module["path"], at) in frames])
+        ]
+        for name, content in (("run", json.loads((run / "run.json").read_text())), ("symbols", symbols)):
+            parts.append((f"jrun-{index}/{name}.json", json.dumps(content, separators=(",", ":")).encode()))
+    return parts
+
+
+def unzstd(data):
+    return subprocess.run(["zstd", "-dc"], input=data, stdout=subprocess.PIPE, check=True).stdout
+
+
+def share_parts(file):
+    data, at, parts = unzstd(file.read_bytes()), 0, []
+    while at < len(data):
+        part, image, lane, length = struct.unpack_from("<4I", data, at)
+        form = {2: "e", 4: "d", 5: "h", 6: "j", 7: "j", 9: "l"}.get(part, "v")
+        content = data[at + 16 :][:length]
+        name = form + "".join(chr(48 + each) for each in (part, image, lane))
+        parts.append((name, unzstd(content) if form == "l" else content))
+        at += 16 + length
+    return parts
+
+
+def stored_traces(scratch):
+    for name in ("recorded", "python"):
+        with tarfile.open(ROOT / f"tests/traces/{name}.tar.xz") as archive:
+            archive.extractall(scratch / "stored")
+    return [
+        *sorted((scratch / "stored").iterdir()),
+        ROOT / "tests/traces/every_kind",
+        ROOT / "examples/leaky_solver.trace",
+    ]
+
+
+def saved_ledgers(trace, rename=lambda run: run.name):
+    return [
+        (f"l{rename(path.parents[1])}/{path.parent.name}/checkpoint", unzstd(path.read_bytes()))
+        for path in trace.glob("*/*/checkpoint")
+    ]
+
+
+def main(build, fuzz, scratch):
+    def call(*command, **options):
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **options)
+
+    def save(fuzzer, name, data, most=MOST_BYTES):
+        (fuzz / "seeds" / fuzzer).mkdir(parents=True, exist_ok=True)
+        if len(data) <= most:
+            (fuzz / "seeds" / fuzzer / name).write_bytes(data)
+
+    def save_shared(trace, choice):
+        shared, names = scratch / f"{trace.name}.tallymem", scratch / f"{trace.name}.json"
+        call(tallymem, "share", trace, "-o", shared, "--names", names)
+        parts = [*share_parts(shared), ("jnames", names.read_bytes())]
+        save("share", trace.name, bundle(bytes([choice, choice // 4]), parts))
+
+    tallymem = build / "bin/tallymem"
+    for index, text in enumerate(SUPPRESSIONS):
+        save("suppressions", str(index), text.encode())
+    save("share", "whole", bundle(b"", [("vfile", (ROOT / "tests/traces/plan_loop.tallymem").read_bytes())]))
+    for index, trace in enumerate(stored_traces(scratch)):
+        parts, folded = trace_parts(trace), scratch / trace.name
+        save("trace", trace.name, bundle(bytes([index % 12]), parts))
+        call(fuzz / "tests/fuzz/fuzz_fold", folded, str((40, 70, 95)[index % 3]), input=bundle(b"", parts))
+        save("trace", f"{trace.name}-folded", bundle(bytes([index * 5 % 12]), parts + saved_ledgers(folded)))
+        for path in folded.glob("*/*/checkpoint") if index % 2 else []:
+            path.unlink()
+        save_shared(folded, index)
+    for index, events in enumerate((ROOT / "tests/traces/every_kind").glob("*/*/events-0")):
+        files = [(f"vrun-0/1-0/{path.name}", path.read_bytes()) for path in events.parent.iterdir()]
+        save("trace", f"verbatim-{index}", bundle(b"", files))
+
+    # Only `run` itself sums holdings, numbers its files of samples and writes an allowance.
+    limited = scratch / "limited"
+    call(tallymem, "run", "-o", limited, "--host", "exact", "--max-trace", "1MiB", "--", "perl", "-e", PILING)
+    (allowance,) = limited.glob("*/allowance")
+    parts = [*trace_parts(limited), *saved_ledgers(limited, lambda _: "run-0")]
+    save("trace", "limited", bundle(b"", [*parts, ("hrun-0/allowance", allowance.read_bytes()[:128])]), most=200_000)
+
+
+with tempfile.TemporaryDirectory() as temporary:
+    main(Path(sys.argv[1]), Path(sys.argv[2]), Path(temporary))
