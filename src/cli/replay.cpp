@@ -156,14 +156,20 @@ void Replayer::replay(const At& at, std::optional<std::uint64_t> address,
     const trace::Run& run = runs_[run_number];
     const bool has_spare_core = 2 * static_cast<std::size_t>(busy) <= cores();
     std::optional<Pass> pass;
+    trace::Image read = *recorded;
     const auto replay_with = [&](const std::vector<ledger::Watch>& watches) {
-      // `run` may have folded events before they were reached. Each try then has fewer left.
+      // `run` may have folded events before they were reached, or removed the process. Each try then has fewer left.
       for (;;) {
-        const trace::Nanoseconds before = ledger::checkpoint_time(recorded->folder);
+        const trace::Nanoseconds before = ledger::checkpoint_time(read.folder);
         pass.reset();
-        pass.emplace(*recorded, start_of(*recorded, watches), at, run.info.started, census_, has_spare_core,
-                     timeline_points, progress);
-        if (!pass->is_damaged || ledger::checkpoint_time(recorded->folder) == before) return;
+        pass.emplace(read, start_of(read, watches), at, run.info.started, census_, has_spare_core, timeline_points,
+                     progress);
+        if (!pass->is_damaged) return;
+        if (read.header.chunks != 0 && !trace::read_image(read.folder)) {
+          read.header.chunks = read.header.dictionary_bytes = 0;
+        } else if (ledger::checkpoint_time(read.folder) == before) {
+          return;
+        }
       }
     };
     replay_with(address ? std::vector<ledger::Watch>{{*address}} : std::vector<ledger::Watch>{});
@@ -173,7 +179,7 @@ void Replayer::replay(const At& at, std::optional<std::uint64_t> address,
     }
     // After the events, which may be newer than the header that was read while the program ran.
     trace::Dictionary dictionary;
-    dictionary.read(recorded->folder, trace::read_image(recorded->folder).value_or(*recorded).header.dictionary_bytes);
+    dictionary.read(read.folder, trace::read_image(read.folder).value_or(read).header.dictionary_bytes);
     const trace::Image image = with_ending(*recorded, pass->ledger.state());
     findings::Origins origins(dictionary, symbols_[run_number]);
     const findings::Subject subject{pass->ledger.state(),

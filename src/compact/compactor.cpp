@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <numeric>
+#include <set>
 
 #include "compact/fold.h"
 #include "compact/removal.h"
@@ -58,23 +60,49 @@ std::int64_t store(const fs::path& image, Fold folded, Allowance& allowance) {
   return static_cast<std::int64_t>(spent - size);
 }
 
-/// Cuts the events of all images to one level, so a quiet process keeps all its own.
+/// A process may be killed, or fail, between taking room and using it. Gives the bytes that were lost so.
+std::uint64_t count_again(const trace::Run& run, Allowance& allowance) {
+  std::set<std::string> apart;
+  for (const trace::Image& image : run.images) {
+    if (image.header.is_apart != 0) apart.insert(image.folder.filename());
+  }
+  const std::uint64_t before = Allowance::read(allowance.used),
+                      in_dictionaries = Allowance::read(allowance.in_dictionaries);
+  std::uint64_t found = trace::set_aside(allowance.limit), dictionaries = 0;
+  for (const std::string& name : trace::list_names(run.folder)) {
+    if (trace::leading_number(name) == 0 || apart.contains(name)) continue;
+    found += bytes_taken(run.folder / name);
+    dictionaries += bytes_taken(run.folder / name / trace::dictionary_file);
+  }
+  // What is being written just now looks the same, so a little is left, and any excess is taken back next time.
+  const std::uint64_t margin = allowance.limit / 64, after = Allowance::read(allowance.used);
+  if (found > after) std::atomic_ref(allowance.used) += found - after;
+  std::atomic_ref(allowance.in_dictionaries) -= in_dictionaries - std::min(in_dictionaries, dictionaries + margin);
+  const std::uint64_t lost = before - std::min(before, found + margin);
+  allowance.give_back(lost);
+  return lost;
+}
+
+/// Cuts the events of images to one level, the oldest first, so a quiet process keeps all its own.
 std::uint64_t fold_largest(const trace::Run& run, std::uint64_t share, Allowance& allowance) {
-  std::vector<std::uint64_t> sizes;
-  std::uint64_t events = 0;
-  for (const trace::Image& image : run.images)
-    events += sizes.emplace_back(image.header.is_apart == 0 ? trace::recorded_bytes(image) : 0);
   const std::uint64_t used = Allowance::read(allowance.used), ceiling = allowance.ceiling(Allowance::Use::events);
   const std::uint64_t halfway = allowance.halfway();
   if (used < halfway) return 0;
+  std::vector<std::uint64_t> sizes(run.images.size());
+  std::ranges::transform(run.images, sizes.begin(), [](const trace::Image& image) {
+    return image.header.is_apart == 0 ? trace::recorded_bytes(image) : 0;
+  });
+  const std::uint64_t events = std::reduce(sizes.begin(), sizes.end());
   // Each round frees a little, so that room comes steadily; but enough to be worth loading a ledger for.
   const std::uint64_t wanted = std::clamp((used - halfway) / 2, ceiling / 16, ceiling / 8);
   const std::uint64_t level = ledger::level_for(sizes, events - std::min(events, wanted));
   std::uint64_t freed = 0;
-  for (std::size_t index = 0; index < sizes.size(); ++index) {
-    if (sizes[index] <= level) continue;
+  for (std::size_t index = 0; index < sizes.size() && freed < wanted; ++index) {
+    if (sizes[index] <= level || (sizes[index] <= few_events && has_ended(run, run.images[index]))) continue;
     const trace::Image image = as_it_may_grow(run, run.images[index]);
-    const std::uint64_t bytes = std::max(sizes[index] - level, sizes[index] / 8);
+    // Only a whole segment can go.
+    const std::uint64_t bytes =
+        std::max({sizes[index] - level, sizes[index] / 8, 2 * trace::chunk_bytes_for_share(allowance.limit)});
     freed += store(image.folder, fold(image, bytes, Detail::for_share(share)), allowance);
   }
   return freed;
@@ -89,8 +117,9 @@ bool make_room(const fs::path& folder, Allowance& allowance) {
       run.images, [&](const trace::Image& image) { return image.header.chunks > 1 && !has_ended(run, image); });
   const std::uint64_t share = allowance.limit / std::max<std::uint64_t>(running, 1);
   std::atomic_ref(allowance.largest_chunk).store(trace::chunk_bytes_for_share(share));
-  const std::uint64_t removed = remove_ended(run, allowance);
-  return removed + fold_largest(run, share, allowance) >= allowance.limit / 64;
+  std::uint64_t freed = count_again(run, allowance);
+  freed += remove_ended(run, allowance);
+  return freed + fold_largest(run, share, allowance) >= allowance.limit / 64;
 }
 
 }  // namespace tallymem::compact

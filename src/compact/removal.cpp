@@ -1,11 +1,13 @@
 #include "compact/removal.h"
 
 #include <sys/stat.h>
+#include <ranges>
 
 #include "findings/diagnosis.h"
 #include "ledger/checkpoint.h"
 #include "ledger/histories.h"
 #include "trace/event_reader.h"
+#include "trace/records.h"
 
 namespace tallymem::compact {
 namespace {
@@ -15,13 +17,12 @@ using trace::Allowance;
 
 /// So many processes are kept to show each problem.
 constexpr int examples = 4;
-/// Up to this, an image's events are too few for a checkpoint to be much smaller.
-constexpr std::uint64_t few_events = 64 << 10;
 
 /// What is the same for one problem in two processes, though their frames have no names yet.
 using Problems = std::set<findings::Key>;
 
 Problems problems_of(const trace::Run& run, const trace::Image& image) {
+  if (image.header.chunks == 0) return {};
   ledger::Checkpoint start = ledger::read_checkpoint(image);
   ledger::Ledger ledger(std::move(start.state));
   trace::EventReader reader(image, trace::EventReader::Purpose::read, start.position);
@@ -55,33 +56,67 @@ Problems problems_of(const trace::Run& run, const trace::Image& image) {
   return problems;
 }
 
-struct Ended {
-  const trace::Image* image;
-  /// What folding cannot free.
-  std::uint64_t bytes;
-  std::tuple<bool, bool, std::uint64_t> merit;
-};
-
-Ended weigh(const trace::Image& image) {
-  trace::Dictionary dictionary;
-  dictionary.read(image.folder, image.header.dictionary_bytes);
-  const std::uint64_t all = bytes_taken(image.folder), events = trace::recorded_bytes(image);
-  return {&image,
-          all - std::min(all, events - std::min(events, few_events)),
-          {!dictionary.devices.empty(), image.header.rank >= 0 && !image.replaced, image.header.resident_peak}};
+/// The header has it only after an exit.
+std::uint64_t peak_of(const trace::Image& image) {
+  std::uint64_t peak = image.header.resident_peak;
+  if (image.header.exited != 0) return peak;
+  const std::string samples =
+      trace::InputFile(image.folder / trace::file_name(trace::last_samples(image.folder))).text();
+  for (std::size_t at = 0; at < samples.size(); at += sizeof(trace::Measure)) {
+    const auto sample = trace::decode<trace::Measure>(std::string_view(samples).substr(at));
+    if (sample.head.type == trace::Type::measure && sample.reading == trace::Reading::resident_peak)
+      peak = std::max<std::uint64_t>(peak, sample.bytes);
+  }
+  return peak;
 }
 
-std::uint64_t remove_image(const trace::Image& image, bool had_problem, Allowance& allowance) {
+/// The images of a process stay or go together: only the next shows that one was replaced by an exec.
+struct Ended {
+  std::vector<const trace::Image*> images;
+  /// What folding cannot free.
+  std::uint64_t bytes = 0;
+  bool used_device = false;
+  bool is_rank = false;
+  std::uint64_t peak = 0;
+
+  void add(const trace::Image& image) {
+    trace::Dictionary dictionary;
+    dictionary.read(image.folder, image.header.dictionary_bytes);
+    const std::uint64_t all = bytes_taken(image.folder), events = trace::recorded_bytes(image);
+    images.push_back(&image);
+    bytes += all - std::min(all, events - std::min(events, few_events));
+    used_device |= !dictionary.devices.empty();
+    is_rank |= image.header.rank >= 0;
+    peak = std::max(peak, peak_of(image));
+  }
+
+  [[nodiscard]] auto merit() const { return std::tuple(used_device, is_rank, peak); }
+};
+
+/// Of a process that stays, each image that an exec has replaced counts by itself.
+std::vector<Ended> find_ended(const trace::Run& run) {
+  std::vector<Ended> ended;
+  std::map<std::tuple<int, std::uint64_t, std::uint64_t>, std::size_t> processes;
+  for (const trace::Image& image : run.images | std::views::reverse) {
+    const trace::ImageHeader& header = image.header;
+    const bool is_program = header.pid == run.info.program_pid && !image.replaced;
+    if (is_program || header.is_apart != 0 || !has_ended(run, image)) continue;
+    const std::tuple process(header.pid, header.start_ticks, header.pid_namespace);
+    if (!image.replaced) processes[process] = ended.size();
+    const auto known = processes.find(process);
+    (image.replaced && known != processes.end() ? ended[known->second] : ended.emplace_back()).add(image);
+  }
+  std::ranges::reverse(ended);
+  return ended;
+}
+
+std::uint64_t remove_image(const trace::Image& image, Allowance& allowance) {
   const std::string name = image.folder.filename();
   const std::uint64_t number = trace::leading_number(std::string_view(name).substr(name.find('-') + 1));
   std::atomic_ref(allowance.first_number).store(std::max(Allowance::read(allowance.first_number), number + 1));
   // Readers must see all of it or none.
   const fs::path aside = image.folder.parent_path() / trace::unfinished_entry;
   if (rename(image.folder.c_str(), aside.c_str()) != 0) return 0;
-  trace::Omissions& omissions = allowance.omissions;
-  ++omissions.removed;
-  omissions.removed_with_problem += had_problem ? 1 : 0;
-  omissions.removed_peak = std::max(omissions.removed_peak, image.header.resident_peak);
   std::atomic_ref(allowance.in_dictionaries) -=
       std::min(bytes_taken(aside / trace::dictionary_file), Allowance::read(allowance.in_dictionaries));
   return remove_entry(aside, allowance);
@@ -112,32 +147,31 @@ std::uint64_t remove_entry(const fs::path& entry, Allowance& allowance) {
 }
 
 std::uint64_t remove_ended(trace::Run& run, Allowance& allowance) {
-  // The program itself may have become another by an exec.
-  const auto may_go = [&](const trace::Image& image) {
-    return has_ended(run, image) && image.header.pid != run.info.program_pid && image.header.is_apart == 0;
-  };
-  std::vector<Ended> ended;
-  std::uint64_t bytes = 0;
-  for (const trace::Image& image : run.images) {
-    if (may_go(image)) bytes += ended.emplace_back(weigh(image)).bytes;
-  }
+  std::vector<Ended> ended = find_ended(run);
+  std::uint64_t bytes = 0, count = 0;
+  for (const Ended& one : ended) bytes += one.bytes, count += one.images.size();
   const std::uint64_t most = trace::most_ended_images(allowance.limit), room = allowance.limit / 4;
-  if (ended.size() <= most && bytes <= room) return 0;
+  if (count <= most && bytes <= room) return 0;
 
   std::ranges::stable_sort(ended, {}, &Ended::merit);
   std::map<findings::Key, int> shown;
   std::set<fs::path> gone;
   std::uint64_t freed = 0;
   for (const Ended& one : ended) {
-    if (ended.size() - gone.size() <= most / 2 && bytes <= room / 2) break;
-    const Problems problems = one.image->header.chunks != 0 ? problems_of(run, *one.image) : Problems{};
-    const bool is_needed =
-        std::ranges::any_of(problems, [&](const findings::Key& key) { return shown[key] < examples; });
-    for (const findings::Key& key : problems) ++shown[key];
-    if (is_needed) continue;
-    freed += remove_image(*one.image, !problems.empty(), allowance);
+    if (count - gone.size() <= most / 2 && bytes <= room / 2) break;
+    Problems problems;
+    for (const trace::Image* image : one.images) problems.merge(problems_of(run, *image));
+    if (std::ranges::count_if(problems, [&](const findings::Key& key) { return shown[key]++ < examples; }) != 0)
+      continue;
+    trace::Omissions& omissions = allowance.omissions;
+    ++omissions.removed;
+    omissions.removed_with_problem += problems.empty() ? 0 : 1;
+    omissions.removed_peak = std::max(omissions.removed_peak, one.peak);
+    for (const trace::Image* image : one.images | std::views::reverse) {
+      freed += remove_image(*image, allowance);
+      gone.insert(image->folder);
+    }
     bytes -= one.bytes;
-    gone.insert(one.image->folder);
   }
   std::erase_if(run.images, [&](const trace::Image& image) { return gone.contains(image.folder); });
   return freed;

@@ -6,6 +6,9 @@
 
 namespace tallymem::compact {
 
+/// Up to this, an image's events are too few for a checkpoint to be much smaller.
+inline constexpr std::uint64_t few_events = 64 << 10;
+
 /// Whether nothing more can be written to it.
 bool has_ended(const trace::Run& run, const trace::Image& image);
 

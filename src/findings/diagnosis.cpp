@@ -18,6 +18,16 @@ void keep_origins(Finding& kept, Finding& other) {
   kept.has_more_origins |= other.has_more_origins;
 }
 
+/// Its use or its release may be among the events that are missing.
+void doubt_if_unused(Finding& finding) {
+  if (finding.severity != Severity::problem ||
+      (finding.kind != "idle" && finding.kind != "slack" && finding.kind != "backlog"))
+    return;
+  finding.severity = Severity::note;
+  finding.evidence.insert(finding.evidence.begin(),
+                          "The trace lacks events, so it may have been used or released after all.");
+}
+
 }  // namespace
 
 Examination examine(Subject subject, Whereabouts where) {
@@ -26,6 +36,7 @@ Examination examine(Subject subject, Whereabouts where) {
   for (const Rule& rule : rules) {
     for (Finding& finding : rule.find(subject)) {
       finding.kind = rule.kind;
+      if (!subject.state.complete) doubt_if_unused(finding);
       for (const ledger::SiteId site : finding.sites) subject.reported[site] = true;
       examination.findings.push_back(std::move(finding));
     }

@@ -1,6 +1,7 @@
 #include "ledger/sums.h"
 
 #include <map>
+#include <queue>
 #include <random>
 
 #include "ledger/level.h"
@@ -30,16 +31,22 @@ class Summer {
  public:
   explicit Summer(State& state) : state_(state), random_(state.summed) {}
 
-  void reduce(std::vector<HoldingId>& group, std::size_t most) {
-    while (group.size() > most) {
-      // The lightest go first, which keeps the sums of about one size.
-      std::ranges::shuffle(group, random_);
-      std::ranges::stable_sort(group, {},
-                               [this](HoldingId id) { return amount_of(state_.holdings[id], state_).count; });
-      const std::size_t pairs = std::min(group.size() - most, group.size() / 2);
-      for (std::size_t pair = 0; pair < pairs; ++pair) group[pair] = join(group[2 * pair], group[2 * pair + 1]);
-      group.erase(group.begin() + static_cast<std::ptrdiff_t>(pairs),
-                  group.begin() + static_cast<std::ptrdiff_t>(2 * pairs));
+  /// Always joins the two lightest, so that no sum comes to be much of its site.
+  void reduce(const std::vector<HoldingId>& group, std::size_t most) {
+    if (group.size() <= most) return;
+    using Entry = std::tuple<double, std::uint32_t, HoldingId>;
+    const auto entry = [this](HoldingId id) {
+      return Entry(weight(amount_of(state_.holdings[id], state_)), random_(), id);
+    };
+    std::vector<Entry> entries(group.size());
+    std::ranges::transform(group, entries.begin(), entry);
+    std::priority_queue lightest(std::greater<>{}, std::move(entries));
+    while (lightest.size() > most) {
+      const HoldingId first = std::get<2>(lightest.top());
+      lightest.pop();
+      const HoldingId second = std::get<2>(lightest.top());
+      lightest.pop();
+      lightest.push(entry(join(first, second)));
     }
   }
 
@@ -54,6 +61,8 @@ class Summer {
   }
 
  private:
+  static double weight(const Amount& amount) { return static_cast<double>(amount.bytes + amount.count); }
+
   [[nodiscard]] Sum sum_of(const Holding& holding) const {
     const Amount amount = amount_of(holding, state_);
     return {amount, holding.layer == Layer::heap ? padding_of(holding, amount.count, state_) : 0};
@@ -63,7 +72,6 @@ class Summer {
   HoldingId join(HoldingId first, HoldingId second) {
     Sum sum = sum_of(state_.holdings[first]);
     const Sum more = sum_of(state_.holdings[second]);
-    const auto weight = [](const Amount& amount) { return static_cast<double>(amount.bytes + amount.count); };
     if (std::uniform_real_distribution(0.0, 1.0)(random_) * (weight(sum.amount) + weight(more.amount)) <
         weight(more.amount))
       std::swap(first, second);
@@ -110,7 +118,7 @@ void sum_holdings(State& state, std::size_t most) {
   for (const auto& [likeness, group] : groups) sizes.push_back(group.size());
   const std::size_t level = std::max(level_for(std::move(sizes), most - std::min(most, others)), least_left);
   Summer summer(state);
-  for (auto& [likeness, group] : groups) summer.reduce(group, level);
+  for (const auto& [likeness, group] : groups) summer.reduce(group, level);
   summer.drop_unused_sums();
 }
 

@@ -24,12 +24,12 @@ using trace::Allowance;
 constexpr trace::Nanoseconds least_patience = 1'000'000;
 /// Work in vain takes at most this share of a core.
 constexpr int rest_to_work = 20;
+constexpr trace::Nanoseconds rest_after_failure = 1'000'000'000;
 /// Looking through a run takes time for each image, so it waits for at least this many new ones.
 constexpr std::uint64_t least_images = 64;
 
 Allowance new_allowance(std::uint64_t limit) {
-  // What no recorder counts: the run's folder and its own files, of which the symbols come last.
-  Allowance allowance{.limit = limit, .reserve = limit / 8, .used = 4 * trace::page_bytes + limit / 32};
+  Allowance allowance{.limit = limit, .reserve = limit / 8, .used = trace::set_aside(limit)};
   allowance.largest_chunk = trace::chunk_bytes_for_share(limit);
   trace::this_boot_id().copy(allowance.boot_id, sizeof allowance.boot_id - 1);
   return allowance;
@@ -56,35 +56,35 @@ TraceLimit::~TraceLimit() { munmap(allowance_, trace::page_bytes); }
 
 void TraceLimit::start_worker() {
   const pid_t run = getpid();
-  began_ = now();
   images_then_ = Allowance::read(allowance_->images);
+  allowance_->rest = rest_after_failure;
   worker_ = fork();
-  if (worker_ < 0) rest_until_ = began_ + 1000 * least_patience, retry_at_ = bound_.bytes;
+  if (worker_ < 0) rest();
   if (worker_ != 0) return;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   prctl(PR_SET_NAME, "compactor");
   close_from(0);
-  // If the job runs out of memory, this is what can be spared.
-  std::ofstream("/proc/self/oom_score_adj") << 1000;
   try {
-    _exit(getppid() == run && bound_.make_room(run_, *allowance_) ? 0 : 1);
-  } catch (...) {
-    _exit(1);
+    // If the job runs out of memory, this is what can be spared.
+    std::ofstream("/proc/self/oom_score_adj") << 1000;
+    if (getppid() == run)
+      allowance_->rest = bound_.make_room(run_, *allowance_) ? 0 : rest_to_work * processor_time() + least_patience;
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the report tells of any gap that comes of it
   }
+  _exit(0);
 }
 
-void TraceLimit::reap_worker() {
-  int status = 0;
-  if (waitpid(worker_, &status, WNOHANG) == 0) return;
+void TraceLimit::rest() {
   worker_ = -1;
   const std::uint64_t used = Allowance::read(allowance_->used);
   const std::uint64_t ceiling = allowance_->ceiling(Allowance::Use::events);
-  rest_until_ = status == 0 ? 0 : now() + std::max(rest_to_work * (now() - began_), 10 * least_patience);
+  rest_until_ = now() + Allowance::read(allowance_->rest);
   retry_at_ = used + std::max((ceiling - std::min(ceiling, used)) / 4, bound_.bytes / 64);
 }
 
 trace::Nanoseconds TraceLimit::poll() {
-  if (worker_ > 0) reap_worker();
+  // Where `run` inherits orphans, it may have been reaped among them.
+  if (worker_ > 0 && waitpid(worker_, nullptr, WNOHANG) != 0) rest();
   const std::uint64_t used = Allowance::read(allowance_->used);
   const std::uint64_t half = allowance_->halfway();
   const bool is_due = used >= half && (now() >= rest_until_ || used >= retry_at_);

@@ -34,13 +34,12 @@ class TraceLimit {
 
  private:
   void start_worker();
-  void reap_worker();
+  void rest();
 
   std::filesystem::path run_;
   Bound bound_;
   trace::Allowance* allowance_ = nullptr;
   pid_t worker_ = -1;
-  trace::Nanoseconds began_ = 0;
   /// After work in vain: when to try again, unless the trace has grown to `retry_at_` before.
   trace::Nanoseconds rest_until_ = 0;
   std::uint64_t retry_at_ = 0;

@@ -24,6 +24,9 @@ constexpr std::uint64_t chunk_bytes_for_share(std::uint64_t share) {
   return std::clamp<std::uint64_t>(std::bit_floor(share / 256), page_bytes, max_chunk_bytes);
 }
 
+/// What no recorder counts: the run's folder and its own files, of which the symbols come last.
+constexpr std::uint64_t set_aside(std::uint64_t limit) { return 4 * page_bytes + limit / 32; }
+
 /// Each costs time in every report, however little it holds.
 constexpr std::uint64_t most_ended_images(std::uint64_t limit) { return std::max<std::uint64_t>(limit >> 17, 32); }
 
@@ -61,6 +64,8 @@ struct Allowance {
   std::uint64_t used = 0;
   /// The part of that in dictionaries, which cannot be folded.
   std::uint64_t in_dictionaries = 0;
+  /// Set by each try to make room: how long to wait before the next, unless much more is written.
+  Nanoseconds rest = 0;
 
   static std::uint64_t read(std::uint64_t& field) { return std::atomic_ref(field).load(std::memory_order_relaxed); }
 

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <csignal>
+#include <cstring>
 #include <deque>
 #include <semaphore>
 #include <thread>
@@ -151,17 +153,58 @@ void many_stacks() {
   }
 }
 
+void in_a_child(const std::function<void()>& work) {
+  wait_for_room();
+  if (fork() == 0) work(), _exit(0);
+  EXPECT(wait(nullptr) > 0);
+}
+
+void churn_heap(int pairs) {
+  for (int pair = 0; pair < pairs; ++pair) std::free(std::malloc(100));
+}
+
+/// Each has too many events to be a trifle, and too few for a part of them to be worth folding.
+void middling_processes() {
+  for (int child = 0; child < 80; ++child) in_a_child([] { churn_heap(4000); });
+}
+
+/// Each comes to rest in a segment that the first thread then fills.
+void sleeping_threads() {
+  for (int thread = 0; thread < 200; ++thread) {
+    std::binary_semaphore has_written(0);
+    std::thread([&] { churn_heap(1), has_written.release(), pause(); }).detach();
+    has_written.acquire();
+    wait_for_room();
+    churn_heap(1000);
+  }
+}
+
+/// As processes do that are killed just after they have taken some.
+void loses_room() {
+  for (int round = 0; round < 100; ++round) {
+    wait_for_room();
+    EXPECT(allowance().take(32 << 10, Allowance::Use::events));
+    churn_heap(100);
+  }
+}
+
+/// The largest ends with no exit, and early.
+void one_large_among_small() {
+  in_a_child([] {
+    std::memset(std::malloc(64 * MiB), 1, 64 * MiB);
+    usleep(500'000);
+    raise(SIGKILL);
+  });
+  for (int child = 0; child < 150; ++child) in_a_child([] { execl("/bin/true", "true", nullptr); });
+}
+
 /// As a build does. One of them, which is no larger than the others, has a bad free.
 void many_processes() {
   for (int child = 0; child < 400; ++child) {
-    wait_for_room();
-    if (fork() == 0) {
-      std::free(std::malloc(100));
+    in_a_child([child] {
+      churn_heap(1);
       if (child == 3) use_device(), EXPECT(cuMemFree_v2(allocate(256) + 8) != CUDA_SUCCESS);
-      _exit(0);
-    }
-    int status = -1;
-    EXPECT(wait(&status) > 0 && status == 0);
+    });
   }
 }
 
@@ -173,6 +216,10 @@ int main(int count, char** words) {
                     {"outruns_run", outruns_run},
                     {"until_killed", until_killed},
                     {"many_stacks", many_stacks},
+                    {"middling_processes", middling_processes},
+                    {"sleeping_threads", sleeping_threads},
+                    {"loses_room", loses_room},
+                    {"one_large_among_small", one_large_among_small},
                     {"many_processes", many_processes}},
                    count, words);
 }

@@ -149,6 +149,33 @@ def test_short_processes_make_room_and_one_with_a_problem_stays(bench):
     assert f"leaves out {run['removed_processes']} processes" in bench.text()
 
 
+@pytest.mark.parametrize(("program", "limit"), [("middling_processes", 8), ("sleeping_threads", 4), ("loses_room", 1)])
+def test_room_is_never_used_up_for_good(bench, program, limit):
+    with within(bench, limit * MiB, "--host", "exact"):
+        bench.run("long_runs", program)
+    report = bench.report()
+    assert all(process["complete"] for process in report["processes"])
+    assert report["runs"][0]["unrecorded_processes"] == 0
+
+
+def test_a_large_process_that_was_killed_outlasts_small_ones(bench):
+    with within(bench, MiB):
+        bench.run("long_runs", "one_large_among_small")
+    report = bench.report()
+    assert report["runs"][0]["removed_processes"] > 100
+    (killed,) = (process for process in report["processes"] if process["ended"] == "cut-off")
+    assert killed["peak_bytes"]["host"] >= 64 * MiB
+
+
+def test_a_program_that_keeps_replacing_itself_stays_recorded(bench):
+    (bench.folder / "again").write_text('[ "$1" = 0 ] || { sleep 0.002; exec sh again $(($1 - 1)); }')
+    with within(bench, 4 * MiB):
+        bench.run("sh", "again", "300")
+    report = bench.report()
+    assert report["runs"][0]["unrecorded_processes"] == 0
+    assert [process["command"][-1] for process in report["processes"] if process["status"] == 0] == ["0"]
+
+
 def test_processes_that_find_no_room_run_and_are_counted(bench):
     with within(bench, MiB):
         started = bench.start("sh", "-c", "echo ready; read line; for i in $(seq 300); do /bin/true; done; echo done")

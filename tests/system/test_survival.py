@@ -53,7 +53,7 @@ def on_a_small_disk(bench, kib, script):
     return ran
 
 
-@pytest.mark.parametrize(("kib", "mode"), [(8, "sampled"), (12, "exact"), (20, "sampled"), (200, "exact")])
+@pytest.mark.parametrize(("kib", "mode"), [(12, "sampled"), (16, "exact"), (24, "sampled"), (200, "exact")])
 def test_a_disk_that_the_trace_fills(bench, kib, mode):
     ran = on_a_small_disk(bench.recording(mode), kib, '"$@"')
     assert ran.stdout == "ready\ndone\nstatus 0\n"

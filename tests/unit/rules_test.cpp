@@ -52,6 +52,14 @@ TEST_F(Rules, APlanThatIsLeftThroughOtherWorkIsIdle) {
   EXPECT_EQ(diagnose().at(0).severity, Severity::problem);
 }
 
+TEST_F(Rules, ItIsOnlyANoteIfItsUseOrEndMayBeMissing) {
+  make_object("cuFFT plan", 2 * GiB);
+  mark(trace::Milestone::gap);
+  work_for(3 * second);
+  EXPECT_EQ(diagnose().at(0).kind, "idle");
+  EXPECT_EQ(diagnose().at(0).severity, Severity::note);
+}
+
 TEST_F(Rules, ASlowExitMakesNoProblemOfAShortPause) {
   make_object("cuFFT plan", 2 * GiB);
   work_for(second + second / 4);

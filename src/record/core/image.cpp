@@ -136,7 +136,10 @@ void start() {
     image.phase = off;
     return;
   }
-  if (const int error = open_image(is_apart)) return stop_recording(error);
+  if (const int error = open_image(is_apart)) {
+    allowance().give_back(2 * trace::page_bytes);
+    return stop_recording(error);
+  }
   image.epoch = ++last_epoch;
   image.phase = recording;
 }

@@ -15,6 +15,13 @@ constexpr int lanes_with_large_chunks = 8;
 
 std::atomic<std::uint64_t> reserved;
 std::atomic<int> large_lanes;
+std::atomic<std::uint32_t> lanes_begun;
+
+/// Each lane's last chunk has to stay, with its segment. All together must leave most of the limit free.
+std::uint64_t share_of_a_lane() {
+  return std::max<std::uint64_t>(std::bit_floor(allowance().limit / 16 / std::max(lanes_begun.load(), 1U)),
+                                 trace::page_bytes);
+}
 
 struct Reservation {
   std::uint64_t start;
@@ -24,7 +31,7 @@ struct Reservation {
 
 /// Segments are short, since one can be removed only as a whole. A chunk that does not fit gets what is left.
 Reservation reserve(std::uint32_t most) {
-  const std::uint64_t full = allowance().shared_segment_bytes();
+  const std::uint64_t full = std::min(allowance().shared_segment_bytes(), share_of_a_lane());
   for (std::uint64_t start = reserved.load(std::memory_order_relaxed);;) {
     const std::uint64_t offset = start % trace::segment_bytes;
     const std::uint64_t bytes = offset == 0 || offset >= full ? most : std::min<std::uint64_t>(most, full - offset);
@@ -53,11 +60,13 @@ void Writer::grow() {
 
 bool Writer::next_chunk(trace::Nanoseconds time) {
   if (image.epoch == 0) return false;
+  if (wanted_ == 0) ++lanes_begun;
   if (lost_at_ == 0) grow();
   batch_.room = 0;
   length_ = capacity_;
   const auto most = static_cast<std::uint32_t>(std::clamp<std::uint64_t>(
-      trace::in_pages(trace::Allowance::read(allowance().largest_chunk)), trace::page_bytes, wanted_));
+      std::min(trace::in_pages(trace::Allowance::read(allowance().largest_chunk)), share_of_a_lane()),
+      trace::page_bytes, wanted_));
   if (!allowance().take(most, trace::Allowance::Use::events)) {
     record_loss(lost_at_ = time);
     return false;
@@ -117,6 +126,7 @@ void Writer::amend(Place place, std::uint8_t flags) {
 void Writer::forget_parent() {
   reserved = 0;
   large_lanes = 0;
+  lanes_begun = 0;
 }
 
 }  // namespace tallymem::record
