@@ -67,6 +67,7 @@ std::string leading_names(std::string_view symbol) {
     if (length == 0 || length > rest.size()) break;
     names.push_back(rest.substr(0, length));
     rest.remove_prefix(length);
+    if (!symbol.starts_with("_ZN")) break;
   }
   return names.empty() ? std::string(symbol) : fmt::format("{}(...)", fmt::join(names, "::"));
 }

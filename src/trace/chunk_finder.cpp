@@ -84,7 +84,7 @@ ChunkFinder::Lanes ChunkFinder::find_more(ImageFiles& files, std::optional<Nanos
   for (const Blank& blank : std::exchange(blanks_, {})) {
     search(files.open(blank.segment), blank, lanes);
     if (blank_bytes_ > limits::blank_bytes)
-      throw BeyondLimit(files.folder().string(), fmt::format("{} GiB of blank pages", limits::blank_bytes >> 30));
+      throw BeyondLimit(files.folder().string(), fmt::format("{} MiB of blank pages", limits::blank_bytes >> 20));
   }
   if (!horizon) return lanes;
 

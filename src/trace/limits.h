@@ -19,7 +19,7 @@ inline constexpr std::uint64_t dictionary_bytes = std::uint64_t{4} << 30;
 inline constexpr std::uint32_t lanes = 1 << 16;
 /// Of its dictionary, and of its events. A sparse file has any amount of these two at no cost to its sender.
 inline constexpr std::uint64_t damaged_bytes = 64 << 20;
-inline constexpr std::uint64_t blank_bytes = 1 << 30;
+inline constexpr std::uint64_t blank_bytes = 256 << 20;
 /// Of all its stacks, once they have names.
 inline constexpr std::uint64_t named_stack_bytes = std::uint64_t{4} << 30;
 

@@ -23,8 +23,15 @@ void fold(const trace::Image& image, std::size_t percent) {
   trace::EventReader reader(image, trace::EventReader::Purpose::fold);
   for (std::size_t left = count * percent / 100; left != 0 && reader.next(event); --left) timeline.apply({&event, 1});
   ledger::Courses courses = std::move(timeline).take_courses();
+  ledger::State state = std::move(ledger).take_state();
+  // Real sums come only with thousands of holdings.
+  for (ledger::Holding& holding : state.holdings) {
+    if (holding.layer != trace::Layer::heap) continue;
+    holding.sum = static_cast<std::uint32_t>(state.sums.size());
+    state.sums.push_back({{holding.bytes << 10, 1 << 10}});
+  }
   append(image.folder / trace::checkpoint_file,
-         ledger::file_bytes({reader.position(), std::move(ledger).take_state(), std::move(courses)}));
+         ledger::file_bytes({reader.position(), std::move(state), std::move(courses)}));
 }
 
 }  // namespace

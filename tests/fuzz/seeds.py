@@ -18,9 +18,7 @@ MODULE, STACK, SOURCE, KEEPER = 65, 66, 70, 71
 STACK_AT = {1: 48, 2: 32, 3: 24, 4: 32, 5: 32, 7: 32, 9: 40, 10: 32, 11: 24, 12: 24}
 KIND_AT = {1: 63, 2: 38, 4: 41, 6: 16, 7: 46, 10: 39, 14: 42}
 
-PILING = (
-    "for (1..100) { push @kept, 'x' x 99 for 1..12; my @passing = ('y' x 99) x 900; select undef, undef, undef, .01 }"
-)
+LOOP = "n=0; while [ $n -lt 100000 ]; do n=$((n + 1)); done"
 
 SUPPRESSIONS = [
     '# known\nleak: libmesh.so\nleak, growth: at solver.cu:88 in refine()\nidle: "cuFFT plan" # kept\n*: third_party/*',
@@ -100,26 +98,27 @@ def short_dictionary(data, stacks):
     }
 
 
-def image_parts(image, folder):
+def image_parts(image, folder, shrink):
     lanes = {
-        name: list(thinned(events, MOST_EVENTS if "events" in name else 24)) for name, events in lanes_of(image).items()
+        name: list(thinned(events, (MOST_EVENTS if "events" in name else 24) // shrink))
+        for name, events in lanes_of(image).items()
     }
     stacks = Counter(number(one, STACK_AT[one[0]]) for lane in lanes.values() for one in lane if one[0] in STACK_AT)
     header = bytearray((image / "header").read_bytes())
     dictionary = (image / "dictionary").read_bytes()[: number(header, 80, "Q")] if number(header, 80, "Q") else b""
-    dictionary, frames = short_dictionary(dictionary, dict(stacks.most_common(MOST_STACKS)))
+    dictionary, frames = short_dictionary(dictionary, dict(stacks.most_common(MOST_STACKS // shrink)))
     struct.pack_into("<Q", header, 64, sum("events" in name for name in lanes))
     parts = [(f"h{folder}/header", header[: 192 + min(number(header, 92), 40)]), (f"d{folder}/dictionary", dictionary)]
     return parts + [(f"e{folder}/{name}", with_delays(events)) for name, events in lanes.items()], frames
 
 
-def trace_parts(trace):
-    parts, left = [], MOST_IMAGES
-    for index, run in enumerate(sorted(trace.glob("run-*"))[:MOST_IMAGES]):
+def trace_parts(trace, shrink=1):
+    parts, left = [], MOST_IMAGES // shrink
+    for index, run in enumerate(sorted(trace.glob("run-*"))[:left]):
         frames = set()
         images = sorted(run.glob("*-*"), key=lambda image: -sum(path.stat().st_size for path in image.iterdir()))
         for image in images[: max(left, 1)]:
-            more, named = image_parts(image, f"run-{index}/{image.name}")
+            more, named = image_parts(image, f"run-{index}/{image.name}", shrink)
             parts += more
             frames |= named
             left -= 1
@@ -169,11 +168,11 @@ def saved_ledgers(trace, rename=lambda run: run.name):
 
 def main(build, fuzz, scratch):
     def call(*command, **options):
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **options)
+        subprocess.run(command, check=True, capture_output=True, **options)
 
-    def save(fuzzer, name, data, most=MOST_BYTES):
+    def save(fuzzer, name, data):
         (fuzz / "seeds" / fuzzer).mkdir(parents=True, exist_ok=True)
-        if len(data) <= most:
+        if len(data) <= MOST_BYTES:
             (fuzz / "seeds" / fuzzer / name).write_bytes(data)
 
     def save_shared(trace, choice):
@@ -187,8 +186,8 @@ def main(build, fuzz, scratch):
         save("suppressions", str(index), text.encode())
     save("share", "whole", bundle(b"", [("vfile", (ROOT / "tests/traces/plan_loop.tallymem").read_bytes())]))
     for index, trace in enumerate(stored_traces(scratch)):
-        parts, folded = trace_parts(trace), scratch / trace.name
-        save("trace", trace.name, bundle(bytes([index % 12]), parts))
+        save("trace", trace.name, bundle(bytes([index % 12]), trace_parts(trace)))
+        parts, folded = trace_parts(trace, shrink=2), scratch / trace.name
         call(fuzz / "tests/fuzz/fuzz_fold", folded, str((40, 70, 95)[index % 3]), input=bundle(b"", parts))
         save("trace", f"{trace.name}-folded", bundle(bytes([index * 5 % 12]), parts + saved_ledgers(folded)))
         for path in folded.glob("*/*/checkpoint") if index % 2 else []:
@@ -198,12 +197,14 @@ def main(build, fuzz, scratch):
         files = [(f"vrun-0/1-0/{path.name}", path.read_bytes()) for path in events.parent.iterdir()]
         save("trace", f"verbatim-{index}", bundle(b"", files))
 
-    # Only `run` itself sums holdings, numbers its files of samples and writes an allowance.
+    # Only `run` itself removes segments, numbers its files of samples and writes an allowance.
     limited = scratch / "limited"
-    call(tallymem, "run", "-o", limited, "--host", "exact", "--max-trace", "1MiB", "--", "perl", "-e", PILING)
+    call(tallymem, "run", "-o", limited, "--host", "exact", "--max-trace", "1MiB", "--", "sh", "-c", LOOP)
     (allowance,) = limited.glob("*/allowance")
-    parts = [*trace_parts(limited), *saved_ledgers(limited, lambda _: "run-0")]
-    save("trace", "limited", bundle(b"", [*parts, ("hrun-0/allowance", allowance.read_bytes()[:128])]), most=200_000)
+    parts = [part for part in trace_parts(limited) if "events-" not in part[0]]
+    first = min(limited.glob("*/*/events-*"), key=lambda path: int(path.name.removeprefix("events-")))
+    parts += [*saved_ledgers(limited, lambda _: "run-0"), (f"vrun-0/{first.parent.name}/events-0", first.read_bytes())]
+    save("trace", "limited", bundle(b"", [*parts, ("hrun-0/allowance", allowance.read_bytes()[:128])]))
 
 
 with tempfile.TemporaryDirectory() as temporary:

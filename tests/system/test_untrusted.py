@@ -200,10 +200,10 @@ def test_a_huge_sparse_file_is_refused(example, name, size, said):
 
 def test_so_are_many_blank_segments(example):
     image = file_in(example, "header").parent
-    for number in range(1, 80):
+    for number in range(1, 18):
         (image / f"events-{number}").touch()
         os.truncate(image / f"events-{number}", 16 * MiB)
-    assert "over 1 GiB of blank pages" in example.text(status=1)
+    assert "over 256 MiB of blank pages" in example.text(status=1)
 
 
 @pytest.mark.parametrize("name", ["run.json", "symbols.json"])
