@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 1200
 need = $(if $(filter no,$(INSTALL)),@:,@scripts/install-dependencies $(1))
 configure = @cmake -S . -B build -G Ninja --log-level=WARNING $(if $(CUDA_HEADERS),-DCUDA_HEADERS="$(CUDA_HEADERS)") $(CMAKE_FLAGS)
 
-.PHONY: all demo install dist everything test test-install python sycl lint fuzz benchmark clean
+.PHONY: all demo install dist everything test test-install python sycl lint sanitize fuzz benchmark clean
 .NOTPARALLEL:
 
 all:
@@ -49,6 +49,10 @@ lint: everything
 	$(call need,lint)
 	scripts/lint build
 
+sanitize: everything
+	$(call need,fuzz)
+	CUDA_HEADERS="$(CUDA_HEADERS)" scripts/sanitized-suite build
+
 fuzz: everything
 	$(call need,fuzz)
 	CUDA_HEADERS="$(CUDA_HEADERS)" scripts/fuzz build $(FUZZ_SECONDS)
@@ -56,6 +60,7 @@ fuzz: everything
 benchmark: everything
 	benchmarks/overhead.py build
 	benchmarks/replay.py build
+	benchmarks/soak.py build
 	build/venv/bin/python benchmarks/page.py build
 	benchmarks/host.py build $(if $(LOOP),--loop "$(LOOP)",--only programs)
 	benchmarks/python.py build

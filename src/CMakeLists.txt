@@ -62,7 +62,9 @@ target_link_libraries(tallymem PRIVATE cli CLI11::CLI11)
 target_link_options(tallymem PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
 target_compile_definitions(tallymem PRIVATE TALLYMEM_VERSION="${PROJECT_VERSION}")
 set_target_properties(tallymem PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-add_dependencies(tallymem recorder)
+if(NOT TALLYMEM_SANITIZE)
+  add_dependencies(tallymem recorder)
+endif()
 
 # Reading these takes up to half of a later stage's time to compile. A package is built without that help, which shows
 # an include that a file lacks.

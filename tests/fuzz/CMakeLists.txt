@@ -10,7 +10,7 @@ endif()
 
 add_library(fuzz_harness STATIC bundle.cpp)
 target_link_libraries(fuzz_harness PUBLIC cli)
-set(checked trace symbols run ledger checkpoints findings compact report share compare live cli tallymem fuzz_harness)
+set(checked ${analysis_targets} fuzz_harness)
 foreach(name ${fuzzers})
   add_executable(fuzz_${name} ${name}_fuzzer.cpp)
   target_link_libraries(fuzz_${name} PRIVATE fuzz_harness)
@@ -25,16 +25,6 @@ add_library(fuzz_mutator OBJECT mutator.cpp)
 target_link_libraries(fuzz_mutator PRIVATE trace)
 target_link_libraries(fuzz_trace PRIVATE fuzz_mutator)
 target_link_libraries(fuzz_share PRIVATE fuzz_mutator)
-if(TARGET unit_tests)
-  list(APPEND checked unit_tests)
-endif()
 
 # Tracing comparisons would take most of the time, and the mutator knows the fields anyway.
-set_target_properties(ledger PROPERTIES INTERFACE_LINK_OPTIONS "")
-foreach(target ${checked})
-  target_compile_options(${target} PRIVATE -O1 -fno-lto -gline-tables-only -fno-omit-frame-pointer
-    -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-coverage=trace-cmp,indirect-calls,stack-depth
-    -fno-sanitize-recover=all -Wno-deprecated-declarations)
-  target_compile_definitions(${target} PRIVATE _GLIBCXX_ASSERTIONS)
-  target_link_options(${target} PRIVATE -fsanitize=address,undefined)
-endforeach()
+sanitize(TARGETS ${checked} FLAGS -O1 -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp,indirect-calls,stack-depth)

@@ -15,7 +15,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TALLYMEM_BUILD", ROOT / "build")).resolve()
-TALLYMEM = BUILD / "bin/tallymem"
+TALLYMEM = Path(os.environ.get("TALLYMEM_COMMAND", BUILD / "bin/tallymem"))
 RECORDER = BUILD / "lib/tallymem/libtallymem-record.so"
 PROGRAMS = BUILD / "tests/programs"
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n"]
