@@ -35,7 +35,8 @@ Follower::Follower(const trace::Image& image, FrameNamer& namer, ledger::Checkpo
       reader_(image, trace::EventReader::Purpose::follow, start.position),
       ledger_(std::move(start.state)),
       origins_(dictionary_, namer.table()),
-      folded_until_(start.time()) {}
+      // A damaged checkpoint is not read, and must not seem new to each follower in turn.
+      folded_until_(start.position.is_damaged ? ledger::checkpoint_time(image.folder) : start.time()) {}
 
 bool Follower::is_overtaken() {
   const Nanoseconds folded_until = ledger::checkpoint_time(image_.folder);

@@ -118,7 +118,9 @@ double History::recent_rate(Nanoseconds now) const {
 Trend History::trend(Nanoseconds now) const {
   if (spans_.empty()) return {};
   now = std::max(now, level_at_);
-  const Nanoseconds age = now - spans_.front().start;
+  // Centuries, beyond which a window would wrap around and never pass it.
+  constexpr Nanoseconds greatest_age = Nanoseconds{1} << 63;
+  const Nanoseconds age = std::min(now - spans_.front().start, greatest_age);
   std::optional<Trend> latest;
   for (Nanoseconds window = std::clamp(age / 4, least_window, long_enough); window <= age; window += window / 4) {
     const auto rise = steady_rise(window, now);

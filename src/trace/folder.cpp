@@ -136,6 +136,24 @@ void decide_endings(Run& run, Nanoseconds opened) {
   }
 }
 
+void count_up_to(std::uint64_t& count, std::uint64_t more, std::uint64_t limit, std::string_view things) {
+  count += more;
+  if (count > limit) throw BeyondLimit("the trace", fmt::format("{} {}", limit, things));
+}
+
+/// Throws `Error` if there are none.
+FoundRuns runs_in(const fs::path& given) {
+  std::error_code error;
+  if (const fs::directory_iterator readable(given, error); error)
+    throw Error("cannot open the trace folder {}: {}.", given.string(), error.message());
+  FoundRuns found(given);
+  if (!found.folders.empty()) return found;
+  if (!found.links.empty())
+    throw Error("{} Name it on the command line if it is your own.", link_sentence(found.links.front()));
+  throw Error("{} {}. Give the folder that `tallymem run` named when it started.", given.string(),
+              list_folder(given).empty() ? "is empty" : "holds no trace that can be read");
+}
+
 /// Gives nothing if no part of it is whole. `images` counts those of all runs.
 std::optional<Run> open_run(const fs::path& folder, std::uint64_t& images) {
   const std::chrono::nanoseconds opened = std::chrono::steady_clock::now().time_since_epoch();
@@ -149,13 +167,13 @@ std::optional<Run> open_run(const fs::path& folder, std::uint64_t& images) {
       continue;
     }
     std::optional<Image> image = read_image(entry);
-    if (image && ++images > limits::images) throw BeyondLimit("the trace", fmt::format("{} processes", limits::images));
     // A process killed as it started leaves at most a blank header. One that is starting may have got further by now.
     const bool has_more = (!image || image->header.version > format_version) && list_folder(entry).size() > 1;
     if (has_more) image = read_image(entry);
     // The run's own file has the last word on the format.
     if (image && !info) check_version(entry, image->header.version);
     if (image && image->header.version <= format_version) {
+      count_up_to(images, 1, limits::images, "processes");
       run.images.push_back(std::move(*image));
     } else if (has_more) {
       run.damage.push_back(
@@ -177,22 +195,11 @@ std::vector<Run> open_runs(std::span<const fs::path> folders) {
   std::vector<Run> runs;
   std::vector<std::string> lost;
   std::vector<fs::path> links;
-  std::uint64_t images = 0;
+  std::uint64_t run_folders = 0, images = 0;
   for (const fs::path& given : folders) {
-    std::error_code error;
-    if (const fs::directory_iterator readable(given, error); error) {
-      throw Error("cannot open the trace folder {}: {}.", given.string(), error.message());
-    }
-    const FoundRuns found(given);
-    if (found.folders.empty() && !found.links.empty())
-      throw Error("{} Name it on the command line if it is your own.", link_sentence(found.links.front()));
-    if (found.folders.empty()) {
-      throw Error("{} {}. Give the folder that `tallymem run` named when it started.", given.string(),
-                  list_folder(given).empty() ? "is empty" : "holds no trace that can be read");
-    }
+    const FoundRuns found = runs_in(given);
+    count_up_to(run_folders, found.folders.size(), limits::runs, "runs");
     links.insert(links.end(), found.links.begin(), found.links.end());
-    if (seen.size() + found.folders.size() > limits::runs)
-      throw BeyondLimit("the trace", fmt::format("{} runs", limits::runs));
     for (const fs::path& folder : found.folders) {
       if (!seen.insert(fs::weakly_canonical(folder)).second) continue;
       if (std::optional<Run> run = open_run(folder, images)) {

@@ -217,6 +217,12 @@ def test_a_number_that_fits_no_field_is_damage(example):
     assert "run.json is missing or damaged" in example.text()
 
 
+def test_a_damaged_checkpoint_is_not_taken_for_a_new_one_without_end(example):
+    preface = struct.pack("<II8sQQ", 0x184D2A50, 24, b"TMFOLD", 1, 1)
+    file_in(example, "header").with_name("checkpoint").write_bytes(preface + b"nonsense")
+    assert "lacks events" in example.call(TALLYMEM, "top", example.trace, "--once").stdout
+
+
 def test_a_stack_is_cut_to_its_limits(example):
     symbols = json.loads(file_in(example, "symbols.json").read_text())
     for _, module in symbols:
