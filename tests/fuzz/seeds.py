@@ -15,6 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 MOST_EVENTS, MOST_IMAGES, MOST_STACKS, MOST_FRAMES, MOST_BYTES = 80, 2, 8, 6, 24_000
 MODULE, STACK, SOURCE, KEEPER = 65, 66, 70, 71
+TOP = 8  # among the commands
 STACK_AT = {1: 48, 2: 32, 3: 24, 4: 32, 5: 32, 7: 32, 9: 40, 10: 32, 11: 24, 12: 24}
 KIND_AT = {1: 63, 2: 38, 4: 41, 6: 16, 7: 46, 10: 39, 14: 42}
 
@@ -132,6 +133,15 @@ def trace_parts(trace, shrink=1):
     return parts
 
 
+def still_running(parts):
+    """As on another host, where fresh samples are the sign of life."""
+    for name, content in parts:
+        if name.endswith("run.json"):
+            yield name, json.dumps(json.loads(content) | {"ended": None, "exit_status": None, "signal": None}).encode()
+        else:
+            yield name, content[:48] + bytes(8) + content[56:] if name.endswith("header") else content
+
+
 def unzstd(data):
     return subprocess.run(["zstd", "-dc"], input=data, stdout=subprocess.PIPE, check=True).stdout
 
@@ -190,6 +200,9 @@ def main(build, fuzz, scratch):
         parts, folded = trace_parts(trace, shrink=2), scratch / trace.name
         call(fuzz / "tests/fuzz/fuzz_fold", folded, str((40, 70, 95)[index % 3]), input=bundle(b"", parts))
         save("trace", f"{trace.name}-folded", bundle(bytes([index * 5 % 12]), parts + saved_ledgers(folded)))
+        if index % 4 == 0:
+            running = still_running(parts + saved_ledgers(folded)[: index % 8])
+            save("trace", f"{trace.name}-running", bundle(bytes([TOP if index % 3 else index % 7]), running))
         for path in folded.glob("*/*/checkpoint") if index % 2 else []:
             path.unlink()
         save_shared(folded, index)
