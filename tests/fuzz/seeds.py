@@ -133,6 +133,37 @@ def trace_parts(trace, shrink=1):
     return parts
 
 
+def host_pile(hold):
+    """No stored trace keeps a pile on the host, or a path to one, once it is cut down."""
+
+    def record(kind, body, delay=1000):
+        body += bytes(-len(body) % 8)
+        return struct.pack("<BxH4xQ", kind, 16 + len(body), delay) + body
+
+    def mark(what, value, delay=1000):
+        return record(6, struct.pack("<QQ", what, value), delay)
+
+    frame, keys = 0xFFFF << 48 | 1, [(step + 1) << 32 for step in range(40)]
+    entries = record(STACK, struct.pack("<IIQ", 8, 1, frame))
+    entries += record(SOURCE, struct.pack("<IiQHB5x", 14, 7, frame, 4, 1) + b"step/home/a.py")
+    entries += record(KEEPER, struct.pack("<IHHHB5x", 12, 1, 0, 4, hold) + b"kept__main__")
+    entries += record(KEEPER, struct.pack("<IHHHB5x", 4, 2, 1, 0, 3) + b"list")
+    events = b""
+    for key in keys:
+        events += mark(8, 0, 100_000_000) + record(
+            1, struct.pack("<4QIIHHbBBB", key, 16 << 20, 0, 0, 1, 0, 0, 0, -1, 2, 8, 35)
+        )
+    events += mark(9, 0) + b"".join(record(16, struct.pack("<QH6x", key, 2)) for key in keys) + mark(10, hold % 2)
+    header = struct.pack(
+        "<8sIi24xQQ8xQ16xi4xIIBB", b"TMIMAGE", 1, 7, 1, 4_001_000_000, 1, -1, 1 << 19, 1 << 17, 1 + hold % 2, 1
+    )
+    return [
+        ("hrun-0/7-0/header", header.ljust(192, b"\0")),
+        ("drun-0/7-0/dictionary", entries),
+        ("erun-0/7-0/events-0 0", events),
+    ]
+
+
 def still_running(parts):
     """As on another host, where fresh samples are the sign of life."""
     for name, content in parts:
@@ -206,6 +237,11 @@ def main(build, fuzz, scratch):
         for path in folded.glob("*/*/checkpoint") if index % 2 else []:
             path.unlink()
         save_shared(folded, index)
+    for hold in range(15):
+        parts, folded = host_pile(hold), scratch / f"pile-{hold}"
+        call(fuzz / "tests/fuzz/fuzz_fold", folded, "100", input=bundle(b"", parts))
+        save("trace", folded.name, bundle(bytes([hold % 8]), parts + saved_ledgers(folded)[: hold % 3]))
+        save_shared(folded, hold)
     for index, events in enumerate((ROOT / "tests/traces/every_kind").glob("*/*/events-0")):
         files = [(f"vrun-0/1-0/{path.name}", path.read_bytes()) for path in events.parent.iterdir()]
         save("trace", f"verbatim-{index}", bundle(b"", files))
