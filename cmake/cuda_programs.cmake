@@ -16,5 +16,8 @@ function(add_cuda_program name source)
     COMMAND ${cuda_compiler} -std=c++20 -O2 -g -Wno-deprecated-declarations -Wno-deprecated-gpu-targets
             -L${cuda_folder}/lib64/stubs -MD -MF ${name}.d ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${name} ${flags}
     DEPENDS ${source} DEPFILE ${name}.d VERBATIM)
-  add_custom_target(${name}_program ALL DEPENDS ${name} ${library})
+  if(TALLYMEM_GPU_TESTS OR CMAKE_CURRENT_SOURCE_DIR STREQUAL ${PROJECT_SOURCE_DIR}/examples)
+    set(when ALL)
+  endif()
+  add_custom_target(${name}_program ${when} DEPENDS ${name} ${library})
 endfunction()

@@ -73,8 +73,8 @@ share::Packed pack(std::span<const trace::Run> runs, const fs::path& file, const
       return share::pack(
           runs, output, [&](const trace::Run& run) { return resolver.complete(run); },
           [&](std::uint64_t bytes) { progress.advance(bytes); });
-    } catch (
-        const share::Overtaken&) {  // NOLINT(bugprone-empty-catch): tries end once the checkpoints pass the horizon
+    } catch (const share::Overtaken&) {
+      continue;  // the tries end once the checkpoints have passed the horizon
     }
   }
 }

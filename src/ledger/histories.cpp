@@ -54,7 +54,11 @@ void begin_from_past(State& state, std::vector<Watch>& watches) {
     watch.count = watch.tenancies.size();
     std::ranges::sort(watch.tenancies, {}, &Tenancy::began);
     std::size_t excess = watch.count - std::min<std::size_t>(watch.count, max_tenancies);
-    std::erase_if(watch.tenancies, [&](const Tenancy& any) { return any.end && excess != 0 && excess-- != 0; });
+    std::erase_if(watch.tenancies, [&](const Tenancy& any) {
+      const bool goes = any.end && excess != 0;
+      excess -= goes ? 1 : 0;
+      return goes;
+    });
   }
 }
 

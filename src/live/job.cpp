@@ -24,6 +24,8 @@ bool is_active(const trace::Run& run) {
   return has_life(run) || (run.images.empty() && !run.info.ended) || trace::program_lives(run);
 }
 
+bool is_anothers(const trace::Run& run) { return !run.images.empty() && !trace::is_own_run(run.folder, run.info); }
+
 /// From its start to the last that is known of it.
 double seconds_of(const trace::Run& run) {
   Nanoseconds last = std::max(run.info.started, run.info.ended.value_or(0));
@@ -111,8 +113,8 @@ void Job::look() {
   const bool is_closed = std::ranges::all_of(runs_, [](const trace::Run& run) { return run.info.ended.has_value(); });
   if (has_ended_ && !is_closed && !is_first_look) has_ended_ = Clock::now() - *lifeless_since_ > time_to_close;
 
+  if (std::ranges::any_of(runs_, is_anothers)) namer_.distrust();
   for (trace::Run& run : runs_) {
-    if (!run.images.empty() && !trace::is_own_run(run.folder, run.info)) namer_.distrust();
     for (trace::Image& image : run.images) {
       if (image.horizon) *image.horizon -= std::min(lag_, *image.horizon);
       if (image.replaced) members_.erase(image.folder);

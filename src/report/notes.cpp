@@ -70,6 +70,17 @@ void Notes::add_omissions(const trace::Omissions& omissions) {
                                     omissions.removed_with_problem)));
 }
 
+void Notes::add_lost_detail(const Process& process) {
+  const trace::ImageHeader& header = process.image.header;
+  if (header.stacks_lost != 0) {
+    notes_.emplace(Weight::missing_events,
+                   "Stacks have taken half of --max-trace, so later ones have no frames, and no leak or growth is "
+                   "reported at those. Raise it.");
+  }
+  if (process.lost_detail.folded_until || process.lost_detail.lost)
+    lost_details_.emplace(header.pid, process.lost_detail);
+}
+
 /// One sentence for each way of losing it, however many ranks there are.
 Notes::Weighed Notes::on_lost_detail() const {
   std::set<int> folded, lacking;
@@ -136,11 +147,6 @@ void Notes::add_process(const trace::Run& run, const Process& process, const tra
     notes_.emplace(Weight::missing_events, fmt::format("Recording stopped early in process {}: {}.", header.pid,
                                                        std::strerror(header.stop_error)));
   }
-  if (header.stacks_lost != 0) {
-    notes_.emplace(Weight::missing_events,
-                   "Stacks have taken half of --max-trace, so later ones have no frames, and no leak or growth is "
-                   "reported at those. Raise it.");
-  }
   if (header.gaps != 0) {
     notes_.emplace(Weight::missing_events, fmt::format("Process {} called the driver from a signal handler or callback "
                                                        "while the recorder was busy; {} such calls are missing.",
@@ -181,8 +187,7 @@ void Notes::add_process(const trace::Run& run, const Process& process, const tra
                    "manages. The blocks within them are not seen, so growth there is missed.");
   }
   add_sites(process);
-  if (process.lost_detail.folded_until || process.lost_detail.lost)
-    lost_details_.emplace(header.pid, process.lost_detail);
+  add_lost_detail(process);
 }
 
 void Notes::add_sites(const Process& process) {

@@ -19,6 +19,7 @@ class Notes {
   [[nodiscard]] std::vector<std::string> sentences() const;
 
  private:
+  void add_lost_detail(const Process& process);
   void add_sites(const Process& process);
   void add_omissions(const trace::Omissions& omissions);
 

@@ -65,6 +65,13 @@ std::string names_of(std::span<const Who::Process* const> processes) {
   return findings::listed(names);
 }
 
+std::string strangers_text(std::span<const Who::Process* const> strangers, std::uint64_t address) {
+  const bool may_have = std::ranges::any_of(strangers, &Who::Process::is_folded);
+  return paragraph(fmt::format("In {}, the GPU's driver {} out {:#x}. It may be host memory, or another process's.",
+                               names_of(strangers), may_have ? "is not known to have given" : "never gave", address),
+                   2);
+}
+
 }  // namespace
 
 Who::Process describe_address(const trace::Image& image, const trace::RunInfo& run, const findings::Subject& subject) {
@@ -124,13 +131,7 @@ std::string to_text(const Who& who) {
     if (const std::uint64_t all = process.holdings.size() + process.earlier; all > holdings_in_text)
       text += fmt::format("  Before those, {} had it.\n", findings::counted(all - holdings_in_text, "other"));
   }
-  if (!strangers.empty()) {
-    const bool may_have = std::ranges::any_of(strangers, &Who::Process::is_folded);
-    text +=
-        paragraph(fmt::format("In {}, the GPU's driver {} out {:#x}. It may be host memory, or another process's.",
-                              names_of(strangers), may_have ? "is not known to have given" : "never gave", who.address),
-                  2);
-  }
+  if (!strangers.empty()) text += strangers_text(strangers, who.address);
   if (text.empty()) return "No process in this trace used a GPU.\n";
   if (!std::ranges::all_of(who.processes, &Who::Process::complete))
     text += "The trace lacks events, so some may be missing.\n";

@@ -171,7 +171,7 @@ def plant_in_files(run):
         longer_mark = sealed(6, struct.pack("<QQ", 8, 0) + b"zebrafish_record")
         samples.write(sealed(40, b"zebrafish_record" * 2) + longer_mark)
     with (image / "header").open("r+b") as header:
-        for padding in (140, 4000):
+        for padding in (170, 4000):
             header.seek(padding)
             header.write(b"zebrafish_padding")
 
