@@ -40,11 +40,29 @@ def memory(pid: int) -> dict[str, int]:
     return found
 
 
+def short_processes(tallymem: str, count: int) -> None:
+    script = ["sh", "-c", f"for i in $(seq {count}); do /bin/true; done"]
+    with tempfile.TemporaryDirectory() as folder:
+        seconds = []
+        for command in (script, [tallymem, "run", "-o", folder, "--", *script]):
+            before = os.times()
+            subprocess.run(command, capture_output=True, check=True)
+            seconds.append(sum(os.times()[2:4]) - sum(before[2:4]))
+        kept = len(list(Path(folder).glob("*/*/header")))
+        print(f"{count:,} short processes: {kept:,} are kept, in {size_on_disk(Path(folder)) / MiB:.0f} MiB")
+    print(
+        "Each takes {:.1f} ms of the processor alone, and {:.1f} recorded".format(
+            *(1e3 * each / count for each in seconds)
+        )
+    )
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder")
     parser.add_argument("--events", type=int, default=1_000_000_000)
     parser.add_argument("--rate", type=float, default=4e6, help="events a second")
+    parser.add_argument("--processes", type=int, default=20_000)
     options = parser.parse_args()
     build = options.build.resolve()
     tallymem = str(build / "bin/tallymem")
@@ -81,6 +99,7 @@ def main() -> int:
     ]
     if found != [("leak", LEAKED_BLOCKS, LEAKED_BYTES)]:
         missed.append(f"the leak, for {found}")
+    short_processes(tallymem, options.processes)
     for what in missed:
         print(f"MISSED: {what}")
     return 1 if missed else 0

@@ -90,6 +90,7 @@ class Snapshot:
         # The reader is no part of the program, and is not recorded.
         environment = {name: value for name, value in os.environ.items() if name != "TALLYMEM_RUN"}
         reader = [str(_recorder.command()), "report", str(run), "--format", "json", "--at", at]
+        reader += ["--only-process", str(self.pid)]
         ran = subprocess.run(reader, env=environment, capture_output=True, check=False)
         if ran.returncode != 0:
             raise RuntimeError(f"cannot read this run's trace: {ran.stderr.decode(errors='replace').strip()}")

@@ -42,6 +42,8 @@ struct ReportOptions {
   report::At at;
   bool all = false;
   std::filesystem::path names;
+  /// For the Python module's snapshots, to which other processes do not matter.
+  std::optional<int> only_process;
   std::filesystem::path source_folder;
 };
 std::optional<report::At> parse_at(const std::string& text);

@@ -68,7 +68,8 @@ void fill(compare::Side& side, std::span<const trace::Run> runs, symbols::Resolv
   });
   for (const trace::Run& run : runs) {
     side.runs.push_back({run.folder, run.info});
-    side.is_whole &= run.is_whole() && run.omissions.removed == 0;
+    side.is_whole &= run.is_whole();
+    side.lacks_ended_processes |= run.omissions.removed != 0;
     side.is_shared |= run.is_shared;
   }
   check_moment(side, runs);

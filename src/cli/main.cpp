@@ -119,6 +119,7 @@ CLI::App* add_report(CLI::App& app, ReportOptions& options, Gate& gate) {
   report->add_option("--source", options.source_folder, "Let the page of a copied trace show source from this folder")
       ->check(CLI::ExistingDirectory.description(""))
       ->type_name("FOLDER");
+  report->add_option("--only-process", options.only_process)->group("");
   add_gate_options(*report, gate);
   return report;
 }

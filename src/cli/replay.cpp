@@ -23,6 +23,18 @@ constexpr std::size_t max_workers = 16;
 
 constexpr ledger::Bytes slight_change = 256 << 10;
 
+/// Of a folded moment. `folded` counts from the start of the run.
+std::vector<ledger::Balance> marked_at(trace::Nanoseconds when, std::span<const ledger::Marked> marked,
+                                       const trace::Image& image, trace::Nanoseconds folded) {
+  // It was given in seconds, which were rounded.
+  const auto found = std::ranges::find_if(marked, [&](const ledger::Marked& any) { return any.time + 1 - when <= 2; });
+  if (found != marked.end()) return found->balances;
+  throw Error(
+      "the events of process {} before {:.1f} s were folded, to keep within --max-trace. Give a later second, "
+      "peak, end or failure. The page of --format html shows the whole run.",
+      image.header.pid, std::ceil(static_cast<double>(folded) / 1e8) / 10);
+}
+
 struct Pass {
   ledger::Ledger ledger;
   std::optional<ledger::Timeline> timeline;
@@ -39,13 +51,8 @@ struct Pass {
     };
     const trace::Nanoseconds when = run_started + static_cast<trace::Nanoseconds>(at.seconds * 1e9);
     bool waiting = at.moment == At::Moment::second;
-    if (waiting && when < folded_until && when >= image.header.started) {
-      throw Error(
-          "the events of process {} before {:.1f} s were folded, to keep within --max-trace. Give a later second, "
-          "peak, "
-          "end or failure. The page of --format html shows the whole run.",
-          image.header.pid, std::ceil(static_cast<double>(folded_until - run_started) / 1e8) / 10);
-    }
+    if (waiting && when < folded_until && when >= image.header.started)
+      balances = marked_at(when, start.marked, image, folded_until - run_started);
     waiting &= when >= folded_until;
     trace::EventReader reader(image, trace::EventReader::Purpose::read, start.position);
     trace::ReadAhead batches(reader, has_spare_core);

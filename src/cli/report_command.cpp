@@ -93,8 +93,12 @@ int report_command(const ReportOptions& options, const Gate& gate) {
   check_output(options.output, {&options.names, 1});
   symbols::Resolver resolver(findings::needs_lines);
   const Sources sources(options.folders, options.names);
-  report::Report report =
-      analyse(sources.runs(), options.at, resolver, is_picture ? Histories::with : Histories::without);
+  std::vector<trace::Run> runs(sources.runs().begin(), sources.runs().end());
+  for (trace::Run& run : runs)
+    std::erase_if(run.images, [&](const trace::Image& image) {
+      return options.only_process.value_or(image.header.pid) != image.header.pid;
+    });
+  report::Report report = analyse(runs, options.at, resolver, is_picture ? Histories::with : Histories::without);
   check_moment(report);
   report.source_folder = options.source_folder;
   gate.apply(report);

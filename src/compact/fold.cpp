@@ -7,6 +7,25 @@
 namespace tallymem::compact {
 namespace {
 
+/// Of the program's snapshots, so many of the first and of the last are kept.
+constexpr std::ptrdiff_t first_marked = 8, last_marked = 24;
+
+bool is_snapshot(const trace::Event& event) {
+  const auto* mark = std::get_if<trace::Mark>(&event.record);
+  return mark != nullptr && mark->what == trace::Milestone::snapshot;
+}
+
+void mark(std::vector<ledger::Marked>& marked, trace::Nanoseconds time, const ledger::State& state, std::size_t lines) {
+  std::vector<ledger::Balance> balances = ledger::balances_now(state);
+  if (state.host.book != ledger::no_id) balances[state.host.book] = ledger::host_balance_now(state);
+  for (ledger::Balance& balance : balances) {
+    balance.time = time;
+    for (; balance.lines.size() > lines; balance.lines.pop_back()) balance.total -= balance.lines.back().amount.bytes;
+  }
+  marked.push_back({time, std::move(balances)});
+  if (std::ssize(marked) > first_marked + last_marked) marked.erase(marked.begin() + first_marked);
+}
+
 Fold fold_with(const trace::Image& image, std::uint64_t bytes, const Detail& detail,
                const std::vector<ledger::Watch>& watches) {
   ledger::Checkpoint start = ledger::read_checkpoint(image);
@@ -19,10 +38,18 @@ Fold fold_with(const trace::Image& image, std::uint64_t bytes, const Detail& det
   reader.stop_after(bytes);
   {
     trace::ReadAhead batches(reader);
-    for (std::span<const trace::Event> events; !(events = batches.next()).empty();) timeline.apply(events);
+    for (std::span<const trace::Event> events; !(events = batches.next()).empty();) {
+      for (auto next = events.begin(); (next = std::ranges::find_if(events, is_snapshot)) != events.end();
+           events = {next + 1, events.end()}) {
+        timeline.apply({events.begin(), next + 1});
+        mark(start.marked, next->time(), ledger.state(), detail.points);
+      }
+      timeline.apply(events);
+    }
   }
   ledger::Courses courses = std::move(timeline).take_courses();
-  return {{reader.position(), std::move(ledger).take_state(), std::move(courses)}, reader.spent_files()};
+  return {{reader.position(), std::move(ledger).take_state(), std::move(courses), std::move(start.marked)},
+          reader.spent_files()};
 }
 
 }  // namespace

@@ -61,6 +61,7 @@ struct Side {
   std::vector<report::Run> runs;
   /// No run or process had to be left out.
   bool is_whole = true;
+  bool lacks_ended_processes = false;
   bool is_shared = false;
   std::vector<Process> processes;
   std::vector<findings::Finding> findings;

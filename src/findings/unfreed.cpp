@@ -75,8 +75,10 @@ Findings find_unfreed(const Subject& subject) {
             (subject.state.host.settings.mode == trace::HostMode::exact ? least_on_host_if_exact : least_on_host))
       continue;
     finding.severity = Severity::note;
-    finding.summary = amount_text(group, subject) + ", still held at the end";
-    if (is_on_host && !left.is_object() && was_still_rising(left, subject) && !is_for_collector(left.origin->stack))
+    finding.summary = amount_text(group, subject) +
+                      (subject.state.complete ? ", still held at the end" : ", with no release recorded");
+    if (is_on_host && subject.state.complete && !left.is_object() && was_still_rising(left, subject) &&
+        !is_for_collector(left.origin->stack))
       finding.summary += " and still rising (a leak, if a longer run holds more)";
     if (left.overwritten.count > 1 && left.origin->library.empty())
       finding.summary += " (they all went through one variable, so they are lost unless they were copied)";

@@ -5,17 +5,25 @@
 #include <optional>
 #include <string>
 
+#include "ledger/balance.h"
 #include "ledger/timeline.h"
 #include "trace/folder.h"
 #include "trace/position.h"
 
 namespace tallymem::ledger {
 
+/// The books at a moment that the program marked, and may yet ask about.
+struct Marked {
+  trace::Nanoseconds time = 0;
+  std::vector<Balance> balances;
+};
+
 /// All that a replay needs to begin after an image's start.
 struct Checkpoint {
   trace::Position position;
   State state;
   Courses courses;
+  std::vector<Marked> marked;
 
   /// The moment before which there are no events, or 0 at the image's start.
   [[nodiscard]] trace::Nanoseconds time() const { return position.time; }

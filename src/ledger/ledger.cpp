@@ -147,6 +147,8 @@ void Ledger::apply(const trace::Mark& event, Lane& lane) {
       return count_range(event.value);
     case trace::Milestone::collected:
       return static_cast<void>(state_.host.collections.add(state_.progress, state_.host.collections.made + 1));
+    case trace::Milestone::snapshot:
+      return;
     case trace::Milestone::look:
       return Looks(state_).begin(static_cast<trace::Occasion>(event.value));
     case trace::Milestone::looked:

@@ -85,7 +85,10 @@ TALLYMEM_FIELDS(Course, points, changes, grain, kept);
 TALLYMEM_FIELDS(Courses::Track, course, last, highest, most_in_blocks, has_changed);
 TALLYMEM_FIELDS(Courses::Tiny, amount, is_over);
 TALLYMEM_FIELDS(Courses, tracks, tiny, censuses, is_tearing_down);
-TALLYMEM_FIELDS(Checkpoint, position, state, courses);
+TALLYMEM_FIELDS(Balance::Line, site, amount);
+TALLYMEM_FIELDS(Balance, book, time, figure, total, lines, residence);
+TALLYMEM_FIELDS(Marked, time, balances);
+TALLYMEM_FIELDS(Checkpoint, position, state, courses, marked);
 
 #undef TALLYMEM_FIELDS
 

@@ -21,9 +21,10 @@ class Inspection {
 
   /// Each part may rely on those before it.
   bool passes() {
-    for (const auto part : {&Inspection::books, &Inspection::sites, &Inspection::objects, &Inspection::holdings,
-                            &Inspection::counts, &Inspection::pools, &Inspection::host, &Inspection::looks,
-                            &Inspection::incidents, &Inspection::histories, &Inspection::courses}) {
+    for (const auto part :
+         {&Inspection::books, &Inspection::sites, &Inspection::objects, &Inspection::holdings, &Inspection::counts,
+          &Inspection::pools, &Inspection::host, &Inspection::looks, &Inspection::incidents, &Inspection::histories,
+          &Inspection::courses, &Inspection::marked}) {
       if (is_sound_) (this->*part)();
     }
     return is_sound_;
@@ -208,6 +209,17 @@ class Inspection {
     for (const Courses::Track& track : all.tracks) {
       expect(track.course.is_sound(Timeline::part_of(state_.sites.size()), all.censuses.size()) &&
              (track.course.points().empty() || track.course.points().back().time <= state_.progress.time));
+    }
+  }
+
+  void marked() {
+    for (const Marked& moment : checkpoint_.marked) {
+      expect(moment.balances.size() <= state_.books.size());
+      for (BookId book = 0; const Balance& balance : moment.balances) {
+        expect(balance.book == book++ && !balance.residence);
+        for (const Balance::Line& line : balance.lines)
+          expect(line.site < state_.sites.size() && state_.sites[line.site].book == balance.book);
+      }
     }
   }
 

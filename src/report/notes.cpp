@@ -99,9 +99,11 @@ Notes::Weighed Notes::on_lost_detail() const {
   if (!lacking.empty()) {
     notes.emplace(
         Weight::missing_events,
-        fmt::format("{} lost events between {} and {}: the trace was at its limit, and room was not made in time. "
-                    "Amounts from then on may be wrong, and no leak is reported. Raise --max-trace.",
-                    name_processes(lacking), findings::seconds_text(first), findings::seconds_text(last)));
+        fmt::format(
+            "{} lost events between {} and {}: the trace was at its limit, and `run` had been killed or did not make "
+            "room in time. "
+            "Amounts from then on may be wrong, and no leak is reported. Raise --max-trace, and keep `run` alive.",
+            name_processes(lacking), findings::seconds_text(first), findings::seconds_text(last)));
   }
   if (!folded.empty()) {
     notes.emplace(
@@ -110,7 +112,7 @@ Notes::Weighed Notes::on_lost_detail() const {
             "{} had events up to {} folded, to keep within --max-trace. Findings, peaks and totals include them.{}",
             name_processes(folded), findings::seconds_text(until),
             summed == 0 ? ""
-                        : fmt::format(" {} were summed by site, so a site that has since released "
+                        : fmt::format(" Over the run, {} were summed by site, so a site that has since released "
                                       "only some of those is an estimate.",
                                       findings::counted(summed, "old allocation"))));
   }

@@ -231,7 +231,8 @@ struct Fail {
 
 // clang-format off
 enum class Milestone : std::uint64_t {
-  thread, gap, end, launches, waited, range, copied, drained, blocked, look, looked, interpreter_ends, collected
+  thread, gap, end, launches, waited, range, copied, drained, blocked, look, looked, interpreter_ends, collected,
+  snapshot
 };
 // clang-format on
 

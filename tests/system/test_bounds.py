@@ -8,6 +8,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import tarfile
 import threading
 import time
@@ -215,6 +216,25 @@ def test_kills_at_any_moment_leave_every_published_event(bench):
         folded += any(process["folded_until_seconds"] for process in report["processes"])
     print(f"{folded} of {KILLS} had been folded")
     assert folded
+
+
+def test_a_snapshot_outlasts_its_events(plain):
+    script = """import glob, os, time, tallymem
+kept = [bytearray(8 << 20)]
+before = tallymem.snapshot()
+kept.append(bytearray(32 << 20))
+def folded_until():
+    paths = glob.glob(os.environ["TALLYMEM_RUN"] + "/*/checkpoint")
+    return int.from_bytes(open(paths[0], "rb").read(32)[24:], "little") if paths else 0
+while folded_until() < before.nanoseconds + 10_000_000:
+    [len(bytes(1 << 17)) for _ in range(300)]
+    time.sleep(0.005)
+print([(site.line, site.bytes >> 20) for site in tallymem.snapshot().since(before) if site.bytes >> 20])
+"""
+    (plain.folder / "script.py").write_text(script)
+    plain.host = ["--max-trace", "4M"]
+    ran = plain.run(sys.executable, "script.py", env={"PYTHONPATH": ROOT / "python", "PYTHONDONTWRITEBYTECODE": 1})
+    assert ran.stdout == "[(4, 32)]\n"
 
 
 @pytest.mark.parametrize("archive", ["recorded", "python"])

@@ -243,6 +243,7 @@ std::uint64_t take_snapshot() {
   if (lane == nullptr) return 0;
   const Busy busy(*lane);
   const Nanoseconds time = now();
+  lane->writer.write(trace::Mark{{.time = time}, trace::Milestone::snapshot});
   read_resident();
   if (is_present && api.holds_lock() != 0) look_now(*lane, Occasion::asked, short_look, false);
   // So that the trace goes on past that moment.
