@@ -156,9 +156,8 @@ class Census {
       return;
     }
     apportioned_ += now_.resident - std::min(now_.resident, now_.share);
-    const bool may_be_heap =
-        is_glibc_ && is_unreserved && now_.area != Area::shared && now_.start % trace::glibc_heap_bytes == 0;
-    if (!may_be_heap || !emit_threads_heaps(size))
+    const bool may_be_heap = is_glibc_ && now_.area != Area::shared && now_.start % trace::glibc_heap_bytes == 0;
+    if (!may_be_heap || !emit_threads_heaps(size, is_unreserved))
       emit_with_holes({{}, now_.start, size, now_.resident, {}, now_.area});
   }
 
@@ -188,13 +187,14 @@ class Census {
     end_hole(region.start + region.size);
   }
 
-  /// Full heaps that lie side by side are one mapping, whose resident pages are then shared out evenly.
-  bool emit_threads_heaps(std::uint64_t size) {
+  /// Full heaps that lie side by side are one mapping, whose resident pages are then shared out evenly. Most
+  /// builds of glibc reserve no swap for them, which is all there is to go by where memory cannot be read.
+  bool emit_threads_heaps(std::uint64_t size, bool is_unreserved) {
     std::uint64_t left = now_.resident;
     for (std::uint64_t start = now_.start; start < now_.end; start += trace::glibc_heap_bytes) {
       const std::uint64_t part = std::min(now_.end - start, trace::glibc_heap_bytes);
       const std::optional<std::uint64_t> address = heap_.arena_of(start, part);
-      if (address == 0 && start == now_.start) return false;
+      if ((address ? *address == 0 : !is_unreserved) && start == now_.start) return false;
       const trace::Arena arena = address ? trace::arena_at(*address) : trace::Arena::unknown;
       const std::uint64_t resident =
           start + part == now_.end ? left : now_.resident / trace::page_bytes * part / size * trace::page_bytes;
