@@ -6,11 +6,13 @@
 
 namespace tallymem::ledger {
 
+inline std::uint64_t new_salt() noexcept {
+  return std::chrono::steady_clock::now().time_since_epoch().count() * std::uint64_t{0xd6e8feb86659fd93} | 1;
+}
+
 /// New in each process, so that no trace can be built whose keys all fall into one slot. Nothing may depend on the
 /// order of a table that uses it.
-inline const std::uint64_t hash_salt = []() noexcept {
-  return std::chrono::steady_clock::now().time_since_epoch().count() * std::uint64_t{0xd6e8feb86659fd93} | 1;
-}();
+inline const std::uint64_t hash_salt = new_salt();
 
 /// Keys are mostly aligned addresses at regular distances, which one multiplication leaves in clusters.
 struct Scatter {
