@@ -52,7 +52,9 @@ def main(build: Path) -> None:
         file.write_text(joined(parts))
         entry.update(file=str(file), command=entry["command"].replace(whole, f"-iquote {folder} {file}"))
         stands_for |= dict.fromkeys(parts, str(file))
-    (place / "compile_commands.json").write_text(json.dumps(entries))
+    # A file that is built in many ways reads differently only where its macros differ.
+    readings = {(entry["file"], *re.findall(r" -D(?!\w+_EXPORTS)\S+", entry["command"])): entry for entry in entries}
+    (place / "compile_commands.json").write_text(json.dumps(list(readings.values())))
     names = filter(None, sys.stdin.read().split("\0"))
     files = {stands_for.get(str(root / name), name) for name in names}
     print(*sorted(files, key=lambda file: -Path(file).stat().st_size), sep="\0", end="\0")
