@@ -35,7 +35,7 @@ target_link_libraries(checkpoints PUBLIC ledger zstd)
 add_stage(findings
   SOURCES backlog.cpp bad_access.cpp bad_free.cpp growth.cpp idle.cpp leak.cpp out_of_memory.cpp overhead.cpp
           referenced.cpp slack.cpp unfreed.cpp
-          callers.cpp diagnosis.cpp footprint.cpp forecast.cpp holders.cpp host_failure.cpp host_piles.cpp
+          callers.cpp diagnosis.cpp footprint.cpp forecast.cpp gaps.cpp holders.cpp host_failure.cpp host_piles.cpp
           host_rise.cpp host_slack.cpp known_code.cpp left_over.cpp origin.cpp owner.cpp
           peers.cpp piles.cpp piling.cpp places.cpp ranks.cpp refusal.cpp steps.cpp suppressions.cpp tenancy.cpp
           framework_slack.cpp keepers.cpp plan_caches.cpp script_code.cpp script_piles.cpp session.cpp

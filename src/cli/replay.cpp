@@ -186,7 +186,8 @@ void Replayer::replay(const At& at, std::optional<std::uint64_t> address,
     }
     // After the events, which may be newer than the header that was read while the program ran.
     trace::Dictionary dictionary;
-    dictionary.read(read.folder, trace::read_image(read.folder).value_or(read).header.dictionary_bytes);
+    const trace::ImageHeader latest = trace::read_image(read.folder).value_or(read).header;
+    dictionary.read(read.folder, latest.dictionary_bytes);
     const trace::Image image = with_ending(*recorded, pass->ledger.state());
     findings::Origins origins(dictionary, symbols_[run_number]);
     const findings::Subject subject{pass->ledger.state(),
@@ -196,7 +197,8 @@ void Replayer::replay(const At& at, std::optional<std::uint64_t> address,
                                     ended_badly(image, run.info),
                                     image.header.rank,
                                     stop_of(image),
-                                    static_cast<ledger::Bytes>(run.info.host_memory)};
+                                    static_cast<ledger::Bytes>(run.info.host_memory),
+                                    findings::outage_of(latest, pass->is_damaged)};
     visit(number, {run, image, symbols_[run_number], subject, pass->balances, pass->is_damaged, pass->folded_until,
                    pass->timeline ? &*pass->timeline : nullptr});
   };

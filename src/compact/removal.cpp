@@ -39,7 +39,8 @@ Problems problems_of(const trace::Run& run, const trace::Image& image) {
       .cut_off = image.ending != trace::Ending::exit,
       .rank = image.header.rank,
       .stop = image.ending == trace::Ending::exit ? findings::Stop::other : findings::Stop::unknown,
-      .host_memory = static_cast<ledger::Bytes>(run.info.host_memory)};
+      .host_memory = static_cast<ledger::Bytes>(run.info.host_memory),
+      .outage = findings::outage_of(image.header, reader.damaged())};
   Problems problems;
   for (const findings::Finding& finding : findings::examine(subject).findings) {
     if (finding.severity == findings::Severity::problem) problems.insert(findings::key_of(finding));

@@ -24,8 +24,8 @@ void doubt_if_unused(Finding& finding) {
       (finding.kind != "idle" && finding.kind != "slack" && finding.kind != "backlog"))
     return;
   finding.severity = Severity::note;
-  finding.evidence.insert(finding.evidence.begin(),
-                          "The trace lacks events, so it may have been used or released after all.");
+  finding.evidence.emplace(finding.evidence.begin(),
+                           "The trace lacks events, so it may have been used or released after all.");
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "findings/callers.h"
+#include "findings/gaps.h"
 #include "findings/origin.h"
 #include "ledger/state.h"
 
@@ -129,6 +130,8 @@ struct Subject {
   int rank = -1;
   Stop stop = Stop::other;
   Bytes host_memory = 0;
+  /// If that is why the state is not complete.
+  std::optional<Outage> outage;
   /// By site, what the rules so far have reported.
   std::vector<bool> reported;
 

@@ -54,7 +54,7 @@ Findings find_growth(const Subject& subject) {
 
   Findings findings;
   for (const LeftOverGroup& group : group_by_site(rising, subject)) {
-    const bool was_released = released.contains(group.largest->id);
+    const bool was_released = released.contains(group.largest->id) && group.largest->sight.end;
     Finding finding = describe_pile(
         group, subject,
         was_released ? "rising with every step until the program's end" : "piling up where the trace ends");

@@ -185,11 +185,11 @@ bool can_be_judged_on_host(const LeftOver& left, const Subject& subject) {
                                      subject.state.sites[site.owner_site].climb.rises >= least_rises;
   // What a driver maps is the device's or is pinned, and is judged as that.
   const bool is_drivers = !left.origin->runtime.empty() && site.kind != ledger::Kind::heap_block;
-  return subject.state.complete && !left.origin_lost && left.origin->scratch == nullptr && !site.swell.points.empty() &&
+  return left.sight.rise && !left.origin_lost && left.origin->scratch == nullptr && !site.swell.points.empty() &&
          !is_per_worker && !goes_with_its_objects && !is_drivers && !left.origin->is_loading;
 }
 
-bool was_never_released(const LeftOver& left) { return 2 * left.amount.bytes >= left.most; }
+bool was_never_released(const LeftOver& left) { return left.sight.end && 2 * left.amount.bytes >= left.most; }
 
 /// What was never released, by line, less the stacks that were done with in the first quarter of the process's life.
 std::vector<HostRise> unreleased_piles(std::span<const LeftOver> all, const Subject& subject) {
@@ -218,8 +218,8 @@ bool is_untouched(const HostRise& pile, const Subject& subject) {
 void tell_of_rate(Finding& finding, const HostRise& pile, bool is_bounded, const Subject& subject) {
   const double rate = static_cast<double>(pile.bytes()) / static_cast<double>(pile.length());
   const double left = static_cast<double>(subject.host_limit() - subject.peak(trace::Space::host)) / rate;
-  std::string sentence =
-      fmt::format("It rose by {} a second for {}.", size_text(rate * second), duration_text(pile.length()));
+  std::string sentence = fmt::format("It rose by {}{} a second for {}.", is_patchy(pile.largest()) ? "at least " : "",
+                                     size_text(rate * second), duration_text(pile.length()));
   if (left > 0 && left < 1e17 && !finding.pace && is_bounded) {
     sentence += fmt::format(" At this rate, the {} that it may have will run out in {}.",
                             size_text(subject.host_limit()), duration_text(whole_number<Nanoseconds>(left)));
@@ -240,13 +240,14 @@ Findings describe(const std::vector<HostRise>& piles, std::string_view fate, con
                            (!pile.is_sampled(subject) && finding.pace->steps == pile.largest().site->climb.made &&
                             2 * finding.pace->steps <= 3 * pile.steps()));
       if (!is_sure) finding.pace.reset();
-      if (!is_sure && pile.is_in_steps(false, subject)) {
+      if (!is_sure && !is_patchy(pile.largest()) && pile.is_in_steps(false, subject)) {
         const std::int64_t bursts = pile.bursts(subject);
         const auto steps = static_cast<double>(bursts);
         finding.pace = {bursts, bursts, static_cast<double>(finding.amount.bytes) / steps,
                         static_cast<double>(pile.length()) / second / (steps - 1), "burst of these allocations"};
       }
-      const bool is_bounded = !was_killed_for_memory(subject) && !is_untouched(pile, subject);
+      const bool is_bounded =
+          !was_killed_for_memory(subject) && !is_untouched(pile, subject) && !is_patchy(pile.largest());
       if (finding.pace) finding.pace->is_bounded = is_bounded;
       tell_of_rate(finding, pile, is_bounded, subject);
       if (finding.amount.count == 1)
@@ -292,7 +293,7 @@ Findings find_host_growth(const Subject& subject) {
     if (finding.blame != Blame::program) continue;
     finding.remedy =
         fmt::format("{}Bound what is kept here: keep only the last few, or write older ones to disk, and release them.",
-                    subject.cut_off ? "" : "It is no leak, and a longer run needs more. ");
+                    subject.cut_off || !subject.state.complete ? "" : "It is no leak, and a longer run needs more. ");
   }
   return findings;
 }

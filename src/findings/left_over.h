@@ -31,6 +31,7 @@ struct LeftOver {
   std::int64_t orphans = 0;
   /// When their context ended, if the program went on afterwards.
   std::optional<ledger::Progress> swept_at;
+  Sight sight;
 
   [[nodiscard]] bool is_object() const { return site->kind == ledger::Kind::library_object; }
   [[nodiscard]] bool is_orphaned() const { return 2 * orphans > amount.count && site->owner_site != ledger::no_id; }
@@ -42,6 +43,9 @@ enum class Among { devices_and_objects, host_memory };
 /// The sites that are not yet reported and have anything left or have ever risen, as they stood before the runtimes
 /// tore their contexts down.
 std::vector<LeftOver> find_left_over(const Subject& subject, Among among = Among::devices_and_objects);
+
+/// Whether only samples of its blocks are recorded.
+bool is_sampled(const ledger::Site& site, const ledger::State& state);
 
 /// Whether a runtime or a library made it for itself, in a way that says nothing about the program.
 bool is_internal(ledger::SiteId site, const Subject& subject);

@@ -69,8 +69,9 @@ Finding describe_pile(LeftOverGroup group, const Subject& subject, std::string_v
   const Owner owner = owner_of(left.id, subject);
   Finding& finding = group.finding;
   finding.severity = Severity::problem;
+  if (!left.sight.end) fate = "piling up as far as the trace shows";
   finding.summary = fmt::format("{}, {}", amount_text(group, subject), fate);
-  finding.pace = find_pace(group, subject);
+  if (!is_patchy(left)) finding.pace = find_pace(group, subject);
   if (left.is_object()) {
     finding.blame = Blame::program;
     finding.remedy = with_cure(
@@ -102,6 +103,8 @@ Finding describe_pile(LeftOverGroup group, const Subject& subject, std::string_v
           : "";
   finding.evidence.push_back(amount.count == 1 ? fmt::format("It came from {}.", owner.call)
                                                : fmt::format("Each came from {}{}.", owner.call, each));
+  if (left.sight.blind != 0)
+    finding.evidence.emplace_back("The trace lacks events, so there may be more. None was seen to be released.");
   return std::move(finding);
 }
 

@@ -167,7 +167,7 @@ bool can_be_judged(const LeftOver& left, const Subject& subject) {
       site.owner_site != ledger::no_id && !left.is_orphaned() &&
       site.climb.top.height < least_for_each_object * state.sites[site.owner_site].climb.top.height;
   const bool may_be_cached = left.origin->by_allocator && !has_tensors(left.id, subject);
-  return state.complete && !left.origin_lost && !may_be_cached && !per_worker && !is_lazy_code &&
+  return left.sight.rise && !left.origin_lost && !may_be_cached && !per_worker && !is_lazy_code &&
          !goes_with_its_objects;
 }
 
@@ -191,7 +191,7 @@ bool keeps_rising(const LeftOver& left, const Climb& climb, const Course& course
   // After the program's launches, a brief rise is a closing phase however high it goes.
   if (!course.by_launches() && course.first.launches != 0 && course.until(course.last) < brief) return false;
   // A server that has loaded its data, and waits, looks like this until it is given work.
-  if (subject.cut_off && !left.swept_at && was_over_early(climb, course, subject)) return false;
+  if ((!left.sight.end || (subject.cut_off && !left.swept_at)) && was_over_early(climb, course, subject)) return false;
   return rises_to_the_end(climb, course) ||
          (course.by_launches() && steps >= least_steps_before_closing &&
           course.until(climb.top.when) >= least_part_before_closing * course.until(course.last) &&
@@ -242,7 +242,7 @@ bool is_abandoned(const LeftOver& left, const Subject& subject) {
 
 bool piles_up(const LeftOver& left, const Subject& subject) {
   const Climb& climb = left.site->climb;
-  if (2 * left.amount.count < climb.top.height || !can_be_judged(left, subject)) return false;
+  if (2 * left.amount.count < climb.top.height || !left.sight.end || !can_be_judged(left, subject)) return false;
   const Course course = course_of(left, climb, subject);
   if (is_pressing(left, course, subject)) return true;
   const std::int64_t steps = std::min(course.by_launches() ? climb.steps : climb.rises, left.amount.count);

@@ -9,7 +9,7 @@ namespace tallymem::findings {
 bool piles_up(const LeftOver& left, const Subject& subject);
 
 /// Whether a site's count or bytes kept rising to the end of the program, which then released them or only ever held a
-/// few, each larger than the last.
+/// few, each larger than the last. This is also what is asked of one whose release may be missing.
 bool rose_until_released(const LeftOver& left, const Subject& subject);
 
 /// Whether its count stays low while its bytes rise.

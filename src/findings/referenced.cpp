@@ -91,7 +91,7 @@ Findings find_referenced(const Subject& subject) {
   }
   std::erase_if(kept, [&](const LeftOver& left) {
     if (by_views.contains(left.id)) return false;
-    const bool is_piled = in_piles.contains(left.id) || piles_up(left, subject);
+    const bool is_piled = (in_piles.contains(left.id) && left.sight.rise && left.sight.end) || piles_up(left, subject);
     return 2 * left.referenced.count <= left.amount.count ||
            std::ranges::count(retainers, left.site->kind, &Retainer::kind) == 0 ||
            (left.site->owner_site != ledger::no_id && !left.is_orphaned()) ||

@@ -30,7 +30,7 @@ bool is_worth_a_note(const LeftOver& left) {
 
 std::string why_no_leak(const LeftOver& left, const Subject& subject) {
   if (!subject.state.complete)
-    return "The trace lacks events, so these may have been released, and no leak can be shown.";
+    return "The trace lacks events, so these may have been released, and too little was seen to show a leak.";
   if (left.origin_lost) return "The trace does not say for certain who made them, so no leak can be shown.";
   if (left.origin->by_allocator && !left.is_object() && !has_tensors(left.id, subject) &&
       left.space != trace::Space::host) {
@@ -77,7 +77,7 @@ Findings find_unfreed(const Subject& subject) {
     finding.severity = Severity::note;
     finding.summary = amount_text(group, subject) +
                       (subject.state.complete ? ", still held at the end" : ", with no release recorded");
-    if (is_on_host && subject.state.complete && !left.is_object() && was_still_rising(left, subject) &&
+    if (is_on_host && left.sight.rise && !left.is_object() && was_still_rising(left, subject) &&
         !is_for_collector(left.origin->stack))
       finding.summary += " and still rising (a leak, if a longer run holds more)";
     if (left.overwritten.count > 1 && left.origin->library.empty())

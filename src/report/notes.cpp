@@ -102,7 +102,7 @@ Notes::Weighed Notes::on_lost_detail() const {
         fmt::format(
             "{} lost events between {} and {}: the trace was at its limit, and `run` had been killed or did not make "
             "room in time. "
-            "Amounts from then on may be wrong, and no leak is reported. Raise --max-trace, and keep `run` alive.",
+            "Amounts from then on may be wrong, and a leak may be missed. Raise --max-trace, and keep `run` alive.",
             name_processes(lacking), findings::seconds_text(first), findings::seconds_text(last)));
   }
   if (!folded.empty()) {
@@ -156,7 +156,7 @@ void Notes::add_process(const trace::Run& run, const Process& process, const tra
   }
   // Only `run` saw this exit, so the recorder was no longer in the process, or was bypassed.
   if (process.image.ending == trace::Ending::exit && !process.image.replaced && header.exited == 0 &&
-      header.stop_error == 0 && process.devices.empty()) {
+      header.stop_error == 0) {
     notes_.emplace(
         Weight::unseen,
         fmt::format("Process {} may have become a program that was not recorded: one that is static or "

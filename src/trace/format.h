@@ -469,6 +469,8 @@ struct ImageHeader {
   /// It has no part in the run's allowance, as on another host.
   std::uint64_t is_apart;
 };
+/// Events may have been lost for this long after `last_lost`. Threads would queue for it if each wrote every time.
+inline constexpr Nanoseconds loss_grain = 1'000'000;
 inline constexpr std::size_t max_command_bytes = page_bytes - sizeof(ImageHeader);
 
 inline constexpr std::uint64_t check_factor = 0x9e3779b97f4a7c15;

@@ -114,6 +114,21 @@ void outruns_run() {
   allocate(333 * MiB);  // after the gap
 }
 
+/// Half-way through its leak, it keeps `run` from making room until events have been lost.
+void leaks_around_a_gap() {
+  use_device();
+  for (int step = 0; step < 200; ++step) {
+    from_pool(MiB);
+    OK(launch());
+    usleep(5000);
+    if (step != 100) continue;
+    kill(getppid(), SIGSTOP);
+    churn(40'000, false);
+    kill(getppid(), SIGCONT);
+    wait_for_room();
+  }
+}
+
 /// Counts in the file `published` each block that it keeps, once the call has returned.
 void until_killed() {
   CUcontext context = use_device();
@@ -214,6 +229,7 @@ int main(int count, char** words) {
   return run_named({{"eventful", eventful},
                     {"large_cache", large_cache},
                     {"outruns_run", outruns_run},
+                    {"leaks_around_a_gap", leaks_around_a_gap},
                     {"until_killed", until_killed},
                     {"many_stacks", many_stacks},
                     {"middling_processes", middling_processes},

@@ -140,6 +140,12 @@ void clears_its_environment() {
   execl("/bin/sh", "sh", "-c", "echo done $LD_PRELOAD", nullptr);
 }
 
+void uses_a_gpu_and_clears_its_environment() {
+  use_device();
+  clearenv();
+  execl("/bin/echo", "echo", "done", nullptr);
+}
+
 void starts_children_among_busy_threads() {
   const Body busy = [](void* none) {
     for (; !is_done; usleep(50)) {
@@ -283,6 +289,7 @@ int main(int count, char** words) {
                     {"SYS_close_range", [] { replaces_descriptors(after_close_range); }},
                     {"dup2", [] { replaces_descriptors(by_dup2); }},
                     {"clears_its_environment", clears_its_environment},
+                    {"uses_a_gpu_and_clears_its_environment", uses_a_gpu_and_clears_its_environment},
                     {"starts_children_among_busy_threads", starts_children_among_busy_threads},
                     {"allocates_in_a_handler", allocates_in_a_handler},
                     {"is_cancelled_later", is_cancelled_later},

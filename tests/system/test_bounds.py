@@ -134,9 +134,36 @@ def test_the_limit_holds_without_run_and_the_gap_is_shown(bench, run_is):
     (process,) = report["processes"]
     assert not process["complete"]
     assert 0 < process["gap_seconds"][0] <= process["gap_seconds"][1]
-    assert not problems(report)
-    assert re.search("The trace lacks events.* lost events between .* Raise --max-trace", bench.text())
+    # It does grow, and releases all in the gap.
+    assert {finding["kind"] for finding in problems(report)} <= {"growth"}
+    assert re.search("lost events between .* Raise --max-trace", bench.text())
     assert rows(process)["plain"] == (533 if run_is == "stopped" else 200) * MiB
+
+
+def test_a_leak_is_found_around_a_gap_and_in_the_shared_file(bench):
+    with within(bench, MiB):
+        bench.run("long_runs", "leaks_around_a_gap")
+    bench.call(TALLYMEM, "share", bench.trace, "-o", "shared")
+    for report in bench.report(), json.loads(bench.call(TALLYMEM, "report", "shared", "--format", "json").stdout):
+        assert report["processes"][0]["gap_seconds"]
+        (leak,) = problems(report)
+        assert (leak["kind"], leak["bytes"], leak["count"]) == ("leak", 200 * MiB, 200)
+
+
+@pytest.mark.parametrize("archive", ["recorded", "python"])
+def test_gaps_in_a_trace_of_a_real_gpu_give_no_false_pile_and_leave_some_true(plain, archive):
+    """TALLYMEM_GAPS sets how many patterns of gaps each trace gets."""
+    with tarfile.open(ROOT / f"tests/traces/{archive}.tar.xz") as members:
+        members.extractall(plain.folder, filter="data")
+    rounds = os.environ.get("TALLYMEM_GAPS", "20")
+    piles = [
+        (folder.name, line)
+        for folder in sorted(plain.folder.iterdir())
+        for line in plain.call(BUILD / "tests/tools/lose_events", folder, rounds).stdout.splitlines()
+    ]
+    print(f"{len(piles)} piles were found")
+    assert piles
+    assert [(name, line) for name, line in piles if not line.startswith("kept")] == []
 
 
 def test_short_processes_make_room_and_one_with_a_problem_stays(bench):

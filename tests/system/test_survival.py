@@ -118,6 +118,11 @@ def test_a_change_of_user_or_root(bench, how, cause):
     assert_stopped_by(cause, bench)
 
 
+def test_an_environment_cleared_after_using_a_gpu(bench):
+    assert bench.run("survival", "uses_a_gpu_and_clears_its_environment").stdout == "done\n"
+    assert any("may have become a program that was not recorded" in note for note in whole(bench)["notes"])
+
+
 def test_an_environment_cleared_before_a_fork_and_an_exec(bench):
     assert bench.run("survival", "clears_its_environment").stdout == "done\n"
     report = whole(bench)

@@ -1,3 +1,5 @@
-add_executable(fold_trace fold_trace.cpp)
-target_link_libraries(fold_trace PRIVATE compact)
-target_link_options(fold_trace PRIVATE -static-libstdc++ -static-libgcc)
+foreach(tool fold_trace lose_events)
+  add_executable(${tool} ${tool}.cpp)
+  target_link_libraries(${tool} PRIVATE compact)
+  target_link_options(${tool} PRIVATE -static-libstdc++ -static-libgcc)
+endforeach()

@@ -16,6 +16,7 @@ struct Diagnosed : testing::Test, Story {
   std::uint64_t next_key = 16;
   bool cut_off = false;
   findings::Stop stop = findings::Stop::other;
+  std::optional<findings::Outage> outage;
 
   Diagnosed() {
     const char* paths[] = {"/home/a/solver", "/opt/lib/libc10_cuda.so", "/opt/lib/libcufft.so.12",
@@ -36,12 +37,19 @@ struct Diagnosed : testing::Test, Story {
     for (int step = 0; step < count; ++step, ++launches) body(step);
   }
 
+  /// The program goes on for so long, and nothing of it finds room.
+  void lose(trace::Nanoseconds length) {
+    outage = {.first = outage ? outage->first : time + 1, .last = time + length};
+    time += length;
+    mark(trace::Milestone::gap, 1);
+  }
+
   std::vector<findings::Finding> diagnose(int processes = 1) {
     mark(trace::Milestone::end, launches);
     findings::Origins origins(dictionary, symbols);
     findings::Diagnosis diagnosis;
     for (int process = 0; process < processes; ++process)
-      diagnosis.add(findings::examine({state(), dictionary, origins, cut_off, false, -1, stop}));
+      diagnosis.add(findings::examine({state(), dictionary, origins, cut_off, false, -1, stop, 0, outage}));
     return diagnosis.findings();
   }
 

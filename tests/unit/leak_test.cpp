@@ -210,7 +210,7 @@ TEST_F(Leak, AllocationsWithNoStackAreNotOnePile) {
   EXPECT_EQ(verdict(), "unfreed");
 }
 
-TEST_F(Leak, ATraceWithAGapShowsNone) {
+TEST_F(Leak, ATraceWithAGapOfUnknownTimeShowsNone) {
   steps(100, [&](int) { allocate(); });
   mark(trace::Milestone::gap);
   EXPECT_EQ(verdict(), "unfreed");

@@ -43,12 +43,13 @@ bool join_allowance(std::string_view run_folder) {
 trace::Allowance& allowance() { return shared != nullptr ? *shared : own; }
 
 void record_loss(trace::Nanoseconds time) {
-  // Threads would queue for the cache line if each wrote every time.
-  constexpr trace::Nanoseconds grain = 1'000'000;
   const std::atomic_ref first(image.header->first_lost), last(image.header->last_lost);
-  if (time < last.load(std::memory_order_relaxed) + grain) return;
-  last = time;
-  if (first == 0) first = time;
+  trace::Nanoseconds known = last.load(std::memory_order_relaxed);
+  if (time < known + trace::loss_grain) return;
+  trace::Nanoseconds none = 0;
+  first.compare_exchange_strong(none, time);
+  while (known < time && !last.compare_exchange_weak(known, time)) {
+  }
 }
 
 }  // namespace tallymem::record
