@@ -7,61 +7,69 @@
 namespace tallymem::findings {
 namespace {
 
-/// A rise is patchy if more than one part in this many may be missing.
-constexpr trace::Nanoseconds whole_to_patchy = 20;
+using trace::Nanoseconds;
 
 /// A rise is sustained if it takes a quarter of the process's life, and has new heights in this many of so many equal
 /// slices of its time.
-constexpr trace::Nanoseconds life_to_rise = 4;
+constexpr Nanoseconds life_to_rise = 4;
 constexpr std::size_t slices = 32, least_slices = 16;
 
-/// What would explain a burst may be missing, such as the model whose layers it is. And the releases of a few rounds
-/// may all fall into gaps by chance.
-bool is_sustained(const ledger::Climb& climb, trace::Nanoseconds life) {
-  const trace::Nanoseconds first = climb.first().when.time, length = climb.top.when.time - first;
+/// Events may be missing from one part in this many of its time. A longer gap would pass for pauses between steps, or
+/// flatten the start of a cache's curve until that looks straight.
+constexpr Nanoseconds rise_to_gap = 20;
+
+/// What would explain a burst may be missing, such as the model whose layers it is.
+bool is_sustained(const ledger::Climb& climb, Nanoseconds life) {
+  const Nanoseconds first = climb.first().when.time, length = climb.top.when.time - first;
   std::bitset<slices> has_height;
   for (const ledger::Climb::Point& point : climb.points)
     has_height.set(std::min((point.when.time - first) / (length / slices + 1), slices - 1));
   return length >= life / life_to_rise && has_height.count() >= least_slices;
 }
 
-/// If its releases were only out of sight, some would have fallen between the gaps. And an address that is handed out
-/// again shows a release that was missed.
 bool has_only_risen(const LeftOver& left) {
   const ledger::Site& site = *left.site;
   return site.climb.made == site.climb.rises && left.amount.count >= site.climb.top.height &&
          site.queue == ledger::no_id && !site.vain_release;
 }
 
+/// An address that is handed out again shows a release that was missed. But samples seldom meet at one, and the driver
+/// does not reuse its handles of physical memory.
+bool would_show_a_flush(const ledger::Site& site, const ledger::State& state) {
+  return !is_sampled(site, state) && site.kind != ledger::Kind::physical;
+}
+
 }  // namespace
 
 std::optional<Outage> outage_of(const trace::ImageHeader& header, bool is_damaged) {
-  if (is_damaged || header.gaps != 0 || (header.last_lost == 0 && header.stop_error == 0)) return std::nullopt;
+  const bool has_stopped = header.stop_error != 0;
+  if (is_damaged || header.gaps != 0 || (has_stopped ? header.exited : header.last_lost) == 0) return std::nullopt;
   return Outage{header.started, header.first_lost, header.last_lost == 0 ? 0 : header.last_lost + trace::loss_grain,
-                header.stop_error != 0};
+                has_stopped};
 }
 
 Sight sight_of(const LeftOver& left, const Subject& subject) {
   if (subject.state.complete) return {};
-  if (!subject.outage) return {.rise = false, .end = false};
-  const Outage& outage = *subject.outage;
   const ledger::Site& site = *left.site;
-  const trace::Nanoseconds first = site.climb.first().when.time;
-  const trace::Nanoseconds top = std::max(site.climb.top.when.time, site.swell.top.when.time);
-  const bool saw_end = !outage.is_final && outage.last < top;
-  const trace::Nanoseconds life = subject.own_end() - std::min(subject.own_end(), outage.process_started);
-  const bool is_long = is_sustained(site.climb, life) || is_sustained(site.swell, life);
-  if (top < outage.first || outage.last < first) return {.rise = is_long, .end = saw_end};
-  // Samples seldom meet at one address, and the thread that releases them may have had no room since they began.
-  const bool may_hide_releases = is_sampled(site, subject.state) && first >= outage.first;
-  return {.rise = is_long && has_only_risen(left) && !may_hide_releases,
-          .end = saw_end,
-          .blind = std::min(top, outage.last) - std::max(first, outage.first)};
-}
+  // The dictionary may have found no room either, and an allocator would then pass for the program.
+  if (!subject.outage || trace::lacks_code(site.stack, subject.dictionary)) return {.rise = false, .end = false};
+  const Outage& outage = *subject.outage;
+  const Nanoseconds first = site.climb.first().when.time;
+  const Nanoseconds top = std::max(site.climb.top.when.time, site.swell.top.when.time), length = top - first;
+  const Nanoseconds end = std::max({subject.own_end(), outage.last, top}), life = end - outage.process_started;
 
-bool is_patchy(const LeftOver& left) {
-  const ledger::Climb& climb = left.site->climb;
-  return left.sight.blind > (climb.top.when.time - climb.first().when.time) / whole_to_patchy;
+  const bool is_followed_by_loss = outage.is_final || outage.last >= top;
+  Sight sight{.rise = is_sustained(site.climb, life) || is_sustained(site.swell, life),
+              .end = !is_followed_by_loss || left.amount.count == 0};
+  // A cache may have levelled off unseen. One that is of any use does so before two thirds of its course.
+  if (is_followed_by_loss) sight.rise &= end - top <= length / 2;
+  if (outage.first > top) return sight;
+  // Its rise may have begun in a gap, before it was first seen.
+  sight.rise &= std::min(top, outage.last) - outage.first <= length / rise_to_gap;
+  if (outage.last >= first)
+    sight.rise &=
+        has_only_risen(left) && (would_show_a_flush(site, subject.state) || outage.last <= first + length / 4);
+  return sight;
 }
 
 }  // namespace tallymem::findings

@@ -3,11 +3,11 @@
 
 #include <optional>
 
-#include "ledger/state.h"
+#include "trace/format.h"
 
 namespace tallymem::findings {
 
-/// Events were lost for want of room, which spares no thread or call for long, and at times that are known.
+/// Events were lost for want of room, at times that are known.
 struct Outage {
   trace::Nanoseconds process_started = 0;
   /// Of the first and the last that were lost to the trace's limit, or 0.
@@ -17,25 +17,20 @@ struct Outage {
   bool is_final = false;
 };
 
-/// Nothing if no event is missing, or if any is for another reason: that may be all the releases of one thread.
+/// Nothing if no event is missing, if any is for another reason, or if it is not known how long that went on.
 std::optional<Outage> outage_of(const trace::ImageHeader& header, bool is_damaged);
 
 /// How well a site was seen.
 struct Sight {
-  /// It rose for long, and not by releases that are missing.
+  /// It rose for long, and what is missing cannot be the cause of that or have changed its shape by much.
   bool rise = true;
-  /// Nothing is missing since its top, so it was not emptied unseen.
+  /// It cannot have been emptied unseen since its top.
   bool end = true;
-  /// The most of the time of its rise for which events may be missing. That looks like pauses between steps.
-  trace::Nanoseconds blind = 0;
 };
 
 struct LeftOver;
 struct Subject;
 
 Sight sight_of(const LeftOver& left, const Subject& subject);
-
-/// Whether so much of its rise may be missing that its steps cannot be counted.
-bool is_patchy(const LeftOver& left);
 
 }  // namespace tallymem::findings

@@ -218,8 +218,8 @@ bool is_untouched(const HostRise& pile, const Subject& subject) {
 void tell_of_rate(Finding& finding, const HostRise& pile, bool is_bounded, const Subject& subject) {
   const double rate = static_cast<double>(pile.bytes()) / static_cast<double>(pile.length());
   const double left = static_cast<double>(subject.host_limit() - subject.peak(trace::Space::host)) / rate;
-  std::string sentence = fmt::format("It rose by {}{} a second for {}.", is_patchy(pile.largest()) ? "at least " : "",
-                                     size_text(rate * second), duration_text(pile.length()));
+  std::string sentence =
+      fmt::format("It rose by {} a second for {}.", size_text(rate * second), duration_text(pile.length()));
   if (left > 0 && left < 1e17 && !finding.pace && is_bounded) {
     sentence += fmt::format(" At this rate, the {} that it may have will run out in {}.",
                             size_text(subject.host_limit()), duration_text(whole_number<Nanoseconds>(left)));
@@ -240,14 +240,13 @@ Findings describe(const std::vector<HostRise>& piles, std::string_view fate, con
                            (!pile.is_sampled(subject) && finding.pace->steps == pile.largest().site->climb.made &&
                             2 * finding.pace->steps <= 3 * pile.steps()));
       if (!is_sure) finding.pace.reset();
-      if (!is_sure && !is_patchy(pile.largest()) && pile.is_in_steps(false, subject)) {
+      if (!is_sure && pile.is_in_steps(false, subject)) {
         const std::int64_t bursts = pile.bursts(subject);
         const auto steps = static_cast<double>(bursts);
         finding.pace = {bursts, bursts, static_cast<double>(finding.amount.bytes) / steps,
                         static_cast<double>(pile.length()) / second / (steps - 1), "burst of these allocations"};
       }
-      const bool is_bounded =
-          !was_killed_for_memory(subject) && !is_untouched(pile, subject) && !is_patchy(pile.largest());
+      const bool is_bounded = !was_killed_for_memory(subject) && !is_untouched(pile, subject);
       if (finding.pace) finding.pace->is_bounded = is_bounded;
       tell_of_rate(finding, pile, is_bounded, subject);
       if (finding.amount.count == 1)

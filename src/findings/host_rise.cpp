@@ -30,11 +30,6 @@ double own_length(const ledger::Site& site) {
   return static_cast<double>(site.swell.top.when.time - site.swell.first().when.time);
 }
 
-/// Of a time in which a site made nothing, what remains if it did wherever events are missing.
-double surely(Nanoseconds idle, const LeftOver& left) {
-  return static_cast<double>(idle - std::min(idle, left.sight.blind));
-}
-
 template <class HeightAt>
 bool is_steady(HeightAt height_at, Nanoseconds first, Nanoseconds end, double most_by_half) {
   const auto at = [&](int quarters) { return height_at(first + (end - first) / 4 * quarters + 3); };
@@ -56,7 +51,7 @@ void HostRise::add(const LeftOver& left) {
 
 std::int64_t HostRise::waits() const {
   const ledger::Site& site = *largest().site;
-  const bool are_its_own = surely(site.after_waits.top.when.time, largest()) >= least_waited * own_length(site);
+  const bool are_its_own = static_cast<double>(site.after_waits.top.when.time) >= least_waited * own_length(site);
   return are_its_own ? std::max<std::int64_t>(site.after_waits.rises - 1, 0) : 0;
 }
 
@@ -78,7 +73,7 @@ bool HostRise::is_sampled(const Subject& subject) const { return findings::is_sa
 bool HostRise::is_in_steps(bool is_kept, const Subject& subject) const {
   const ledger::Site& site = *largest().site;
   const bool mostly_pauses =
-      site.pauses >= least_pauses && surely(site.paused, largest()) >= least_paused * own_length(site);
+      site.pauses >= least_pauses && static_cast<double>(site.paused) >= least_paused * own_length(site);
   // A program that waits for each piece of its input is only loading, unless it did not survive that.
   if (is_parted_by_waits() && (mostly_pauses || subject.stop == Stop::killed)) return true;
   return mostly_pauses && (!is_kept || quotient(length(), steps()) >= least_real_step) &&

@@ -71,7 +71,7 @@ Finding describe_pile(LeftOverGroup group, const Subject& subject, std::string_v
   finding.severity = Severity::problem;
   if (!left.sight.end) fate = "piling up as far as the trace shows";
   finding.summary = fmt::format("{}, {}", amount_text(group, subject), fate);
-  if (!is_patchy(left)) finding.pace = find_pace(group, subject);
+  finding.pace = find_pace(group, subject);
   if (left.is_object()) {
     finding.blame = Blame::program;
     finding.remedy = with_cure(
@@ -103,8 +103,7 @@ Finding describe_pile(LeftOverGroup group, const Subject& subject, std::string_v
           : "";
   finding.evidence.push_back(amount.count == 1 ? fmt::format("It came from {}.", owner.call)
                                                : fmt::format("Each came from {}{}.", owner.call, each));
-  if (left.sight.blind != 0)
-    finding.evidence.emplace_back("The trace lacks events, so there may be more. None was seen to be released.");
+  if (!subject.state.complete) finding.evidence.emplace_back("The trace lacks events, so the amount may not be exact.");
   return std::move(finding);
 }
 

@@ -191,7 +191,7 @@ bool keeps_rising(const LeftOver& left, const Climb& climb, const Course& course
   // After the program's launches, a brief rise is a closing phase however high it goes.
   if (!course.by_launches() && course.first.launches != 0 && course.until(course.last) < brief) return false;
   // A server that has loaded its data, and waits, looks like this until it is given work.
-  if ((!left.sight.end || (subject.cut_off && !left.swept_at)) && was_over_early(climb, course, subject)) return false;
+  if (subject.cut_off && !left.swept_at && was_over_early(climb, course, subject)) return false;
   return rises_to_the_end(climb, course) ||
          (course.by_launches() && steps >= least_steps_before_closing &&
           course.until(climb.top.when) >= least_part_before_closing * course.until(course.last) &&
@@ -273,10 +273,10 @@ std::string describe_climb(const LeftOverGroup& group, const Subject& subject) {
   const Climb& climb = telling_climb(*left.site);
   const Course course = course_of(left, climb, subject);
   const std::uint64_t launches = climb.top.when.launches - course.first.launches;
-  const char* until = failure_at_top(left, subject.state) != nullptr ? ", until a request for one more failed"
-                      : left.swept_at                                ? ", until their context ended"
-                      : rises_to_the_end(climb, course)              ? ", and was still rising at the end"
-                                                                     : "";
+  const char* until = failure_at_top(left, subject.state) != nullptr      ? ", until a request for one more failed"
+                      : left.swept_at                                     ? ", until their context ended"
+                      : left.sight.end && rises_to_the_end(climb, course) ? ", and was still rising at the end"
+                                                                          : "";
   const bool is_count = &climb == &left.site->climb;
   return fmt::format("{} {} rose to {} over {}{}{}.",
                      group.stacks == 1 ? "Their" : fmt::format("In the largest of {} piles, their", group.stacks),

@@ -161,7 +161,8 @@ void Notes::add_process(const trace::Run& run, const Process& process, const tra
         Weight::unseen,
         fmt::format("Process {} may have become a program that was not recorded: one that is static or "
                     "setuid, or was started without LD_PRELOAD or with another, as by env or sudo. Put `tallymem run` "
-                    "directly before that program.",
+                    "directly before that program. If it ended by quick_exit or a bare system call instead, nothing is "
+                    "missing.",
                     header.pid));
   }
   if (run.info.ended && !process.devices.empty()) {

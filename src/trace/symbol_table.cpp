@@ -1,5 +1,7 @@
 #include "trace/symbol_table.h"
 
+#include <algorithm>
+
 #include "trace/json_file.h"
 #include "trace/limits.h"
 
@@ -43,6 +45,13 @@ std::string file_text(const SymbolTable& table) { return json_text(nlohmann::jso
 
 void write_symbol_table(const std::filesystem::path& run, const SymbolTable& table) {
   replace_file(run / symbols_file, file_text(table));
+}
+
+bool lacks_code(StackId stack, const Dictionary& dictionary) {
+  return std::ranges::any_of(whole_stack(stack, dictionary), [&](Frame frame) {
+    return module_of(frame) != ModuleId{} && !dictionary.modules.contains(module_of(frame)) &&
+           !dictionary.sources.contains(frame);
+  });
 }
 
 std::vector<SourceFrame> source_frames(StackId stack, const Dictionary& dictionary, const SymbolTable& table) {

@@ -36,6 +36,9 @@ struct SourceFrame : Symbol {
   Language language = Language::native;
 };
 
+/// Whether the entry for the module or the source of one of its frames is missing.
+bool lacks_code(StackId stack, const Dictionary& dictionary);
+
 /// Innermost first, with inlined calls as frames of their own, and cut to the limits.
 std::vector<SourceFrame> source_frames(StackId stack, const Dictionary& dictionary, const SymbolTable& table);
 

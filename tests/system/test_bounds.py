@@ -145,7 +145,7 @@ def test_a_leak_is_found_around_a_gap_and_in_the_shared_file(bench):
         bench.run("long_runs", "leaks_around_a_gap")
     bench.call(TALLYMEM, "share", bench.trace, "-o", "shared")
     for report in bench.report(), json.loads(bench.call(TALLYMEM, "report", "shared", "--format", "json").stdout):
-        assert report["processes"][0]["gap_seconds"]
+        assert report["processes"][0]["gap_seconds"][1] < report["processes"][0]["folded_until_seconds"]
         (leak,) = problems(report)
         assert (leak["kind"], leak["bytes"], leak["count"]) == ("leak", 200 * MiB, 200)
 

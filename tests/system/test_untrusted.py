@@ -212,6 +212,11 @@ def test_deep_json_is_refused(example, name):
     assert f"{name} has over 32 levels" in example.text(status=1)
 
 
+def test_so_are_too_many_values(example):
+    file_in(example, "symbols.json").write_text("[" + "0," * 16_000_000 + "0]")
+    assert "symbols.json has over 16000000 values" in example.text(status=1)
+
+
 def test_a_number_that_fits_no_field_is_damage(example):
     replace_in(file_in(example, "run.json"), '"program_pid": ', '"program_pid": 1e300, "was": ')
     assert "run.json is missing or damaged" in example.text()

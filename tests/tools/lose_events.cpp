@@ -20,7 +20,8 @@ struct Shortage {
 
   static Shortage draw(std::mt19937_64& random, Nanoseconds start, Nanoseconds end) {
     const Nanoseconds first = start + random() % (end - start + 1) / (random() % 2 == 0 ? 1 : 10);
-    const Nanoseconds last = random() % 2 == 0 ? end : first + random() % (end - first + 1);
+    const Nanoseconds last =
+        random() % 3 == 0 ? end : first + random() % (end - first + 1) / (random() % 2 == 0 ? 1 : 20);
     if (random() % 2 == 0) return {first, last, 1, 1};
     const Nanoseconds period = 1 + (end - start) / (5 + random() % 200);
     return {first, last, period, period / 10 * (1 + random() % 9)};

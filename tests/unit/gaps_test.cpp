@@ -10,6 +10,15 @@ struct WithGaps : Diagnosed {
     steps(count, [&](int) { allocate(), time += 10 * ms; });
   }
 
+  void pile_of_samples(int count) {
+    if (events.empty()) {
+      const trace::HostSettings sampled{512 << 10, 64 << 10, trace::HostMode::sampled};
+      std::destroy_at(&ledger);
+      std::construct_at(&ledger, ledger::State{.host = {sampled}});
+    }
+    pile_on_host(count, 5 * ms, 1000);
+  }
+
   void pile_on_host(int count, trace::Nanoseconds each, Bytes bytes = MiB) {
     for (int block = 0; block < count; ++block, time += each) {
       tell(trace::Acquire{.key = next_key += bytes,
@@ -30,20 +39,51 @@ TEST_F(WithGaps, APileThatOnlyEverRoseIsALeak) {
   EXPECT_TRUE(diagnose()[0].pace);
 }
 
-TEST_F(WithGaps, APatchyPileHasNoPace) {
-  for (int round = 0; round < 40; ++round) lose(100 * ms), pile(10);
-  ASSERT_EQ(verdict(), "leak");
-  EXPECT_FALSE(diagnose()[0].pace);
+TEST_F(WithGaps, ACacheWhoseSteepPartIsMissingIsNoLeak) {
+  const auto slow = [&](int count) {
+    steps(3 * count, [&](int step) { step % 3 == 0 ? void(allocate()) : void(time += 10 * ms); });
+  };
+  slow(40), lose(800 * ms), slow(80);
+  EXPECT_EQ(verdict(), "unfreed");
 }
 
-TEST_F(WithGaps, BuffersWhoseReleasesWereOftenMissedAreNoLeak) {
-  steps(200, [&](int step) {
-    const std::uint64_t key = allocate();
-    time += 10 * ms;
-    step % 20 == 0 ? release(key) : lose(ms);
-  });
-  pile(1);
+TEST_F(WithGaps, NorIsTheTailOfOneThatBeganUnseen) {
+  lose(2000 * ms), pile(100);
   EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(WithGaps, ASiteThatAlsoReleasesIsNotJudgedAcrossOne) {
+  pile(100), lose(5 * ms), pile(100);
+  release(allocate());
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(WithGaps, SamplesMayHaveBeenFlushedInOne) {
+  pile_of_samples(400), lose(5 * ms), pile_of_samples(400);
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(WithGaps, WhichMattersLittleIfThatWasEarly) {
+  pile_of_samples(100), lose(5 * ms), pile_of_samples(700);
+  EXPECT_EQ(verdict(), "leak");
+}
+
+TEST_F(WithGaps, AProcessLivedAtLeastUntilItsLastLoss) {
+  pile_on_host(100, 5 * ms);
+  mark(trace::Milestone::gap);
+  cut_off = true;
+  outage = {.first = time, .last = time + 100 * ms};
+  EXPECT_EQ(verdict(), "growth");
+  outage->last = time + 8000 * ms;
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(WithGaps, WhatWasSeenToBeReleasedIsCalledNoLeak) {
+  pile(100);
+  for (std::uint64_t key = next_key; key > 16; key -= 16) release(key);
+  lose(5 * ms);
+  ASSERT_EQ(verdict(), "growth");
+  EXPECT_TRUE(diagnose()[0].remedy.starts_with("It is no leak"));
 }
 
 TEST_F(WithGaps, AnAddressThatComesAgainShowsThatReleasesWereMissed) {
@@ -71,13 +111,21 @@ TEST_F(WithGaps, AndMustBeAsLongAsGrowth) {
   EXPECT_EQ(verdict(), "unfreed");
 }
 
-TEST_F(WithGaps, ABurstAtTheEndIsNoPile) {
-  lose(60'000 * ms), pile(100);
+TEST_F(WithGaps, AnAllocatorWhoseModuleFoundNoRoomIsNotBlamed) {
+  lose(5 * ms);
+  steps(200, [&](int) { allocate(through_torch), time += 10 * ms; });
+  dictionary.modules.erase(trace::ModuleId{through_torch});
   EXPECT_EQ(verdict(), "unfreed");
 }
 
-TEST_F(WithGaps, AFewRoundsWhoseReleasesAllFellIntoThemAreNoPile) {
-  for (int round = 0; round < 6; ++round) lose(500 * ms), steps(30, [&](int) { allocate(); });
+TEST_F(WithGaps, ABurstAtTheEndIsNoPile) {
+  lose(5 * ms), time += 60'000 * ms, pile(100);
+  EXPECT_EQ(verdict(), "unfreed");
+}
+
+TEST_F(WithGaps, NorAreAFewBursts) {
+  lose(5 * ms);
+  for (int round = 0; round < 6; ++round) time += 500 * ms, steps(30, [&](int) { allocate(); });
   EXPECT_EQ(verdict(), "unfreed");
 }
 
@@ -105,7 +153,8 @@ TEST(Outage, IsOnlyWhatFoundNoRoom) {
   EXPECT_FALSE(findings::outage_of(full, true));
   EXPECT_FALSE(findings::outage_of({.gaps = 1, .first_lost = 5, .last_lost = 9}, false));
   EXPECT_FALSE(findings::outage_of({}, false));
-  EXPECT_TRUE(findings::outage_of({.stop_error = ENOSPC}, false).value_or(findings::Outage{}).is_final);
+  EXPECT_FALSE(findings::outage_of({.stop_error = ENOSPC, .first_lost = 5, .last_lost = 9}, false));
+  EXPECT_TRUE(findings::outage_of({.stop_error = ENOSPC, .exited = 9}, false).value_or(findings::Outage{}).is_final);
 }
 
 }  // namespace
