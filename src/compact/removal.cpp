@@ -164,6 +164,7 @@ std::uint64_t remove_ended(trace::Run& run, Allowance& allowance) {
     for (const trace::Image* image : one.images) problems.merge(problems_of(run, *image));
     if (std::ranges::count_if(problems, [&](const findings::Key& key) { return shown[key]++ < examples; }) != 0)
       continue;
+    // Counted first: a kill just here may count one that stays, but none goes without a word.
     trace::Omissions& omissions = allowance.omissions;
     ++omissions.removed;
     omissions.removed_with_problem += problems.empty() ? 0 : 1;

@@ -82,8 +82,9 @@ std::vector<Doubt> doubts_about(const Comparison& comparison) {
   std::vector<Doubt> doubts;
   for (const Side* side : {&before, &after}) {
     if (side == &after && before.path == after.path) break;
-    if (!side->is_whole || !all_of(side->processes, &Process::is_complete))
-      doubts.push_back({{}, side->path + " is damaged or lacks events; `tallymem report` says how."});
+    if (side->lacks_events())
+      doubts.push_back(
+          {{}, side->path + " is damaged or lacks events, so its amounts may be wrong; `tallymem report` says how."});
     if (side->lacks_ended_processes)
       doubts.push_back({{}, side->path + " leaves out processes that had ended, to keep within --max-trace."});
     if (side->processes.empty()) doubts.push_back({{}, "No process was recorded in " + side->path + "."});

@@ -65,6 +65,10 @@ struct Side {
   bool is_shared = false;
   std::vector<Process> processes;
   std::vector<findings::Finding> findings;
+
+  [[nodiscard]] bool lacks_events() const {
+    return !is_whole || !std::ranges::all_of(processes, &Process::is_complete);
+  }
 };
 
 inline bool have_same_names(const Side& one, const Side& other) {

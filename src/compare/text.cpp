@@ -52,8 +52,8 @@ class DiffText {
 
   std::string write() {
     headline();
-    findings("New", comparison_.new_findings);
-    findings("Gone", comparison_.gone_findings);
+    findings(comparison_.before.lacks_events() ? "Perhaps new" : "New", comparison_.new_findings);
+    findings(comparison_.after.lacks_events() ? "Perhaps gone" : "Gone", comparison_.gone_findings);
     if (!std::ranges::all_of(comparison_.totals, is_empty)) {
       text_ += '\n';
       row("before", "after", "change", "");

@@ -23,6 +23,25 @@ LeftOver at_its_top(LeftOver left) {
   return left;
 }
 
+void tell_of_release(Finding& finding, const LeftOver& left, const Subject& subject) {
+  if (finding.blame == Blame::program && is_regrown(*left.site)) {
+    finding.evidence.insert(finding.evidence.begin(),
+                            "Each is replaced by a larger one; the figures count all that are live at once.");
+    finding.remedy =
+        "It is no leak, and a longer run needs more. Bound what it holds; to spare the second copy, reserve addresses "
+        "once with cuMemAddressReserve and map more as it grows.";
+  } else if (left.site->kind == ledger::Kind::sycl_buffer) {
+    finding.remedy =
+        "It is no leak, and a longer run needs more. The program keeps a copy of each buffer, as in a container: "
+        "keep only the last few, or write into one buffer again.";
+  } else if (finding.blame == Blame::program) {
+    finding.remedy = fmt::format(
+        "It is no leak, and a longer run needs more. Keep only the last few, or move older ones to the host or to "
+        "disk, and release each with {}.",
+        owner_of(left.id, subject).release_call);
+  }
+}
+
 }  // namespace
 
 Findings find_growth(const Subject& subject) {
@@ -58,23 +77,7 @@ Findings find_growth(const Subject& subject) {
     Finding finding = describe_pile(
         group, subject,
         was_released ? "rising with every step until the program's end" : "piling up where the trace ends");
-    if (was_released && finding.blame == Blame::program && is_regrown(*group.largest->site)) {
-      finding.evidence.insert(finding.evidence.begin(),
-                              "Each is replaced by a larger one; the figures count all that are live at once.");
-      finding.remedy =
-          "It is no leak, and a longer run needs more. Bound what it holds; to spare the second copy, reserve "
-          "addresses "
-          "once with cuMemAddressReserve and map more as it grows.";
-    } else if (was_released && group.largest->site->kind == ledger::Kind::sycl_buffer) {
-      finding.remedy =
-          "It is no leak, and a longer run needs more. The program keeps a copy of each buffer, as in a container: "
-          "keep only the last few, or write into one buffer again.";
-    } else if (was_released && finding.blame == Blame::program) {
-      finding.remedy = fmt::format(
-          "It is no leak, and a longer run needs more. Keep only the last few, or move older ones to the host or to "
-          "disk, and release each with {}.",
-          owner_of(group.largest->id, subject).release_call);
-    }
+    if (was_released) tell_of_release(finding, *group.largest, subject);
     findings.push_back(std::move(finding));
   }
   return findings;

@@ -230,6 +230,8 @@ View Job::view() const {
   view.headline += warning_of(view.supplies);
   if (!is_complete)
     view.notes.emplace_back("The trace lacks events, so owners may be wrong. `tallymem report` says why.");
+  if (std::ranges::any_of(runs_, trace::is_orphaned))
+    view.notes.emplace_back("`run` has gone, so resident sizes are the last that it saw. Owners are still followed.");
   for (const trace::Run& run : runs_) view.notes.insert(view.notes.end(), run.damage.begin(), run.damage.end());
   return view;
 }

@@ -97,13 +97,12 @@ Notes::Weighed Notes::on_lost_detail() const {
   }
   Weighed notes;
   if (!lacking.empty()) {
-    notes.emplace(
-        Weight::missing_events,
-        fmt::format(
-            "{} lost events between {} and {}: the trace was at its limit, and `run` had been killed or did not make "
-            "room in time. "
-            "Amounts from then on may be wrong, and a leak may be missed. Raise --max-trace, and keep `run` alive.",
-            name_processes(lacking), findings::seconds_text(first), findings::seconds_text(last)));
+    notes.emplace(Weight::missing_events,
+                  fmt::format("{} lost events between {} and {}: the trace was at its limit, as `run` made room too "
+                              "slowly or not at all. "
+                              "Amounts from then on may be far too high or too low, and a leak may be missed. Raise "
+                              "--max-trace, or record less: --host exact writes the most.",
+                              name_processes(lacking), findings::seconds_text(first), findings::seconds_text(last)));
   }
   if (!folded.empty()) {
     notes.emplace(

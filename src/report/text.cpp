@@ -109,8 +109,9 @@ class TextReport : Page {
                              return process.image.header.host.mode != trace::HostMode::off && !process.image.replaced &&
                                     process.image.header.exited + process.image.header.chunks != 0;
                            });
-    const std::string verdict = problems != 0                   ? counted(problems, "problem") + ". "
-                                : !complete                     ? "The trace lacks events, so a leak could be missed. "
+    const std::string verdict = problems != 0 ? counted(problems, "problem") + ". "
+                                : !complete
+                                    ? "The trace lacks events, so a leak could be missed and amounts may be wrong. "
                                 : is_judged && poison().empty() ? "No problem found. "
                                                                 : "";
     const trace::RunInfo& first = report_.runs.front().info;

@@ -242,6 +242,14 @@ bool program_lives(const Run& run) {
   return stat.lives() && stat.start_ticks <= run.images.front().header.start_ticks;
 }
 
+bool is_orphaned(const Run& run) {
+  const auto program =
+      std::ranges::find(run.images, run.info.program_pid, [](const Image& any) { return any.header.pid; });
+  if (program == run.images.end() || !program_lives(run)) return false;
+  const ProcessStat stat = stat_of(program->header);
+  return stat.lives() && std::cmp_not_equal(stat.parent, program->header.parent_pid);
+}
+
 std::optional<Image> read_image(const fs::path& folder) {
   char page[page_bytes];
   const std::string_view bytes(page, InputFile::in_trace(folder / header_file).read(0, page));

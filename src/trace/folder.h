@@ -60,6 +60,9 @@ bool is_part_of_run(const std::filesystem::path& file);
 /// Whether the program that `run` started is still there, recorded or not. False if it is out of this /proc's sight.
 bool program_lives(const Run& run);
 
+/// Whether that program can be seen to have outlived its `run`.
+bool is_orphaned(const Run& run);
+
 /// A process on another host, or in a container, is not in this /proc, and may have another clock.
 bool is_in_sight(const Run& run, const Image& image);
 

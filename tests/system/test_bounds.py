@@ -127,6 +127,7 @@ def test_the_limit_holds_without_run_and_the_gap_is_shown(bench, run_is):
         started.send_signal(signal.SIGSTOP if run_is == "stopped" else signal.SIGKILL)
         print(file=started.stdin, flush=True)
         assert started.stdout.readline() == "full\n"
+        assert ("`run` has gone" in bench.call(TALLYMEM, "top", "--once", bench.trace).stdout) == (run_is == "killed")
         started.send_signal(signal.SIGCONT)
         started.communicate("\n" if run_is == "stopped" else "")
     wait_until(lambda: bench.process()["ended"] == "exit")
@@ -171,7 +172,10 @@ def test_short_processes_make_room_and_one_with_a_problem_stays(bench):
         bench.run("long_runs", "many_processes")
     report = bench.report()
     (run,) = report["runs"]
-    assert (len(report["processes"]) + run["removed_processes"], run["unrecorded_processes"]) == (401, 0)
+    # The job's end may stop the compactor between counting one and removing it.
+    assert len(report["processes"]) + run["removed_processes"] in (401, 402)
+    assert len({process["pid"] for process in report["processes"]}) == len(report["processes"])
+    assert run["unrecorded_processes"] == 0
     assert len(report["processes"]) < 100
     assert [finding["kind"] for finding in problems(report)] == ["bad-free"]
     assert f"leaves out {run['removed_processes']} processes" in bench.text()
@@ -288,6 +292,15 @@ def test_a_folded_trace_is_shared_with_the_names_that_only_its_checkpoint_has(pl
     assert "it gives the same" in plain.call(TALLYMEM, "share", plain.trace, "-o", "shared").stdout
     restored = ["report", "shared", "--names", "shared.private-names.json", "--format", "json"]
     assert json.loads(plain.call(TALLYMEM, *restored).stdout)["findings"] == plain.report()["findings"]
+
+
+def test_diff_does_not_take_a_leak_for_cured_where_events_are_missing(bench):
+    bench.run("stories", "leak")
+    lacking = shutil.copytree(bench.trace, bench.folder / "lacking")
+    for path in lacking.glob("*/*/events-*"):
+        path.unlink()
+    assert "Perhaps gone problem (leak)" in bench.call(TALLYMEM, "diff", bench.trace, lacking).stdout
+    assert "Perhaps new problem (leak)" in bench.call(TALLYMEM, "diff", lacking, bench.trace).stdout
 
 
 def test_a_damaged_checkpoint_is_told_and_gives_no_problem(bench):

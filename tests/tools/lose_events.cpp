@@ -78,6 +78,23 @@ bool is_pile(const findings::Finding& finding) {
          (finding.kind == "leak" || finding.kind == "growth" || finding.kind == "referenced");
 }
 
+void judge(const Recorded& recorded, const trace::SymbolTable& symbols, int rounds) {
+  findings::Origins origins(recorded.dictionary, symbols);
+  std::set<findings::FrameIdentity> sites;
+  for (const findings::Finding& finding : recorded.examine({}, origins).findings) {
+    if (is_pile(finding)) sites.insert(finding.origin.identity().second);
+  }
+  for (int round = 0; round < rounds; ++round) {
+    std::mt19937_64 random(round);
+    const Shortage shortage = Shortage::draw(random, recorded.image.header.started, recorded.events.back().time());
+    for (const findings::Finding& finding : recorded.examine(shortage, origins).findings) {
+      if (is_pile(finding))
+        std::cout << fmt::format("{} {} {}: {}\n", sites.contains(finding.origin.identity().second) ? "kept" : "false",
+                                 round, finding.kind, finding.summary);
+    }
+  }
+}
+
 }  // namespace
 
 int main(int /*count*/, char** words) try {
@@ -85,24 +102,7 @@ int main(int /*count*/, char** words) try {
   const std::vector<trace::Run> runs = trace::open_runs({&folder, 1});
   for (const trace::Run& run : runs) {
     const trace::SymbolTable symbols = trace::read_symbol_table(run.folder);
-    for (const trace::Image& image : run.images) {
-      const Recorded recorded(run, image);
-      findings::Origins origins(recorded.dictionary, symbols);
-      std::set<findings::FrameIdentity> sites;
-      for (const findings::Finding& finding : recorded.examine({}, origins).findings) {
-        if (is_pile(finding)) sites.insert(finding.origin.identity().second);
-      }
-      for (int round = 0; round < std::stoi(words[2]); ++round) {
-        std::mt19937_64 random(round);
-        const Shortage shortage = Shortage::draw(random, image.header.started, recorded.events.back().time());
-        for (const findings::Finding& finding : recorded.examine(shortage, origins).findings) {
-          if (is_pile(finding))
-            std::cout << fmt::format("{} {} {}: {}\n",
-                                     sites.contains(finding.origin.identity().second) ? "kept" : "false", round,
-                                     finding.kind, finding.summary);
-        }
-      }
-    }
+    for (const trace::Image& image : run.images) judge({run, image}, symbols, std::stoi(words[2]));
   }
   return 0;
 } catch (const std::exception& error) {

@@ -74,7 +74,7 @@ TEST_F(WithGaps, AProcessLivedAtLeastUntilItsLastLoss) {
   cut_off = true;
   outage = {.first = time, .last = time + 100 * ms};
   EXPECT_EQ(verdict(), "growth");
-  outage->last = time + 8000 * ms;
+  outage = {.first = time, .last = time + 8000 * ms};
   EXPECT_EQ(verdict(), "unfreed");
 }
 
