@@ -14,8 +14,8 @@ using trace::Nanoseconds;
 constexpr Nanoseconds life_to_rise = 4;
 constexpr std::size_t slices = 32, least_slices = 16;
 
-/// Events may be missing from one part in this many of its time. A longer gap would pass for pauses between steps, or
-/// flatten the start of a cache's curve until that looks straight.
+/// Gaps, or an end that was not seen, may last for one part in this many of its time. Longer ones would pass for pauses
+/// between steps, or hide how a cache levels off.
 constexpr Nanoseconds rise_to_gap = 20;
 
 /// What would explain a burst may be missing, such as the model whose layers it is.
@@ -31,12 +31,6 @@ bool has_only_risen(const LeftOver& left) {
   const ledger::Site& site = *left.site;
   return site.climb.made == site.climb.rises && left.amount.count >= site.climb.top.height &&
          site.queue == ledger::no_id && !site.vain_release;
-}
-
-/// An address that is handed out again shows a release that was missed. But samples seldom meet at one, and the driver
-/// does not reuse its handles of physical memory.
-bool would_show_a_flush(const ledger::Site& site, const ledger::State& state) {
-  return !is_sampled(site, state) && site.kind != ledger::Kind::physical;
 }
 
 }  // namespace
@@ -61,14 +55,11 @@ Sight sight_of(const LeftOver& left, const Subject& subject) {
   const bool is_followed_by_loss = outage.is_final || outage.last >= top;
   Sight sight{.rise = is_sustained(site.climb, life) || is_sustained(site.swell, life),
               .end = !is_followed_by_loss || left.amount.count == 0};
-  // A cache may have levelled off unseen. One that is of any use does so before two thirds of its course.
-  if (is_followed_by_loss) sight.rise &= end - top <= length / 2;
-  if (outage.first > top) return sight;
-  // Its rise may have begun in a gap, before it was first seen.
-  sight.rise &= std::min(top, outage.last) - outage.first <= length / rise_to_gap;
-  if (outage.last >= first)
-    sight.rise &=
-        has_only_risen(left) && (would_show_a_flush(site, subject.state) || outage.last <= first + length / 4);
+  if (is_followed_by_loss) sight.rise &= end - top <= length / rise_to_gap;
+  if (outage.last == 0 || outage.first > top) return sight;
+  // It may have been emptied in a gap, which matters little if that was early. And it may have begun in one.
+  sight.rise &= outage.last - outage.first <= length / rise_to_gap && outage.last <= first + length / 4 &&
+                (outage.last < first || has_only_risen(left));
   return sight;
 }
 

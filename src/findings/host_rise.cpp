@@ -68,7 +68,12 @@ std::int64_t HostRise::bursts(const Subject& subject) const {
   return is_sampled(subject) && is_parted_by_waits() ? waits() + 1 : steps();
 }
 
-bool HostRise::is_sampled(const Subject& subject) const { return findings::is_sampled(*largest().site, subject.state); }
+bool HostRise::is_sampled(const Subject& subject) const {
+  const trace::HostSettings& settings = subject.state.host.settings;
+  const ledger::Site& site = *largest().site;
+  return settings.mode == trace::HostMode::sampled && site.kind == ledger::Kind::heap_block &&
+         quotient(site.swell.top.height, site.climb.top.height) < settings.large_bytes;
+}
 
 bool HostRise::is_in_steps(bool is_kept, const Subject& subject) const {
   const ledger::Site& site = *largest().site;

@@ -97,12 +97,6 @@ trace::DeviceId device_of(const LeftOver& left, const Subject& subject) {
 
 }  // namespace
 
-bool is_sampled(const ledger::Site& site, const ledger::State& state) {
-  const trace::HostSettings& settings = state.host.settings;
-  return settings.mode == trace::HostMode::sampled && site.kind == Kind::heap_block &&
-         quotient(site.swell.top.height, site.climb.top.height) < settings.large_bytes;
-}
-
 bool is_internal(ledger::SiteId id, const Subject& subject) {
   const ledger::Site& site = subject.state.sites[id];
   const Origin& origin = subject.origins[site.stack];

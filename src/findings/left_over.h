@@ -44,9 +44,6 @@ enum class Among { devices_and_objects, host_memory };
 /// tore their contexts down.
 std::vector<LeftOver> find_left_over(const Subject& subject, Among among = Among::devices_and_objects);
 
-/// Whether only samples of its blocks are recorded.
-bool is_sampled(const ledger::Site& site, const ledger::State& state);
-
 /// Whether a runtime or a library made it for itself, in a way that says nothing about the program.
 bool is_internal(ledger::SiteId site, const Subject& subject);
 

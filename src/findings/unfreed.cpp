@@ -30,8 +30,7 @@ bool is_worth_a_note(const LeftOver& left) {
 
 std::string why_no_leak(const LeftOver& left, const Subject& subject) {
   if (!subject.state.complete)
-    return "The trace lacks events, so these may have been released. Only a long rise with at most one brief spell of "
-           "gaps is called a leak.";
+    return "The trace lacks events, so these may have been released, and what it has shows no leak for certain.";
   if (left.origin_lost) return "The trace does not say for certain who made them, so no leak can be shown.";
   if (left.origin->by_allocator && !left.is_object() && !has_tensors(left.id, subject) &&
       left.space != trace::Space::host) {

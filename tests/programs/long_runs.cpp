@@ -114,15 +114,15 @@ void outruns_run() {
   allocate(333 * MiB);  // after the gap
 }
 
-/// Half-way through its leak there is no room for a moment, and that moment is then folded.
+/// Early in its leak there is no room for a moment, and that moment is then folded.
 void leaks_around_a_gap() {
   use_device();
   for (int step = 0; step < 200; ++step) {
     from_pool(MiB);
     OK(launch());
     usleep(10'000);
-    if (step > 100) churn(200);
-    if (step != 100) continue;
+    if (step > 10) churn(100);
+    if (step != 10) continue;
     kill(getppid(), SIGSTOP);
     const std::uint64_t used = std::atomic_ref(allowance().used).exchange(allowance().ceiling(Allowance::Use::events));
     churn(200, false);

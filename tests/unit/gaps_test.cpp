@@ -10,15 +10,6 @@ struct WithGaps : Diagnosed {
     steps(count, [&](int) { allocate(), time += 10 * ms; });
   }
 
-  void pile_of_samples(int count) {
-    if (events.empty()) {
-      const trace::HostSettings sampled{512 << 10, 64 << 10, trace::HostMode::sampled};
-      std::destroy_at(&ledger);
-      std::construct_at(&ledger, ledger::State{.host = {sampled}});
-    }
-    pile_on_host(count, 5 * ms, 1000);
-  }
-
   void pile_on_host(int count, trace::Nanoseconds each, Bytes bytes = MiB) {
     for (int block = 0; block < count; ++block, time += each) {
       tell(trace::Acquire{.key = next_key += bytes,
@@ -32,8 +23,8 @@ struct WithGaps : Diagnosed {
   }
 };
 
-TEST_F(WithGaps, APileThatOnlyEverRoseIsALeak) {
-  pile(100), lose(5 * ms), pile(100);
+TEST_F(WithGaps, APileThatOnlyEverRoseIsALeakAcrossAnEarlyOne) {
+  pile(20), lose(5 * ms), pile(180);
   ASSERT_EQ(verdict(), "leak");
   EXPECT_EQ(diagnose()[0].amount.bytes, 200 * MiB);
   EXPECT_TRUE(diagnose()[0].pace);
@@ -43,7 +34,7 @@ TEST_F(WithGaps, ACacheWhoseSteepPartIsMissingIsNoLeak) {
   const auto slow = [&](int count) {
     steps(3 * count, [&](int step) { step % 3 == 0 ? void(allocate()) : void(time += 10 * ms); });
   };
-  slow(40), lose(800 * ms), slow(80);
+  slow(5), lose(400 * ms), slow(115);
   EXPECT_EQ(verdict(), "unfreed");
 }
 
@@ -53,28 +44,28 @@ TEST_F(WithGaps, NorIsTheTailOfOneThatBeganUnseen) {
 }
 
 TEST_F(WithGaps, ASiteThatAlsoReleasesIsNotJudgedAcrossOne) {
-  pile(100), lose(5 * ms), pile(100);
+  pile(20), lose(5 * ms), pile(180);
   release(allocate());
   EXPECT_EQ(verdict(), "unfreed");
 }
 
-TEST_F(WithGaps, SamplesMayHaveBeenFlushedInOne) {
-  pile_of_samples(400), lose(5 * ms), pile_of_samples(400);
+TEST_F(WithGaps, ACacheMayHaveBeenFlushedInALateOne) {
+  pile(100), lose(5 * ms), pile(100);
   EXPECT_EQ(verdict(), "unfreed");
 }
 
-TEST_F(WithGaps, WhichMattersLittleIfThatWasEarly) {
-  pile_of_samples(100), lose(5 * ms), pile_of_samples(700);
-  EXPECT_EQ(verdict(), "leak");
+TEST_F(WithGaps, ARingMayHaveFilledUnseen) {
+  pile(690), lose(3100 * ms);
+  EXPECT_EQ(verdict(), "unfreed");
 }
 
 TEST_F(WithGaps, AProcessLivedAtLeastUntilItsLastLoss) {
   pile_on_host(100, 5 * ms);
   mark(trace::Milestone::gap);
   cut_off = true;
-  outage = {.first = time, .last = time + 100 * ms};
+  outage = {.first = time, .last = time + 10 * ms};
   EXPECT_EQ(verdict(), "growth");
-  outage = {.first = time, .last = time + 8000 * ms};
+  outage = {.first = time, .last = time + 200 * ms};
   EXPECT_EQ(verdict(), "unfreed");
 }
 
@@ -87,9 +78,9 @@ TEST_F(WithGaps, WhatWasSeenToBeReleasedIsCalledNoLeak) {
 }
 
 TEST_F(WithGaps, AnAddressThatComesAgainShowsThatReleasesWereMissed) {
-  pile(100), lose(5 * ms);
+  pile(20), lose(5 * ms);
   next_key -= 16;
-  pile(100);
+  pile(180);
   EXPECT_EQ(verdict(), "unfreed");
 }
 
@@ -138,7 +129,7 @@ TEST_F(WithGaps, ACacheThatWasFillingWhenRecordingStoppedIsNoGrowth) {
 }
 
 TEST_F(WithGaps, StepsOnTheHostAroundABriefOneAreALeak) {
-  pile_on_host(20, 5 * ms), lose(2 * ms), pile_on_host(20, 5 * ms);
+  pile_on_host(5, 5 * ms), lose(2 * ms), pile_on_host(35, 5 * ms);
   EXPECT_EQ(verdict(), "leak");
 }
 
