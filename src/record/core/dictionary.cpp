@@ -62,11 +62,10 @@ void Dictionary::append(std::size_t size) {
 }
 
 trace::NameId Dictionary::name(std::string_view text) {
-  const auto [number, is_new] = names.intern(hash_text(text));
-  const auto id = static_cast<trace::NameId>(number);
-  if (is_new) add(trace::NameEntry{.id = id}, text);
-  if (is_new) ++names_made;
-  return id;
+  return static_cast<trace::NameId>(names.intern(hash_text(text), [&](std::uint32_t number) {
+    add(trace::NameEntry{.id = static_cast<trace::NameId>(number)}, text);
+    ++names_made;
+  }));
 }
 
 trace::NameId Dictionary::lesser_name(std::string_view text) {

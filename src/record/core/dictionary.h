@@ -1,4 +1,4 @@
-// Names, modules, stacks, devices and notes: written once each, and known to events by id.
+// Names, modules, stacks, devices and notes: written when first met, and known to events by id.
 #pragma once
 
 #include <cstddef>

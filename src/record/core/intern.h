@@ -17,6 +17,7 @@ class InternTable {
   };
 
   Result intern(std::uint64_t hash) {
+    hash &= ~written;
     hash |= hash == 0;
     for (std::size_t probe = 0; probe < max_probes; ++probe) {
       const auto slot = static_cast<std::uint32_t>((hash + probe) % Slots);
@@ -27,9 +28,21 @@ class InternTable {
         used_.store(true, std::memory_order_relaxed);
         return {slot, true};
       }
-      if (found == hash) return {slot, false};
+      if ((found & ~written) == hash) return {slot, false};
     }
     return {0, false};
+  }
+
+  /// The same, for an id that events will use: it returns only once `write` has been called with it, here or by another
+  /// thread. If the first is held up, the next writes it too, since a kill would leave its events without the entry.
+  template <class Write>
+  std::uint32_t intern(std::uint64_t hash, Write write) {
+    const std::uint32_t id = intern(hash).id;
+    const std::atomic_ref entry(hashes_[id]);
+    if (id == 0 || (entry.load(std::memory_order_acquire) & written) != 0) return id;
+    write(id);
+    entry.fetch_or(written, std::memory_order_release);
+    return id;
   }
 
   /// For a forked child, which has a dictionary of its own.
@@ -39,6 +52,7 @@ class InternTable {
 
  private:
   static constexpr std::size_t max_probes = 128;
+  static constexpr std::uint64_t written = std::uint64_t{1} << 63;
   alignas(trace::page_bytes) std::uint64_t hashes_[Slots] = {};
   std::atomic<bool> used_{false};
 };

@@ -60,16 +60,14 @@ std::string_view absolute_path(const ModuleSpan& found) {
 trace::ModuleId intern_module(const ModuleSpan& found) {
   const std::span build_id = LoadedModule(*found.map).build_id();
   const std::string_view build_id_text(reinterpret_cast<const char*>(build_id.data()), build_id.size());
-  const auto [number, is_new] = modules.intern(hash_text(found.map->l_name, hash_text(build_id_text)));
-  const auto id = static_cast<trace::ModuleId>(number);
-  if (is_new) {
-    trace::ModuleEntry entry{.id = id};
+  const auto write = [&](std::uint32_t number) {
+    trace::ModuleEntry entry{.id = static_cast<trace::ModuleId>(number)};
     entry.build_id_length = static_cast<std::uint16_t>(std::min(build_id.size(), sizeof entry.build_id));
     std::copy_n(build_id.data(), entry.build_id_length, entry.build_id);
     const LockWithoutSignals lock(path_mutex);
     dictionary.add(entry, absolute_path(found));
-  }
-  return id;
+  };
+  return static_cast<trace::ModuleId>(modules.intern(hash_text(found.map->l_name, hash_text(build_id_text)), write));
 }
 
 Code read_code(std::uintptr_t return_address) {

@@ -26,12 +26,12 @@ bool page_is_readable(std::uintptr_t page) { return page != 0 && sys(SYS_rt_sigp
 trace::StackId intern_stack(std::span<const trace::Frame> frames) {
   std::uint64_t hash = 1;
   for (const trace::Frame frame : frames) hash = mix(hash, static_cast<std::uint64_t>(frame));
-  const auto [number, is_new] = stacks.intern(hash);
-  const trace::StackId id{number};
-  if (is_new)
-    dictionary.add(trace::StackEntry{.id = id}, {reinterpret_cast<const char*>(frames.data()), frames.size_bytes()});
+  const std::uint32_t number = stacks.intern(hash, [&](std::uint32_t id) {
+    dictionary.add(trace::StackEntry{.id = trace::StackId{id}},
+                   {reinterpret_cast<const char*>(frames.data()), frames.size_bytes()});
+  });
   if (number == 0) dictionary.note("The process has about a million distinct stacks; further ones are not kept.");
-  return id;
+  return trace::StackId{number};
 }
 
 }  // namespace
