@@ -135,9 +135,8 @@ def test_the_limit_holds_without_run_and_the_gap_is_shown(bench, run_is):
     (process,) = report["processes"]
     assert not process["complete"]
     assert 0 < process["gap_seconds"][0] <= process["gap_seconds"][1]
-    # It does grow, and releases all in the gap.
-    assert {finding["kind"] for finding in problems(report)} <= {"growth"}
-    assert re.search("lost events between .* Raise --max-trace", bench.text())
+    assert not problems(report)
+    assert re.search("The trace lacks events.* lost events between .* Raise --max-trace", bench.text())
     assert rows(process)["plain"] == (533 if run_is == "stopped" else 200) * MiB
 
 
