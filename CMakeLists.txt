@@ -21,9 +21,8 @@ option(TALLYMEM_GPU_TESTS "With those, also the CUDA programs, which run only on
 option(TALLYMEM_FUZZ "Build the fuzzers, and the analysis with sanitizers. It needs Clang" OFF)
 option(TALLYMEM_SANITIZE "Build the analysis and its unit tests with sanitizers. It needs Clang and the tests" OFF)
 option(TALLYMEM_WERROR "Treat warnings as errors" OFF)
-include(CMakeDependentOption)
-cmake_dependent_option(TALLYMEM_UNITY "Compile the analysis and its tests several files at a time, which is faster from nothing"
-  ON "NOT SKBUILD" OFF)
+option(TALLYMEM_UNITY "Compile the analysis and its tests several files at a time, which is faster from nothing" ON)
+option(TALLYMEM_FROM_WHEEL "Leave the profiler, and all that links it, to the wheel's build" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -47,6 +46,9 @@ include(cmake/package.cmake)
 if(NOT SKBUILD)
   add_subdirectory(examples)
 endif()
+if(TALLYMEM_TESTS OR TALLYMEM_TEST_TOOLS)
+  add_subdirectory(tests/tools)
+endif()
 if(TALLYMEM_TESTS)
   add_subdirectory(tests)
   add_subdirectory(benchmarks)
@@ -57,6 +59,11 @@ include(cmake/sanitizers.cmake)
 if(TALLYMEM_SANITIZE)
   # Optimising would take far longer than the tests do.
   sanitize(TARGETS ${analysis_targets} unit_tests FLAGS -O0)
+endif()
+if(TALLYMEM_FROM_WHEEL)
+  # They keep their compile commands, for clang-tidy.
+  set_target_properties(${analysis_targets} fmt_once recorder nvtx_shim dump_events fold_trace lose_events unit_tests
+    PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 if(TALLYMEM_TESTS OR TALLYMEM_FUZZ)
   add_subdirectory(tests/fuzz)

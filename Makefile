@@ -3,9 +3,12 @@ PREFIX ?= /usr/local
 INSTALL ?= yes
 CMAKE_FLAGS ?=
 FUZZ_SECONDS ?= 1200
+# With yes, the tests run on the wheel's own files, and the profiler is built no second time.
+WHEEL ?= no
 
 need = $(if $(filter no,$(INSTALL)),@:,@scripts/install-dependencies $(1))
-configure = @cmake -S . -B build -G Ninja --log-level=WARNING $(if $(CUDA_HEADERS),-DCUDA_HEADERS="$(CUDA_HEADERS)") $(CMAKE_FLAGS)
+on_wheel = $(filter yes,$(WHEEL))
+configure = @cmake -S . -B build -G Ninja --log-level=WARNING -DTALLYMEM_FROM_WHEEL=OFF $(if $(CUDA_HEADERS),-DCUDA_HEADERS="$(CUDA_HEADERS)") $(CMAKE_FLAGS)
 
 .PHONY: all demo install dist everything test test-install python sycl lint sanitize fuzz benchmark clean
 .NOTPARALLEL:
@@ -25,14 +28,19 @@ install: all
 dist:
 	INSTALL=$(INSTALL) scripts/dist build
 
-everything:
+build/dist/adopted: $(if $(on_wheel),$(shell git ls-files src cmake include python tests/tools CMakeLists.txt pyproject.toml))
+	$(call need,wheel)
+	INSTALL=$(INSTALL) scripts/adopt-wheel build $(CMAKE_FLAGS)
+	@touch $@
+
+everything: $(if $(on_wheel),build/dist/adopted)
 	$(call need,build)
 	$(call need,test)
-	$(configure) -DTALLYMEM_TESTS=ON
+	$(configure) -DTALLYMEM_TESTS=ON $(if $(on_wheel),-DTALLYMEM_FROM_WHEEL=ON)
 	@cmake --build build
 
 test: everything
-	build/tests/unit/unit_tests --gtest_brief=1
+	$(if $(on_wheel),build/venv/bin/pytest tests/install -k 'test_contents or virtual_environment',build/tests/unit/unit_tests --gtest_brief=1)
 	build/venv/bin/pytest
 
 test-install: everything dist

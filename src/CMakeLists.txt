@@ -66,18 +66,15 @@ if(NOT TALLYMEM_SANITIZE)
   add_dependencies(tallymem recorder)
 endif()
 
-# Reading these takes up to half of a later stage's time to compile. A package is built without that help, which shows
-# an include that a file lacks.
-if(NOT SKBUILD)
-  target_precompile_headers(findings PRIVATE
-    findings/finding.h findings/phrases.h <filesystem> <functional> <ranges> <set> <sstream> <fmt/ranges.h>)
-  foreach(later compact report share compare live cli tallymem)
-    target_precompile_headers(${later} REUSE_FROM findings)
-  endforeach()
-  # With precompiled headers, GCC 12 warns falsely of a string's bounds in these.
-  set_source_files_properties(findings/host_piles.cpp share/pack.cpp compare/doubts.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
-    SKIP_UNITY_BUILD_INCLUSION ON)
-endif()
+# Reading these takes up to half of a later stage's time to compile.
+target_precompile_headers(findings PRIVATE
+  findings/finding.h findings/phrases.h <filesystem> <functional> <ranges> <set> <sstream> <fmt/ranges.h>)
+foreach(later compact report share compare live cli tallymem)
+  target_precompile_headers(${later} REUSE_FROM findings)
+endforeach()
+# With precompiled headers, GCC 12 warns falsely of a string's bounds in these.
+set_source_files_properties(findings/host_piles.cpp share/pack.cpp compare/doubts.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+  SKIP_UNITY_BUILD_INCLUSION ON)
 
 set_target_properties(trace run ledger checkpoints findings compact report share compare live cli PROPERTIES
   UNITY_BUILD ${TALLYMEM_UNITY} UNITY_BUILD_BATCH_SIZE 16)

@@ -1,14 +1,9 @@
 add_subdirectory(driver)
 add_subdirectory(programs)
-add_subdirectory(tools)
 add_subdirectory(unit)
 if(kernel_compiler)
   add_subdirectory(library)
 endif()
-
-add_executable(dump_events tools/dump_events.cpp)
-target_link_libraries(dump_events PRIVATE ledger)
-target_link_options(dump_events PRIVATE -static-libstdc++ -static-libgcc)
 
 if(cuda_compiler)
   add_subdirectory(gpu/library)

@@ -3,6 +3,7 @@
 #include <map>
 #include <queue>
 #include <random>
+#include <utility>
 
 #include "ledger/level.h"
 #include "ledger/weight.h"

@@ -17,6 +17,9 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TALLYMEM_BUILD", ROOT / "build")).resolve()
 TALLYMEM = Path(os.environ.get("TALLYMEM_COMMAND", BUILD / "bin/tallymem"))
 RECORDER = BUILD / "lib/tallymem/libtallymem-record.so"
+# The build from which the command came, which with `make test WHEEL=yes` is the wheel's.
+IS_ON_WHEEL = (BUILD / "lib/tallymem/elfutils").exists()
+INSTALLABLE = BUILD / "portable" if IS_ON_WHEEL else BUILD
 PROGRAMS = BUILD / "tests/programs"
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n"]
 MiB = 1 << 20
@@ -127,7 +130,8 @@ class Bench:
         return max(map(max, times.values()))
 
     def events(self):
-        return [json.loads(line) for line in self.call(BUILD / "tests/dump_events", self.trace).stdout.splitlines()]
+        dumped = self.call(BUILD / "tests/tools/dump_events", self.trace).stdout
+        return [json.loads(line) for line in dumped.splitlines()]
 
 
 def rows(process, **where):

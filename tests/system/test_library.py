@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import BUILD, ROOT, MiB, built, problems
+from harness import BUILD, INSTALLABLE, ROOT, MiB, built, problems
 
 CONSUMER = ROOT / "tests/library/consumer"
 
@@ -46,7 +46,7 @@ def build_consumer(bench, language, *options):
 
 @pytest.mark.parametrize("language", ["C", "CXX", "CUDA"])
 def test_a_project_builds_against_the_installed_package_and_says_what_a_machine_lacks(working, language):
-    working.call("cmake", "--install", BUILD, "--prefix", "installed")
+    working.call("cmake", "--install", INSTALLABLE, "--prefix", "installed")
     moved = (working.folder / "installed").rename(working.folder / "moved with blanks")
     build_consumer(working, language, f"-DCMAKE_PREFIX_PATH={moved}")
 

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, PROGRAMS, TALLYMEM, MiB, problems, rows, wait_until
+from harness import BUILD, IS_ON_WHEEL, PROGRAMS, TALLYMEM, MiB, problems, rows, wait_until
 
 # Real-time signals queue, so each delivery is counted. SIGUSR2 ends the count.
 COUNT_SIGNALS = """
@@ -236,6 +236,7 @@ def test_docker_is_said_to_be_only_the_client(bench):
     assert re.search(f"only the client.* -v '{BUILD}':/opt/tallymem", bench.text())
 
 
+@pytest.mark.skipif(IS_ON_WHEEL, reason="tests/install checks the wheel's files")
 def test_an_installed_folder_can_be_moved_and_needs_only_the_c_library(bench):
     bench.call("cmake", "--install", BUILD, "--prefix", bench.folder / "first")
     moved = (bench.folder / "first").rename(bench.folder / "with a blank")
