@@ -5,7 +5,8 @@ import sys
 from pathlib import Path
 
 # The recorder links nothing, so it has only the headers that need no library.
-FORMAT = {f"trace/{name}.h" for name in ("format", "host_format", "interpreter_format", "allowance", "proc_text")}
+FORMAT = {f"trace/{name}format.h" for name in ("", "host_", "interpreter_", "scan_")}
+FORMAT |= {"trace/allowance.h", "trace/proc_text.h"}
 ANALYSIS = {"trace", "ledger", "findings"}
 ALLOWED = {
     "libraries": set(),

@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "trace/interpreter_format.h"
+#include "trace/scan_format.h"
 
 namespace tallymem::trace {
 
@@ -46,6 +46,11 @@ struct Keeper {
   std::string of;
 };
 
+struct Root {
+  Module module;
+  RootPlace place{};
+};
+
 /// What an image's events refer to by id.
 struct Dictionary {
   std::unordered_map<NameId, std::string> names;
@@ -53,6 +58,8 @@ struct Dictionary {
   std::unordered_map<StackId, std::vector<Frame>> stacks;
   std::unordered_map<Frame, Source> sources;
   std::unordered_map<KeeperId, Keeper> keepers;
+  /// They become keepers once their symbols are known.
+  std::map<KeeperId, Root> roots;
   std::map<DeviceId, Device> devices;
   std::vector<std::string> notes;
   std::map<NameId, std::string> versions;

@@ -95,6 +95,8 @@ enum class Type : std::uint8_t {
   region,
   batch,
   sighting,
+  verdict,
+  scan,
   name = 64,
   module,
   stack,
@@ -103,6 +105,7 @@ enum class Type : std::uint8_t {
   version,
   source,
   keeper,
+  root,
 };
 
 namespace flag {

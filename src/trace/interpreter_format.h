@@ -47,7 +47,14 @@ enum class Hold : std::uint8_t {
   history,     // a variable in which an interactive session keeps its results
   unnamed,     // an object, of a class, that only native code or a running expression refers to
   cycle,       // unreachable objects, named by the way from one of a class back to itself
+  // In native code. These three begin a path, and have no name where no symbol gives one.
+  variable,         // static data, of a module
+  thread_variable,  // likewise
+  stack_variable,   // of a function
+  pointee,          // a member of what a pointer points to
 };
+
+constexpr bool is_native(Hold hold) { return hold >= Hold::variable; }
 
 /// Followed by the step's name, and by what it is of.
 struct KeeperEntry {
