@@ -72,9 +72,10 @@ target_precompile_headers(findings PRIVATE
 foreach(later compact report share compare live cli tallymem)
   target_precompile_headers(${later} REUSE_FROM findings)
 endforeach()
-# With precompiled headers, GCC 12 warns falsely of a string's bounds in these.
-set_source_files_properties(findings/host_piles.cpp share/pack.cpp compare/doubts.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
-  SKIP_UNITY_BUILD_INCLUSION ON)
+# With precompiled headers, GCC 12 warns falsely of the bounds of strings and vectors.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  target_compile_options(findings PUBLIC -Wno-array-bounds -Wno-restrict -Wno-stringop-overflow)
+endif()
 
 set_target_properties(trace run ledger checkpoints findings compact report share compare live cli PROPERTIES
   UNITY_BUILD ${TALLYMEM_UNITY} UNITY_BUILD_BATCH_SIZE 16)
