@@ -74,7 +74,7 @@ foreach(later compact report share compare live cli tallymem)
 endforeach()
 # With precompiled headers, GCC 12 warns falsely of the bounds of strings and vectors.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  target_compile_options(findings PUBLIC -Wno-array-bounds -Wno-restrict -Wno-stringop-overflow)
+  target_compile_options(findings PUBLIC -Wno-array-bounds -Wno-restrict -Wno-stringop-overflow -Wno-stringop-overread)
 endif()
 
 set_target_properties(trace run ledger checkpoints findings compact report share compare live cli PROPERTIES
