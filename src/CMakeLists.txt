@@ -18,7 +18,10 @@ add_stage(trace
   USES fmt::fmt-header-only nlohmann_json::nlohmann_json)
 # A stranger's trace can make any sum overflow. Its figures are then nonsense, and no worse may come of it.
 target_compile_options(trace PUBLIC -fwrapv)
-add_stage(symbols SOURCES elf_file.cpp resolver.cpp USES trace elfutils)
+add_stage(symbols
+  SOURCES die.cpp elf_file.cpp layout.cpp library_types.cpp local_variables.cpp location.cpp members.cpp names.cpp
+          resolver.cpp rust_names.cpp static_variables.cpp
+  USES trace elfutils)
 add_stage(run
   SOURCES census_taker.cpp child.cpp environment.cpp job_limit.cpp job_watch.cpp monitor.cpp program.cpp session.cpp
           sample_file.cpp signal_witness.cpp trace_limit.cpp
@@ -76,7 +79,7 @@ endforeach()
 set_source_files_properties(findings/host_piles.cpp share/pack.cpp compare/doubts.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
   SKIP_UNITY_BUILD_INCLUSION ON)
 
-set_target_properties(trace run ledger checkpoints findings compact report share compare live cli PROPERTIES
+set_target_properties(trace symbols run ledger checkpoints findings compact report share compare live cli PROPERTIES
   UNITY_BUILD ${TALLYMEM_UNITY} UNITY_BUILD_BATCH_SIZE 16)
 
 install(TARGETS tallymem RUNTIME DESTINATION bin)

@@ -86,9 +86,8 @@ constexpr std::string_view foreign_path_parts[] = {"/site-packages/",   "/dist-p
 
 // For code that is linked into the program and has no source file.
 constexpr std::string_view foreign_function_starts[] = {
-    "libcudart_static", "__cuda",  "cudart::",  "std::", "__gnu_cxx::", "thrust::", "cub::",
-    "cuda::",           "_start",  "_RN",       "_RI",   "__rust",      "__rdl_",   "alloc::",
-    "core::",           "__libc_", "tallymem::"};
+    "libcudart_static", "__cuda",      "cudart::", "std::",  "__gnu_cxx::", "thrust::", "cub::",   "cuda::",
+    "_start",           "hashbrown::", "__rust",   "__rdl_", "alloc::",     "core::",   "__libc_", "tallymem::"};
 
 constexpr Scratch scratches[] = {{"mkl_serv_allocate", "mkl_free_buffers"}};
 
@@ -110,11 +109,34 @@ bool is_foreign_path(std::string_view path) {
          std::ranges::any_of(foreign_path_parts, [path](auto part) { return contains(path, part); });
 }
 
+bool starts_as_foreign(std::string_view name) {
+  return std::ranges::any_of(foreign_function_starts, [name](auto start) { return name.starts_with(start); });
+}
+
+/// Rust names a method `<Type>::f` or `<Type as Trait>::f`. It is the program's if the type or the trait is.
+bool is_foreign_method(std::string_view name) {
+  constexpr std::string_view between = " as ";
+  const auto is_foreign_type = [](std::string_view type) {
+    // A built-in type or a parameter has no path, and a reference or a slice has it after its own signs.
+    const std::size_t scope = type.find("::");
+    return scope == std::string_view::npos || starts_as_foreign(type.substr(type.find_last_of(" &[(<", scope) + 1));
+  };
+  int depth = 0;
+  std::size_t trait = 0;
+  for (std::size_t at = 0; at < name.size(); ++at) {
+    if (depth == 1 && name.substr(at).starts_with(between)) trait = at + between.size();
+    depth += static_cast<int>(name[at] == '<') - static_cast<int>(name[at] == '>');
+    if (depth > 0) continue;
+    return name.substr(at).starts_with(">::") && is_foreign_type(name.substr(0, trait != 0 ? trait : at)) &&
+           (trait == 0 || starts_as_foreign(name.substr(trait)));
+  }
+  return false;
+}
+
 bool is_foreign_function(std::string_view name) {
   const bool is_runtime_call =
       name.size() > 4 && name.starts_with("cuda") && std::isupper(static_cast<unsigned char>(name[4])) != 0;
-  return is_runtime_call ||
-         std::ranges::any_of(foreign_function_starts, [name](auto start) { return name.starts_with(start); });
+  return is_runtime_call || starts_as_foreign(name) || is_foreign_method(name);
 }
 
 std::optional<Library> library_in(std::string_view module) {

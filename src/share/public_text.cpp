@@ -65,7 +65,8 @@ constexpr List julia_functions =
 
 /// Those that the language or its runtime names.
 constexpr List common_functions =
-    " main _start MAIN__ <module> <lambda> <listcomp> <dictcomp> <setcomp> <genexpr> __init__ __call__ operator() ";
+    " main _start MAIN MAIN__ <module> <lambda> <listcomp> <dictcomp> <setcomp> <genexpr> __init__ __call__ "
+    "operator() ";
 
 constexpr List runtime_words =
     " Malloc Free Alloc Async Host Managed Pitch Array Mipmapped #D From To By Pool Mem Memcpy Memset Register "

@@ -1,6 +1,5 @@
 #include "symbols/elf_file.h"
 
-#include <cxxabi.h>
 #include <dwarf.h>
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -9,6 +8,9 @@
 
 #include <algorithm>
 #include <utility>
+
+#include "symbols/die.h"
+#include "symbols/members.h"
 
 namespace tallymem::symbols {
 namespace {
@@ -21,35 +23,9 @@ constexpr Dwfl_Callbacks without_debug_file{.find_elf = dwfl_build_id_find_elf,
                                             .find_debuginfo = [](auto...) { return -1; },
                                             .section_address = dwfl_offline_section_address};
 
-constexpr int max_scope_depth = 512;
-
-template <class Range>
-Range* find_range(std::vector<Range>& ranges, std::uint64_t address) {
-  const auto after = std::ranges::upper_bound(ranges, address, {}, &Range::start);
-  return after != ranges.begin() && address < (after - 1)->end ? &*(after - 1) : nullptr;
-}
-
-const char* text_of(Dwarf_Die* die, unsigned name) {
-  Dwarf_Attribute attribute;
-  return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
-Dwarf_Word number_of(Dwarf_Die* die, unsigned name) {
-  Dwarf_Attribute attribute;
-  Dwarf_Word number = 0;
-  dwarf_formudata(dwarf_attr(die, name, &attribute), &number);
-  return number;
-}
-
-std::string function_of(Dwarf_Die* die) {
-  if (const char* mangled = text_of(die, DW_AT_linkage_name)) return readable_name(mangled);
-  const char* name = text_of(die, DW_AT_name);
-  return name != nullptr ? name : "";
-}
-
 std::string full_path(Dwarf_Die* unit, const char* file) {
   if (file == nullptr) return "";
-  const char* folder = text_of(unit, DW_AT_comp_dir);
+  const char* folder = text_of(*unit, DW_AT_comp_dir);
   return (std::filesystem::path(folder != nullptr ? folder : "") / file).lexically_normal();
 }
 
@@ -69,16 +45,6 @@ bool find_inlined(Dwarf_Die* scope, Dwarf_Addr address, int depth, std::vector<D
   return false;
 }
 
-/// Where the outermost brackets that end at `end` open.
-std::size_t opening(std::string_view name, std::size_t end) {
-  int depth = 0;
-  for (std::size_t at = end + 1; at-- > 0;) {
-    depth += static_cast<int>(name[at] == ')') - static_cast<int>(name[at] == '(');
-    if (depth == 0) return at;
-  }
-  return end;
-}
-
 }  // namespace
 
 bool is_open_to_strangers(const trace::Module& module) {
@@ -86,30 +52,6 @@ bool is_open_to_strangers(const trace::Module& module) {
   const auto is_under = [&](std::string_view folder) { return path.starts_with(folder); };
   return !module.build_id.empty() && module.path.find('\0') == std::string::npos && is_under("/") &&
          !is_under("/proc/") && !is_under("/sys/") && !is_under("/dev/");
-}
-
-std::string readable_name(const char* symbol) {
-  const std::unique_ptr<char, decltype(&std::free)> demangled(
-      std::string_view(symbol).starts_with("_Z") ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr) : nullptr,
-      std::free);
-  if (!demangled) return symbol;
-  std::string_view name = demangled.get();
-  // Rust ends its names with a hash.
-  constexpr std::size_t hash_length = 16;
-  if (const std::size_t at = name.rfind("::h");
-      at != std::string_view::npos && name.size() == at + 3 + hash_length &&
-      name.find_first_not_of("0123456789abcdef", at + 3) == std::string_view::npos)
-    return std::string(name.substr(0, at));
-  if (const std::size_t end = name.rfind(')'); end != std::string_view::npos) name = name.substr(0, opening(name, end));
-  if (!name.ends_with('>') || name.find("operator") != std::string_view::npos) return std::string(name);
-  // Only a template's name has a return type, which ends at the last blank outside all brackets.
-  int depth = 0;
-  for (std::size_t at = name.size(); at-- > 0;) {
-    depth +=
-        static_cast<int>(name[at] == '>' || name[at] == ')') - static_cast<int>(name[at] == '<' || name[at] == '(');
-    if (depth == 0 && name[at] == ' ') return std::string(name.substr(at + 1));
-  }
-  return std::string(name);
 }
 
 ElfFile::ElfFile(const std::string& path, const trace::InputFile& file, bool with_lines)
@@ -139,26 +81,23 @@ void ElfFile::index_functions() {
       functions_.push_back({address, address + symbol.st_size, name});
     }
   }
-  std::ranges::stable_sort(functions_, {}, &Range<const char*>::start);
+  sort_ranges(functions_);
 }
 
 void ElfFile::index_units() {
-  for (Dwarf_Die* unit = nullptr; (unit = dwfl_module_nextcu(module_, unit, &bias_)) != nullptr;) {
-    Dwarf_Addr base = 0;
-    Dwarf_Addr start = 0;
-    Dwarf_Addr end = 0;
-    for (std::ptrdiff_t next = 0; (next = dwarf_ranges(unit, next, &base, &start, &end)) > 0;) {
-      if (start > 1) units_.push_back({start, end, *unit});  // code that the linker dropped is put at 0 or 1
-    }
-  }
-  std::ranges::stable_sort(units_, {}, &Range<Dwarf_Die>::start);
+  for (Dwarf_Die* unit = nullptr; (unit = dwfl_module_nextcu(module_, unit, &bias_)) != nullptr;)
+    add_code_ranges(*unit, units_);
+  sort_ranges(units_);
+}
+
+void ElfFile::index_code() {
+  if (std::exchange(indexed_, true)) return;
+  index_functions();
+  if (with_lines_) index_units();
 }
 
 std::vector<trace::Symbol> ElfFile::symbols_at(std::uint64_t address) {
-  if (!std::exchange(indexed_, true)) {
-    index_functions();
-    if (with_lines_) index_units();
-  }
+  index_code();
   std::vector<trace::Symbol> symbols(1);
   const auto* function = find_range(functions_, address);
   if (auto* range = find_range(units_, address - bias_)) {
@@ -167,25 +106,59 @@ std::vector<trace::Symbol> ElfFile::symbols_at(std::uint64_t address) {
       symbols[0].file = full_path(unit, dwarf_linesrc(line, nullptr, nullptr));
       dwarf_lineno(line, &symbols[0].line);
     }
-    // With -gsplit-dwarf, scopes are in another file.
-    Dwarf_Die split{};
-    std::uint8_t type = 0;
-    dwarf_cu_info(unit->cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
+    Dwarf_Die scopes = with_entries(*unit);
     std::vector<Dwarf_Die> calls;
-    find_inlined(type == DW_UT_skeleton && split.cu != nullptr ? &split : unit, address - bias_, 0, calls);
+    find_inlined(&scopes, address - bias_, 0, calls);
     Dwarf_Files* files = nullptr;
     dwarf_getsrcfiles(unit, &files, nullptr);
     for (; !calls.empty(); calls.pop_back()) {
       Dwarf_Die* call = &calls.back();
-      symbols.back().function = function_of(call);
+      symbols.back().function = function_of(*call);
       if (dwarf_tag(call) != DW_TAG_inlined_subroutine) break;
-      symbols.push_back(
-          {.file = full_path(unit, dwarf_filesrc(files, number_of(call, DW_AT_call_file), nullptr, nullptr)),
-           .line = static_cast<int>(number_of(call, DW_AT_call_line))});
+      symbols.push_back({.file = full_path(unit, dwarf_filesrc(files, number_of(*call, DW_AT_call_file).value_or(0),
+                                                               nullptr, nullptr)),
+                         .line = static_cast<int>(number_of(*call, DW_AT_call_line).value_or(0))});
     }
   }
   if (symbols.back().function.empty() && function != nullptr) symbols.back().function = readable_name(function->value);
   return symbols;
+}
+
+LocalVariables::Variable ElfFile::local_at(const trace::RootPlace& place) {
+  index_code();
+  // A return address belongs to the line after the call, which may be in another scope.
+  const std::uint64_t call = place.address - 1;
+  LocalVariables::Variable local;
+  if (const auto* unit = find_range(units_, call - bias_))
+    local = locals_.find(unit->value, call - bias_, place, library_types_);
+  const auto* function = find_range(functions_, call);
+  if (local.function.empty() && function != nullptr) local.function = readable_name(function->value);
+  return local;
+}
+
+std::vector<trace::Keeper> ElfFile::path_of(const trace::RootPlace& place) {
+  using trace::Anchor;
+  using trace::Hold;
+  trace::Keeper first;
+  Slot slot;
+  if (place.anchor == Anchor::static_data || place.anchor == Anchor::thread_storage) {
+    const bool is_of_thread = place.anchor == Anchor::thread_storage;
+    if (!statics_) statics_.emplace(module_, with_lines_);
+    const StaticVariables::Variable variable = statics_->find(place.address, is_of_thread);
+    first = {.hold = is_of_thread ? Hold::thread_variable : Hold::variable, .name = variable.name};
+    slot = variable.slot;
+  } else if (place.anchor == Anchor::frame || place.anchor == Anchor::in_register) {
+    const LocalVariables::Variable variable = local_at(place);
+    first = {.hold = Hold::stack_variable, .name = variable.name, .of = variable.function};
+    slot = variable.slot;
+  } else {
+    return {};
+  }
+  if (first.name.empty()) return {first};
+  const std::span steps(place.steps, std::min<std::size_t>(place.step_count, trace::RootPlace::max_steps));
+  std::vector<trace::Keeper> path = path_within(slot, steps, library_types_);
+  path.insert(path.begin(), std::move(first));
+  return path;
 }
 
 }  // namespace tallymem::symbols

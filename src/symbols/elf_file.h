@@ -3,9 +3,15 @@
 #include <elfutils/libdwfl.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "symbols/library_types.h"
+#include "symbols/local_variables.h"
+#include "symbols/names.h"
+#include "symbols/static_variables.h"
+#include "trace/dictionary.h"
 #include "trace/file.h"
 #include "trace/symbol_table.h"
 
@@ -25,17 +31,17 @@ class ElfFile {
   /// The inlined calls at an instruction, innermost first, and then the real function.
   std::vector<trace::Symbol> symbols_at(std::uint64_t address);
 
+  /// The variable at the place, and then its members as far as the place's steps and the types lead. Empty for an
+  /// opaque place. A variable that nothing names is one step without a name.
+  std::vector<trace::Keeper> path_of(const trace::RootPlace& place);
+
  private:
   // elfutils searches symbols one by one, and finds units only through a table that Clang does not write.
-  template <class T>
-  struct Range {
-    std::uint64_t start;
-    std::uint64_t end;
-    T value;
-  };
-
+  void index_code();
   void index_functions();
   void index_units();
+
+  LocalVariables::Variable local_at(const trace::RootPlace& place);
 
   std::unique_ptr<Dwfl, decltype(&dwfl_end)> session_;
   Dwfl_Module* module_ = nullptr;
@@ -44,14 +50,14 @@ class ElfFile {
   bool indexed_ = false;
   std::vector<Range<const char*>> functions_;
   std::vector<Range<Dwarf_Die>> units_;
+  std::optional<StaticVariables> statics_;
+  LocalVariables locals_;
+  LibraryTypes library_types_;
 };
 
 /// Whether a trace that may be a stranger's can have this module's file opened. Its build id then shows that the file
 /// is the program's, and the path cannot reach the kernel's files, or by way of the current folder those that came
 /// with the trace.
 bool is_open_to_strangers(const trace::Module& module);
-
-/// Demangled, without its parameters and return type.
-std::string readable_name(const char* symbol);
 
 }  // namespace tallymem::symbols
