@@ -28,7 +28,7 @@ add_stage(run
   USES symbols)
 add_stage(ledger
   SOURCES balance.cpp books.cpp course.cpp failures.cpp histories.cpp holdings.cpp holdings_in_pools.cpp holdings_on_host.cpp
-          host.cpp ledger.cpp looks.cpp objects.cpp reconciler.cpp residence.cpp timeline.cpp
+          host.cpp ledger.cpp looks.cpp objects.cpp reconciler.cpp residence.cpp scans.cpp timeline.cpp
   USES trace tsl::robin_map)
 # Each event passes through small functions in most of the ledger's files.
 target_compile_options(ledger PRIVATE -O3 -flto)
@@ -42,12 +42,12 @@ add_stage(findings
           host_rise.cpp host_slack.cpp known_code.cpp left_over.cpp origin.cpp owner.cpp
           peers.cpp piles.cpp piling.cpp places.cpp ranks.cpp refusal.cpp steps.cpp suppressions.cpp tenancy.cpp
           framework_slack.cpp keepers.cpp plan_caches.cpp script_code.cpp script_piles.cpp session.cpp
-          script_remainder.cpp siblings.cpp tensors.cpp
+          script_remainder.cpp siblings.cpp tensors.cpp host_losses.cpp native_holders.cpp proof.cpp
   USES checkpoints)
 add_stage(compact SOURCES compactor.cpp fold.cpp removal.cpp USES findings)
 add_stage(report
   SOURCES describe.cpp describe_history.cpp html.cpp json.cpp labels.cpp names.cpp notes.cpp page_data.cpp perfetto.cpp
-          source_lines.cpp tables.cpp terminal.cpp text.cpp verdicts.cpp who.cpp
+          scan_notes.cpp source_lines.cpp tables.cpp terminal.cpp text.cpp verdicts.cpp who.cpp
   USES findings)
 add_subdirectory(report/web)
 add_stage(share SOURCES container.cpp disguise.cpp names.cpp pack.cpp public_text.cpp unpack.cpp USES findings zstd)

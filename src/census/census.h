@@ -35,6 +35,9 @@ class Census {
         pages_left_(effort.pages),
         emit_(emit) {}
 
+  /// A scan's snapshot has the process's private pages too, and is to have no share in them.
+  void leave_out_snapshot() { has_snapshot_ = true; }
+
   /// False if the process could not be read to the end.
   bool take() {
     std::size_t kept = 0;
@@ -94,6 +97,7 @@ class Census {
     };
     take("Rss:", now_.resident);
     take("Pss:", now_.share);
+    take("Shared_Dirty:", shared_dirty_);
     take("Anonymous:", now_.anonymous);
     if (line.starts_with("VmFlags:")) finish(line.find(" nr") != std::string_view::npos);
   }
@@ -147,6 +151,7 @@ class Census {
     const std::uint64_t size = now_.end - now_.start;
     if (std::exchange(listed_to_, now_.end) > now_.start) return static_cast<void>(++listed_again_);
     if (now_.resident == 0) return;
+    if (has_snapshot_) now_.share = std::min(now_.resident, now_.share + std::min(shared_dirty_, now_.anonymous) / 2);
     if (now_.area == Area::recorder) return static_cast<void>(recorder_ += now_.share);
     if (now_.area == Area::files) {
       data_ += now_.anonymous;
@@ -221,7 +226,9 @@ class Census {
   std::uint64_t listed_to_ = 0;
   int listed_again_ = 0;
   std::uint64_t data_ = 0, files_ = 0, recorder_ = 0, apportioned_ = 0;
+  std::uint64_t shared_dirty_ = 0;
   bool has_seen_stack_ = false;
+  bool has_snapshot_ = false;
 };
 
 }  // namespace tallymem::census

@@ -43,12 +43,6 @@ class GlibcHeap {
     return bytes;
   }
 
- private:
-  static constexpr std::size_t bin_count = 127;
-  static constexpr std::size_t first_large_bin = 97;  // of blocks that may hold a page
-  static constexpr std::size_t max_small_in_a_row = 256;
-  static constexpr std::uint64_t max_block = std::uint64_t{1} << 40;
-
   /// An empty bin is a pair of pointers to 16 bytes before itself. The last is always empty, and so are
   /// some others. This holds whatever else a version keeps in an arena.
   std::uint64_t find_bins(std::uint64_t start, std::uint64_t size) {
@@ -65,6 +59,12 @@ class GlibcHeap {
     }
     return 0;
   }
+
+ private:
+  static constexpr std::size_t bin_count = 127;
+  static constexpr std::size_t first_large_bin = 97;  // of blocks that may hold a page
+  static constexpr std::size_t max_small_in_a_row = 256;
+  static constexpr std::uint64_t max_block = std::uint64_t{1} << 40;
 
   std::uint64_t walk(std::uint64_t bin) {
     std::uint64_t block[4];  // the size before, its own size, and the links each way

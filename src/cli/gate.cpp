@@ -6,11 +6,12 @@
 #include "cli/commands.h"
 #include "findings/phrases.h"
 #include "findings/rules.h"
+#include "report/scan_notes.h"
 
 namespace tallymem::cli {
 
 void Gate::fail_on(const std::string& text) {
-  const std::set<std::string> named = findings::parse_kinds(text);
+  const std::set<std::string> named = findings::parse_kinds(text, findings::lost_kind);
   on_unfreed |= strcasestr(text.c_str(), "unfreed") != nullptr;
   kinds.insert(named.begin(), named.end());
 }
@@ -27,14 +28,23 @@ void Gate::apply(report::Report& report) const {
 }
 
 bool Gate::is_closed_by(const report::Report& report) const {
+  const std::string lost(findings::lost_kind);
   std::map<std::string, int> found;
+  int lines_with_losses = 0;
   for (const findings::Finding& finding : report.findings) {
     const bool counts = finding.severity == findings::Severity::problem || (on_unfreed && finding.kind == "unfreed");
     if (counts && kinds.contains(finding.kind)) ++found[finding.kind];
+    if (kinds.contains(lost) && finding.lost.count != 0) ++lines_with_losses;
   }
   std::vector<std::string> parts;
   parts.reserve(found.size());
   for (const auto& [kind, count] : found) parts.push_back(findings::counted(count, kind + " finding"));
+  if (lines_with_losses != 0) parts.push_back(findings::counted(lines_with_losses, "finding") + " with lost memory");
+  const auto is_unscanned = [](const report::Process& process) {
+    return report::hindrance_of(process) != trace::Hindrance::none;
+  };
+  if (kinds.contains(lost) && std::ranges::any_of(report.processes, is_unscanned))
+    parts.emplace_back("a scan that could not show what is lost");
   if (!parts.empty()) say(fmt::format("--fail-on: {}, so the status is {}.", findings::listed(parts), gate_status));
   const bool is_whole = report.whole && std::ranges::all_of(report.processes, &report::Process::complete);
   const bool saw_device =
@@ -42,6 +52,11 @@ bool Gate::is_closed_by(const report::Report& report) const {
   if (parts.empty() && !kinds.empty() && !(is_whole && saw_device))
     say(is_whole ? "--fail-on passes, but no use of a GPU was seen, so at most the host was judged."
                  : "--fail-on passes, but the trace lacks events.");
+  const auto is_sampled = [](const report::Process& process) {
+    return process.image.header.host.mode != trace::HostMode::exact;
+  };
+  if (parts.empty() && kinds.contains(lost) && std::ranges::any_of(report.processes, is_sampled))
+    say("--fail-on lost sees small blocks only with --host exact.");
   return !parts.empty();
 }
 

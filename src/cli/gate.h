@@ -15,7 +15,7 @@ namespace tallymem::cli {
 inline constexpr int gate_status = 86;
 
 struct Gate {
-  /// The kinds whose problems close it.
+  /// The kinds whose problems close it, and `lost` if any memory that no pointer leads to does.
   std::set<std::string> kinds;
   /// `unfreed` is never a problem, so it counts if it was asked for by name.
   bool on_unfreed = false;

@@ -48,7 +48,9 @@ void add_gate_options(CLI::App& command, Gate& gate) {
         ->allow_extra_args(false)
         ->type_name(value);
   };
-  add("--fail-on", "KINDS", "Exit with 86 if there is a problem of these kinds: leak,growth,... or all",
+  add("--fail-on", "KINDS",
+      "Exit with 86 if there is a problem of these kinds: leak,growth,... or all. With lost, if any block has no "
+      "pointer to it",
       &Gate::fail_on);
   add("--suppressions", "FILE", "Leave out the findings that this file names", &Gate::suppress_from);
 }

@@ -188,6 +188,7 @@ void Replayer::replay(const At& at, std::optional<std::uint64_t> address,
     trace::Dictionary dictionary;
     const trace::ImageHeader latest = trace::read_image(read.folder).value_or(read).header;
     dictionary.read(read.folder, latest.dictionary_bytes);
+    trace::name_roots(dictionary, read.folder, symbols_[run_number]);
     const trace::Image image = with_ending(*recorded, pass->ledger.state());
     findings::Origins origins(dictionary, symbols_[run_number]);
     const findings::Subject subject{pass->ledger.state(),

@@ -126,7 +126,8 @@ std::uint64_t remove_image(const trace::Image& image, Allowance& allowance) {
 }  // namespace
 
 bool has_ended(const trace::Run& run, const trace::Image& image) {
-  return !image.horizon && (image.replaced || image.header.exited != 0 || trace::is_in_sight(run, image));
+  return !image.horizon && !trace::is_being_scanned(image.header) &&
+         (image.replaced || image.header.exited != 0 || trace::is_in_sight(run, image));
 }
 
 std::uint64_t bytes_taken(const fs::path& entry) {

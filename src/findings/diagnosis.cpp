@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "findings/native_holders.h"
 #include "findings/peers.h"
 #include "findings/rules.h"
 #include "findings/script_piles.h"
@@ -42,6 +43,7 @@ Examination examine(Subject subject, Whereabouts where) {
     }
   }
   refine_script_piles(examination.findings, subject);
+  name_native_holders(examination.findings, subject);
   return examination;
 }
 
@@ -60,6 +62,8 @@ void Diagnosis::merge(Table& table, Finding finding, std::size_t process) {
     kept.worst_process = process;
   }
   if (!is_first) keep_origins(kept, finding);
+  // The strict gate must see what any of them has lost.
+  if (!is_first && kept.lost.count == 0) std::tie(kept.lost, kept.loss) = std::tie(finding.lost, finding.loss);
 }
 
 void Diagnosis::add(Examination examination) {

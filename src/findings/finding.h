@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <string>
 #include <vector>
@@ -21,6 +22,9 @@ enum class Severity { problem, note };
 
 /// Whom to ask about a leak.
 enum class Blame { program, library, unknown };
+
+/// How the last pointers to some memory went.
+enum class Loss { directly, behind, in_cycle, at_exit };
 
 /// How a pile rises with the program's steps.
 struct Pace {
@@ -51,7 +55,7 @@ struct Holder {
   std::optional<std::uint64_t> pid;
 };
 
-/// A path by which a Python program keeps memory.
+/// A path by which a program keeps memory.
 struct HeldBy {
   std::string path;
   /// The same, up to the container, cache or graph in which it piles up.
@@ -63,6 +67,9 @@ struct HeldBy {
   std::string owner;
   /// Its last step is from a view of an array to all of it.
   bool is_by_view = false;
+  /// It begins in compiled code; and with a variable that has a name.
+  bool is_native = false;
+  bool is_named = true;
 };
 
 struct Finding {
@@ -81,6 +88,12 @@ struct Finding {
   /// Where it was found, by the numbers that the caller gave the processes.
   std::set<std::size_t> processes;
   std::size_t worst_process = 0;
+
+  /// A scan for pointers bears it out: what is called lost has none, and what is called held has one.
+  bool is_proved = false;
+  /// The part of it that no pointer leads to.
+  Amount lost;
+  Loss loss{};
 
   std::optional<Blame> blame;
   std::optional<Pace> pace;
@@ -153,9 +166,16 @@ struct Subject {
     return cut_off || state.objects.empty() ? 0 : with_libraries;
   }
 
-  /// Before the census that the recorder takes at the exit, or an interpreter's own ending, which are not the
-  /// program's.
+  /// Before the snapshot and the census that the recorder takes at the exit, or an interpreter's own ending, which are
+  /// not the program's.
   [[nodiscard]] trace::Nanoseconds own_end() const {
+    trace::Nanoseconds end = end_with_snapshots();
+    for (const ledger::ScanRecord& scan : std::views::reverse(state.scans.records)) {
+      if (trace::is_at_exit(scan.occasion) && scan.time < end) end -= std::min(scan.pause, end - scan.time);
+    }
+    return end;
+  }
+  [[nodiscard]] trace::Nanoseconds end_with_snapshots() const {
     constexpr trace::Nanoseconds longest_ending = 10'000'000'000;
     if (const auto& ended = state.looks.interpreter_end; ended && state.progress.time < *ended + longest_ending)
       return *ended;

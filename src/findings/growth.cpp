@@ -74,9 +74,10 @@ Findings find_growth(const Subject& subject) {
   Findings findings;
   for (const LeftOverGroup& group : group_by_site(rising, subject)) {
     const bool was_released = released.contains(group.largest->id) && group.largest->sight.end;
-    Finding finding = describe_pile(
-        group, subject,
-        was_released ? "rising with every step until the program's end" : "piling up where the trace ends");
+    Finding finding = describe_pile(group, subject,
+                                    was_released      ? "rising with every step until the program's end"
+                                    : subject.cut_off ? "piling up where the trace ends"
+                                                      : "piling up and held to the end");
     if (was_released) tell_of_release(finding, *group.largest, subject);
     findings.push_back(std::move(finding));
   }

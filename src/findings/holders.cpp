@@ -73,9 +73,10 @@ void tell_of_script(Finding& finding, const Failure& failure, const Subject& sub
       finding.remedy = split.savings_text();
   }
   const ledger::Look* look = look_after(failure, subject.state);
-  if (look == nullptr) return;
+  const ledger::Kept kept =
+      look != nullptr ? kept_in(*look, failure.space, subject) : kept_at_shortage(failure.space, subject);
   std::vector<std::string> words;
-  for (const HeldBy& held : largest_keepers(kept_in(*look, failure.space, subject), subject)) {
+  for (const HeldBy& held : largest_keepers(kept, subject)) {
     if (words.size() == holders_in_words || 10 * held.amount.bytes < failure.held) break;
     if (!finding.held_by) finding.held_by = held;
     words.push_back(fmt::format("{} was held by {}", size_text(held.amount), held.path));

@@ -157,11 +157,12 @@ bool may_be_garbage(const HostRise& pile, const Subject& subject) {
   return is_for_collector(pile.largest().origin->stack) && !has_outlived;
 }
 
-/// `is_kept` if the program released it at the end, or had no chance to.
+/// `is_kept` if the program released it at the end, or had no chance to. What it held to the end may be an index that
+/// it was building, as that may, but it can be as small as a leak.
 bool is_pile(const HostRise& pile, bool is_kept, const Subject& subject) {
-  if (pile.rises() < least_rises || pile.bytes() < (is_kept ? least_growth : least_leak) ||
-      !is_large_enough(pile, subject))
-    return false;
+  const Bytes least_bytes = is_kept ? least_growth : least_leak;
+  is_kept |= pile.largest().proof.is_held && !pile.largest().origin->is_scripted();
+  if (pile.rises() < least_rises || pile.bytes() < least_bytes || !is_large_enough(pile, subject)) return false;
   if (was_killed_for_memory(subject)) return goes_on_to_the_kill(pile, subject);
   if (is_script_building(pile, subject) || may_be_garbage(pile, subject)) return false;
   const bool is_in_steps = pile.is_in_steps(is_kept, subject);
@@ -259,17 +260,35 @@ Findings describe(const std::vector<HostRise>& piles, std::string_view fate, con
 
 }  // namespace
 
+Findings describe_host_loss(std::span<const LeftOver> stacks, const Subject& subject) {
+  HostRise pile;
+  for (const LeftOver& left : stacks) {
+    if (!left.site->swell.points.empty()) pile.add(left);
+  }
+  if (pile.members().size() == stacks.size() && pile.rises() >= least_rises && pile.length() != 0 &&
+      pile.rises_until(std::max(subject.own_end(), pile.top())))
+    return describe({pile}, "piling up and lost", subject);
+  Findings findings;
+  for (const LeftOverGroup& group : group_by_site(stacks, subject)) {
+    Finding& finding = findings.emplace_back(describe_pile(group, subject, "lost while the program ran"));
+    std::erase(finding.evidence, describe_climb(group, subject));
+    finding.pace.reset();
+  }
+  return findings;
+}
+
 Findings find_host_leaks(const Subject& subject) {
   if (subject.cut_off) return {};
-  return describe(unreleased_piles(find_left_over(subject, Among::host_memory), subject),
-                  "piling up and never released", subject);
+  std::vector<HostRise> piles = unreleased_piles(find_left_over(subject, Among::host_memory), subject);
+  std::erase_if(piles, [](const HostRise& pile) { return pile.largest().proof.is_held; });
+  return describe(piles, "piling up and never released", subject);
 }
 
 Findings find_host_growth(const Subject& subject) {
   const std::vector<LeftOver> all = find_left_over(subject, Among::host_memory);
-  Findings findings = subject.cut_off
-                          ? describe(unreleased_piles(all, subject), "piling up where the trace ends", subject)
-                          : Findings{};
+  Findings findings =
+      describe(unreleased_piles(all, subject),
+               subject.cut_off ? "piling up where the trace ends" : "piling up and held to the end", subject);
   // Stacks that take turns would add up to a rise, so here each stands alone.
   std::vector<HostRise> released;
   for (LeftOver left : all) {
@@ -308,10 +327,10 @@ std::string describe_remainder(const LeftOver& left, const Subject& subject) {
   if (swell.rises < least_rises) return "No pile was seen to keep rising here as the program went on.";
   const Nanoseconds rest = subject.own_end() - std::min(subject.own_end(), swell.top.when.time);
   return fmt::format(
-      "It rose for {}, {}, in a way that building something would explain. If a longer run holds more here, it is a "
-      "leak.",
+      "It rose for {}, {}, in a way that building something would explain. If a longer run holds more here, it is {}.",
       duration_text(swell.top.when.time - swell.first().when.time),
-      was_still_rising(left, subject) ? "until the end" : "and then stayed for " + duration_text(rest));
+      was_still_rising(left, subject) ? "until the end" : "and then stayed for " + duration_text(rest),
+      left.proof.is_held ? "growth" : "a leak");
 }
 
 }  // namespace tallymem::findings

@@ -4,6 +4,9 @@
 
 namespace tallymem::findings {
 
+/// The findings for the stacks of a line that has lost its blocks, with its pace if it is still doing so.
+std::vector<Finding> describe_host_loss(std::span<const LeftOver> stacks, const Subject& subject);
+
 /// Whether the process was killed for the memory that its job used.
 bool was_killed_for_memory(const Subject& subject);
 

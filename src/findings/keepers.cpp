@@ -42,8 +42,14 @@ class Wording {
         return begin(name, fmt::format(" in the closure of {}()", short_name(step.of)));
       case Hold::default_argument:
         return begin(name, fmt::format(" as the default argument of {}()", short_name(step.of)));
+      case Hold::variable:
+      case Hold::thread_variable:
+      case Hold::stack_variable:
+        return begin_native(step);
       case Hold::attribute:
         return extend("." + name);
+      case Hold::pointee:
+        return extend("->" + name);
       case Hold::traceback:
         return extend(".__traceback__");
       case Hold::gradient:
@@ -51,6 +57,7 @@ class Wording {
       case Hold::item:
       case Hold::bounded_item:
       case Hold::cache:
+        if (is_native_) return static_cast<void>(place_ += step.of.empty() ? "" : fmt::format(" ({})", step.of));
         if (step.of == "lru_cache") return say("its lru_cache");
         return extend(name.empty() ? "[...]" : fmt::format("['{}']", name));
       case Hold::graph:
@@ -73,6 +80,14 @@ class Wording {
   }
 
  private:
+  void begin_native(const Keeper& step) {
+    is_native_ = true;
+    const std::string function = step.of.empty() ? "" : fmt::format(" in {}()", short_name(step.of));
+    if (!step.name.empty()) return begin(step.name, step.hold == Hold::thread_variable ? ", thread-local" : function);
+    say(step.hold == Hold::variable          ? "static data"
+        : step.hold == Hold::thread_variable ? "thread-local storage"
+                                             : "a local variable" + function);
+  }
   void say(std::string words) {
     begin("");
     parts_.push_back(std::move(words));
@@ -89,6 +104,7 @@ class Wording {
   std::vector<std::string> parts_;
   std::string expression_;
   std::string place_;
+  bool is_native_ = false;
 };
 
 std::string text_of(std::span<const Keeper> steps) {
@@ -111,6 +127,14 @@ HeldBy describe(std::span<const Keeper> steps, const Amount& amount) {
         steps, [hold](const Keeper& step) { return step.hold == hold && (hold != Hold::item || step.name.empty()); });
   });
   const auto collection = std::ranges::find_if(steps, is_collection);
+  if (trace::is_native(steps.front().hold)) {
+    return {.path = text_of(steps),
+            .container = text_of({steps.begin(), collection}),
+            .hold = collection != steps.end() ? Hold::item : steps.back().hold,
+            .amount = amount,
+            .is_native = true,
+            .is_named = !steps.front().name.empty()};
+  }
   const auto inner = std::ranges::find_if(steps.begin(), collection, is_private);
   return {text_of(steps),
           text_of({steps.begin(), collection}),
@@ -170,12 +194,16 @@ std::optional<HeldBy> keeper_of(std::span<const ledger::SiteId> sites, Bytes byt
   for (const ledger::SiteId site : sites) {
     if (const auto best = subject.state.looks.best.find(site); best != subject.state.looks.best.end())
       add(kept, best->second);
+    const auto scans = subject.state.scans.sites.find(site);
+    if (scans != subject.state.scans.sites.end() && !subject.origins[subject.state.sites[site].stack].is_scripted())
+      add(kept, scans->second.best);
   }
   const std::vector<HeldBy> all = largest_keepers(kept, subject);
   if (all.empty() || pile_to_seen * all.front().amount.bytes < bytes) return std::nullopt;
   // One small object speaks for all that are near it only if it is one of many in a container.
   const bool is_chance = subject.state.sites[sites.front()].kind == ledger::Kind::anonymous_map &&
-                         all.front().container == all.front().path && all.front().hold != Hold::cycle;
+                         !all.front().is_native && all.front().container == all.front().path &&
+                         all.front().hold != Hold::cycle;
   return is_chance ? std::nullopt : std::optional(all.front());
 }
 
@@ -194,8 +222,19 @@ ledger::Kept kept_in(const ledger::Look& look, trace::Space space, const Subject
   return kept;
 }
 
+ledger::Kept kept_at_shortage(trace::Space space, const Subject& subject) {
+  ledger::Kept kept;
+  for (const auto& [site, scans] : subject.state.scans.sites) {
+    if (scans.running.scan >= subject.state.scans.at_shortage && subject.state.scans.at_shortage != 0 &&
+        subject.book_of(site).space == space)
+      add(kept, scans.running.kept);
+  }
+  return kept;
+}
+
 std::string remedy_for(const HeldBy& held, bool has_tensors) {
   const std::string& variable = held.container;
+  if (held.is_native) return fmt::format("Bound {}: release or erase what is no longer needed there.", variable);
   switch (held.hold) {
     case Hold::graph:
       return fmt::format(

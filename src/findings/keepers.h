@@ -1,4 +1,4 @@
-// The variables and other paths by which a Python program keeps memory, as people read them.
+// The variables and other paths by which a program keeps memory, as people read them.
 #pragma once
 
 #include <span>
@@ -21,6 +21,9 @@ std::optional<HeldBy> keeper_of_pile(std::span<const ledger::SiteId> sites, Byte
 
 /// What a look saw of one space.
 ledger::Kept kept_in(const ledger::Look& look, trace::Space space, const Subject& subject);
+
+/// What the scan saw that was made when memory ran short.
+ledger::Kept kept_at_shortage(trace::Space space, const Subject& subject);
 
 /// What to change so that it lets go.
 std::string remedy_for(const HeldBy& held, bool has_tensors);

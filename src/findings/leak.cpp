@@ -22,7 +22,7 @@ bool was_freed_in_their_place(const LeftOver& left, const ledger::State& state) 
 }
 
 /// What a stack did with some of its allocations, it did with all. That holds for those on other devices too.
-/// Python keeps an address as a number, in a form that the search for copies does not find.
+/// A script may keep an address in any form.
 std::set<trace::StackId> stacks_that_lose(std::span<const LeftOver> all, const Subject& subject) {
   std::set<trace::StackId> stacks;
   for (const LeftOver& left : all) {
@@ -60,6 +60,12 @@ std::set<trace::StackId> stacks_that_keep_the_last(const Subject& subject) {
   return stacks;
 }
 
+/// The last is still in its variable, and stale copies of a few addresses are all over a process that uses a device.
+LeftOver lost_part_of(LeftOver left) {
+  if (4 * left.proof.lost.count < 3 * left.amount.count) left.amount = left.proof.lost;
+  return left;
+}
+
 void tell_of_the_last(Finding& finding, const Owner& owner) {
   finding.evidence.insert(finding.evidence.begin(),
                           "The program released the last one that was made here, and a context, but none of these, as "
@@ -90,11 +96,17 @@ Findings find_leaks(const Subject& subject) {
   std::vector<LeftOver> leaks;
   std::vector<LeftOver> piles;
   std::vector<LeftOver> others;
+  std::set<ledger::SiteId> proved;
   for (const LeftOver& left : all) {
+    const bool is_lost = is_proved_leak({&left, 1});
+    if (is_lost) proved.insert(left.id);
     if (piles_up(left, subject)) {
-      if (is_abandoned(left, subject) || losing.contains(left.site->stack)) piles.push_back(left);
+      if (is_lost || (is_abandoned(left, subject) && !left.proof.is_held) || losing.contains(left.site->stack))
+        piles.push_back(is_lost ? lost_part_of(left) : left);
     } else if (left.overwritten.count != 0 && losing.contains(left.site->stack)) {
       leaks.emplace_back(left).amount = left.overwritten;
+    } else if (is_lost) {
+      leaks.push_back(lost_part_of(left));
     } else if (left.amount.count > left.referenced.count && left.site->queue != ledger::no_id &&
                keeping_last.contains(left.site->stack)) {
       leaks.push_back(left);
@@ -111,20 +123,29 @@ Findings find_leaks(const Subject& subject) {
   for (const LeftOverGroup& group : group_by_site(leaks, subject)) {
     const LeftOver& left = *group.largest;
     const bool is_pile = piling.contains(left.id);
+    const bool is_overwritten = left.overwritten.count != 0 && losing.contains(left.site->stack);
+    const bool is_lost = proved.contains(left.id);
     Finding finding = describe_pile(group, subject,
-                                    is_pile                       ? "piling up and never released"
-                                    : left.overwritten.count != 0 ? "lost by overwriting"
-                                                                  : "never released");
+                                    is_pile          ? "piling up and never released"
+                                    : is_overwritten ? "lost by overwriting"
+                                    : is_lost        ? "lost while the program ran"
+                                                     : "never released");
+    finding.is_proved = is_lost || (is_overwritten && left.any_lost);
     if (!is_pile) {
       finding.pace.reset();
       std::erase(finding.evidence, describe_climb(group, subject));
       const Owner owner = owner_of(left.id, subject);
-      left.overwritten.count != 0 ? tell_of_overwriting(finding, left, owner, subject)
-                                  : tell_of_the_last(finding, owner);
+      if (is_overwritten) tell_of_overwriting(finding, left, owner, subject);
+      if (!is_overwritten && !is_lost) tell_of_the_last(finding, owner);
     } else if (left.any_lost) {
       finding.evidence.emplace_back(
           "Each was overwritten in its variable by the next, so the program cannot release them.");
     }
+    if (is_lost && (is_pile || !is_overwritten))
+      finding.evidence.insert(finding.evidence.begin() + static_cast<int>(is_pile),
+                              describe_loss({finding.lost, finding.loss}, finding.amount));
+    if (finding.is_proved && finding.lost.count == 0) finding.lost = finding.amount;
+    if (left.proof.may_be_on_device) finding.evidence.emplace_back(sent_to_device);
     findings.push_back(std::move(finding));
   }
   return findings;

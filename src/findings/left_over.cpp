@@ -16,7 +16,7 @@ using ledger::Role;
 /// Fewer heights than this are no rise by any rule.
 constexpr std::int64_t least_heights = 3;
 
-/// Only this many of the largest of the host's sites are judged.
+/// Only this many of the largest of the host's sites are judged, and those that have lost anything.
 constexpr std::size_t max_on_host = 4096;
 
 /// If this many outlast a wait for their queue, something else keeps them.
@@ -140,13 +140,18 @@ std::vector<LeftOver> find_left_over(const Subject& subject, Among among) {
     constexpr Bytes least_released = 8 << 20;
     std::erase_if(all, [](const LeftOver& left) { return left.amount.bytes == 0 && left.most < least_released; });
     std::ranges::stable_sort(all, std::greater{}, &LeftOver::most);
-    all.resize(std::min(all.size(), max_on_host));
+    const auto is_unremarkable = [&](const LeftOver& left) { return !has_unreachable(left.id, subject); };
+    all.erase(std::remove_if(all.begin() + static_cast<std::ptrdiff_t>(std::min(all.size(), max_on_host)), all.end(),
+                             is_unremarkable),
+              all.end());
   }
   std::erase_if(all, [&](const LeftOver& left) { return is_internal(left.id, subject); });
   for (LeftOver& left : all) {
     left.origin = &subject.origins[left.site->stack];
     left.origin_lost = subject.dictionary.damaged || left.origin->stack.empty();
     left.sight = sight_of(left, subject);
+    left.proof = proof_of(left, subject);
+    left.any_lost |= left.proof.is_lost_by_overwriting;
   }
   return all;
 }
@@ -170,6 +175,8 @@ std::vector<LeftOverGroup> group_by_site(std::span<const LeftOver> all, const Su
     std::vector<Share> shares;
     for (const auto& [left, share] : members) {
       finding.amount += left->amount;
+      if (finding.lost.count == 0) finding.loss = left->proof.loss;
+      finding.lost += left->proof.lost;
       finding.sites.push_back(left->id);
       finding.sites.insert(finding.sites.end(), left->parts.begin(), left->parts.end());
       const trace::DeviceId device = device_of(*left, subject);
@@ -179,6 +186,8 @@ std::vector<LeftOverGroup> group_by_site(std::span<const LeftOver> all, const Su
       shares.push_back(share);
     }
     finding.amount.bytes = std::min(finding.amount.bytes, subject.state.peaks[static_cast<std::size_t>(finding.space)]);
+    finding.lost.bytes = std::min(finding.lost.bytes, finding.amount.bytes);
+    finding.is_proved = group.largest->proof.is_held;
     finding.callers = split_by_caller(shares);
     result.push_back(std::move(group));
   }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "findings/owner.h"
+#include "findings/proof.h"
 
 namespace tallymem::findings {
 
@@ -32,6 +33,7 @@ struct LeftOver {
   /// When their context ended, if the program went on afterwards.
   std::optional<ledger::Progress> swept_at;
   Sight sight;
+  Proof proof;
 
   [[nodiscard]] bool is_object() const { return site->kind == ledger::Kind::library_object; }
   [[nodiscard]] bool is_orphaned() const { return 2 * orphans > amount.count && site->owner_site != ledger::no_id; }

@@ -24,13 +24,14 @@ Findings find_bad_frees(const Subject& subject);
 /// Released, and kept by a mapping, a descriptor or its blocks. peers.h has what other processes keep.
 Findings find_referenced(const Subject& subject);
 
-/// Never released, and either piling up as the program went on or lost by overwriting.
+/// Lost while the program ran; or, where no scan can tell, piling up and never released.
 Findings find_leaks(const Subject& subject);
 
-/// Kept rising with the program's steps, though it was released at the end or the run was cut off.
+/// Kept rising with the program's steps, though it was held to the end or the run was cut off.
 Findings find_growth(const Subject& subject);
 
-/// The same two, for the host's heap and mappings.
+/// The same, for the host's heap and mappings.
+Findings find_host_losses(const Subject& subject);
 Findings find_host_leaks(const Subject& subject);
 Findings find_host_growth(const Subject& subject);
 
@@ -76,6 +77,7 @@ inline constexpr Rule rules[] = {{"bad-access", find_bad_accesses, true},
                                  {"referenced", find_referenced},
                                  {"leak", find_leaks},
                                  {"growth", find_growth},
+                                 {"leak", find_host_losses},
                                  {"leak", find_host_leaks},
                                  {"growth", find_host_growth},
                                  {"idle", find_idle_objects},

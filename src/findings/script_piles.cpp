@@ -21,7 +21,8 @@ using trace::Space;
 bool is_pile(const Finding& finding) { return finding.kind == "leak" || finding.kind == "growth"; }
 
 bool is_ours(const Finding& finding, const Subject& subject) {
-  return is_pile(finding) && !finding.sites.empty() &&
+  const bool is_lost = finding.kind == "leak" && finding.is_proved;
+  return is_pile(finding) && !is_lost && !finding.sites.empty() &&
          (finding.origin.language != trace::Language::native || has_tensors(finding.sites.front(), subject));
 }
 

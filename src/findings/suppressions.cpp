@@ -188,7 +188,7 @@ Origin site_alone(const Origin& origin) {
 
 }  // namespace
 
-std::set<std::string> parse_kinds(std::string_view text) {
+std::set<std::string> parse_kinds(std::string_view text, std::string_view extra) {
   std::vector<std::string_view> known;
   for (const Rule& rule : rules) {
     if (std::ranges::count(known, rule.kind) == 0) known.push_back(rule.kind);
@@ -202,11 +202,11 @@ std::set<std::string> parse_kinds(std::string_view text) {
   for (std::string word; words >> word;) {
     if (word == "all" || word == "*") {
       kinds.insert(known.begin(), known.end());
-    } else if (std::ranges::count(known, word) != 0) {
+    } else if (std::ranges::count(known, word) != 0 || word == extra) {
       kinds.insert(word);
     } else {
-      throw Error("\"{}\" is no kind of finding. The kinds are {}, or all", shortened(word, 40),
-                  fmt::join(known, ", "));
+      throw Error("\"{}\" is no kind of finding. The kinds are {}, {}or all", shortened(word, 40),
+                  fmt::join(known, ", "), extra.empty() ? "" : fmt::format("{}, ", extra));
     }
   }
   if (kinds.empty()) throw Error("name some of the kinds {}, or all", fmt::join(known, ", "));

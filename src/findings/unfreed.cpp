@@ -20,7 +20,11 @@ bool is_julias_own(const Origin& origin) {
          (origin.own.empty() && passes_through(origin.stack, Landmark::julia_runtime));
 }
 
+/// One sample or a few may stand for a single small block.
+bool is_surely_lost(const Amount& lost) { return lost.count != 0 && lost.bytes >= lost.error(); }
+
 bool is_worth_a_note(const LeftOver& left) {
+  if (is_surely_lost(left.proof.lost) && !left.swept_at) return true;
   if (left.space == trace::Space::host && !left.is_object() && !left.origin->runtime.empty()) return false;
   if (left.origin->is_loading || (left.space == trace::Space::host && is_julias_own(*left.origin))) return false;
   const bool is_memory = row_of(left.site->kind).role == ledger::Role::allocation &&
@@ -32,6 +36,7 @@ std::string why_no_leak(const LeftOver& left, const Subject& subject) {
   if (!subject.state.complete)
     return "The trace lacks events, so these may have been released, and what it has shows no leak for certain.";
   if (left.origin_lost) return "The trace does not say for certain who made them, so no leak can be shown.";
+  if (left.proof.may_be_on_device) return sent_to_device;
   if (left.origin->by_allocator && !left.is_object() && !has_tensors(left.id, subject) &&
       left.space != trace::Space::host) {
     return fmt::format("{} keeps memory to hand out again; how much of it was in use is not recorded.",
@@ -40,12 +45,33 @@ std::string why_no_leak(const LeftOver& left, const Subject& subject) {
   if (is_for_collector(left.origin->stack)) return "It may be garbage that the collector had not yet come to.";
   if (left.space == trace::Space::host && !left.is_object()) return describe_remainder(left, subject);
   if (const ledger::Climb& climb = left.site->climb; climb.steps > 1) {
-    return fmt::format(
-        "One stack's count rose to {} in {} steps, in a way that set-up or a cache would explain. If the program no "
-        "longer had their pointers, they were lost.",
-        climb.top.height, climb.steps);
+    return fmt::format("One stack's count rose to {} in {} steps, in a way that set-up or a cache would explain.{}",
+                       climb.top.height, climb.steps,
+                       left.proof.is_held ? "" : " If the program no longer had their pointers, they were lost.");
   }
   return "No pile was seen to keep rising here as the program went on.";
+}
+
+std::string fate_of(const Finding& finding, const LeftOver& left, const Subject& subject) {
+  if (finding.loss != Loss::at_exit && 2 * finding.lost.count > finding.amount.count)
+    return ", never released, and with no pointer left at the end";
+  std::string fate = subject.state.complete ? ", still held at the end" : ", with no release recorded";
+  if (finding.space == trace::Space::host && left.sight.rise && !left.is_object() && was_still_rising(left, subject) &&
+      !is_for_collector(left.origin->stack))
+    fate += fmt::format(" and still rising ({}, if a longer run holds more)", left.proof.is_held ? "growth" : "a leak");
+  if (left.overwritten.count > 1 && left.origin->library.empty() && !left.proof.is_held)
+    fate += " (they all went through one variable, so they are lost unless they were copied)";
+  return fate;
+}
+
+void tell_of_loss(Finding& finding) {
+  finding.is_proved = true;
+  if (finding.loss != Loss::at_exit) {
+    finding.evidence = {
+        "It is too little or too few to be called a leak: a library loses as much as it starts, and the last variable "
+        "may have gone only as the program ended. `--fail-on lost` counts it."};
+  }
+  finding.evidence.insert(finding.evidence.begin(), describe_loss({finding.lost, finding.loss}, finding.amount));
 }
 
 }  // namespace
@@ -70,19 +96,16 @@ Findings find_unfreed(const Subject& subject) {
     const Owner owner = owner_of(left.id, subject);
     Finding& finding = group.finding;
     const bool is_on_host = finding.space == trace::Space::host;
-    if (is_on_host &&
+    const bool is_lost = is_surely_lost(finding.lost);
+    if (!is_lost) finding.lost = {};
+    if (is_on_host && !is_lost &&
         finding.amount.bytes <
             (subject.state.host.settings.mode == trace::HostMode::exact ? least_on_host_if_exact : least_on_host))
       continue;
     finding.severity = Severity::note;
-    finding.summary = amount_text(group, subject) +
-                      (subject.state.complete ? ", still held at the end" : ", with no release recorded");
-    if (is_on_host && left.sight.rise && !left.is_object() && was_still_rising(left, subject) &&
-        !is_for_collector(left.origin->stack))
-      finding.summary += " and still rising (a leak, if a longer run holds more)";
-    if (left.overwritten.count > 1 && left.origin->library.empty())
-      finding.summary += " (they all went through one variable, so they are lost unless they were copied)";
+    finding.summary = amount_text(group, subject) + fate_of(finding, left, subject);
     finding.evidence = {why_no_leak(left, subject)};
+    if (is_lost) tell_of_loss(finding);
     finding.remedy = fmt::format("The {} takes it back when the process ends{}.", is_on_host ? "system" : "driver",
                                  request_failed ? ", but a request failed before then" : "");
     if (left.origin->library.empty() && !(is_on_host && left.origin->is_scripted()))

@@ -144,6 +144,7 @@ void Holdings::release(const trace::Release& event, Lane& lane) {
   }
   const HoldingId id = keys_.find(event.layer, event.key);
   if (id == no_id || state_.holdings[id].handles == 0) return;
+  note_recovered(state_.holdings[id]);
   if (state_.sites[state_.holdings[id].site].book == state_.host.book) return drop_from_host(id);
   // What ended was a helper's context, since the program still works in another.
   if (state_.teardown && state_.holdings[id].context != trace::ContextId{}) [[unlikely]] {

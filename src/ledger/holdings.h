@@ -37,6 +37,9 @@ class Holdings {
     return id == no_id ? nullptr : &state_.holdings[id];
   }
 
+  /// The mapped pages that start at an address, or null.
+  Holding* find_pages(std::uint64_t start);
+
   /// The framework's block, or else the allocation, that starts at an address; or null.
   Holding* find_memory(std::uint64_t address);
 
@@ -65,6 +68,12 @@ class Holdings {
   };
 
   [[nodiscard]] Kind kind_of(const Holding& holding) const { return state_.sites[holding.site].kind; }
+  /// Call when the program releases it, and so shows that it had a pointer after all.
+  void note_recovered(const Holding& holding) {
+    if (holding.was_called_lost) [[unlikely]] {
+      ++state_.scans.sites[holding.site].recovered;
+    }
+  }
   Holding* find_pool(std::uint64_t key);
   void add_key(HoldingId id);
   void drop_key(Holding& holding);

@@ -34,6 +34,11 @@ void Holdings::acquire_on_host(const trace::Acquire& event, Lane& lane) {
   }
 }
 
+Holding* Holdings::find_pages(std::uint64_t start) {
+  const auto found = host_.pages().find(start);
+  return found != host_.pages().end() ? &state_.holdings[found->second] : nullptr;
+}
+
 void Holdings::drop_from_host(HoldingId id) {
   host_.leave(id);
   Holding& holding = state_.holdings[id];
@@ -54,6 +59,7 @@ void Holdings::release_pages(std::uint64_t start, std::uint64_t bytes, Lane& lan
     const std::uint64_t its_end = whole.key + whole.bytes;
     if (its_end <= start) return;
     lane.moving = kind_of(whole);
+    note_recovered(whole);
     host_.leave(id);
     for (const auto& [from, to] : {std::pair(whole.key, start), std::pair(end, its_end)}) {
       if (from >= to) continue;

@@ -6,6 +6,7 @@
 #include "ledger/failures.h"
 #include "ledger/holdings.h"
 #include "ledger/reconciler.h"
+#include "ledger/scans.h"
 #include "ledger/state.h"
 #include "trace/event.h"
 
@@ -44,6 +45,8 @@ class Ledger {
   void apply(const trace::Fault& event, Lane& /*lane*/) { failures_.fault(event); }
   void apply(const trace::Region& event, Lane& /*lane*/) { host_.count(event); }
   void apply(const trace::Sighting& event, Lane& lane);
+  void apply(const trace::Verdict& event, Lane& /*lane*/) { scans_.apply(event); }
+  void apply(const trace::Scan& event, Lane& /*lane*/) { scans_.apply(event); }
   void note_launches(std::uint64_t launches) {
     state_.progress.launches = std::max(state_.progress.launches, launches);
   }
@@ -56,6 +59,7 @@ class Ledger {
   Host host_{state_, books_};
   Holdings holdings_{state_, books_, reconciler_, objects_, host_};
   Failures failures_{state_, books_, objects_};
+  Scans scans_{state_, holdings_, objects_};
 };
 
 }  // namespace tallymem::ledger

@@ -37,6 +37,12 @@ class Objects {
   /// A request has failed, within a call on `busy` or none.
   void note_failure(ObjectId busy);
 
+  /// None unless it is live.
+  [[nodiscard]] SiteId site_of(trace::ObjectKey key) const {
+    const ObjectId id = find(key);
+    return id != no_id ? state_.objects[id].site : no_id;
+  }
+
  private:
   void make(const trace::Object& event, const Lane& lane);
   void place(Object& object, const trace::Object& event);

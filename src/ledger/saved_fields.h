@@ -42,7 +42,7 @@ TALLYMEM_FIELDS(Snapshot, serial, time, figure, total, asked, settled);
 TALLYMEM_FIELDS(Claim, site, released, on_device);
 TALLYMEM_FIELDS(Holding, key, bytes, site, parent, owner, thread, variable, handles, children, descriptors, context,
                 layer, keyed, has_history, is_overwritten, is_lost, was_orphan, is_excused, is_held, is_waiting,
-                is_viewed, last_look, sum);
+                is_viewed, last_look, sum, was_called_lost);
 TALLYMEM_FIELDS(Book, space, device, standing, total, asked, in_blocks, most_in_blocks, figure, read_at, observed,
                 unexplained_at_observed, moments, last_kept, held, open_calls, claims, leaving, pools_shrank,
                 drew_on_pool, unexplained_before, sharers, swept, swept_at);
@@ -75,7 +75,12 @@ TALLYMEM_FIELDS(LookState, serial, current, last, at_failure, after_failure, bef
                 interpreter_end, full_at_end);
 TALLYMEM_FIELDS(State, books, sites, holdings, free_slots, lanes, objects, retired, reserves, queues, ranges, host,
                 pools, looks, failures, faults, watches, shares, last_site, last_copy, peaks, progress, teardown,
-                serial, complete, sums, summed, past);
+                serial, complete, sums, summed, past, scans);
+TALLYMEM_FIELDS(Tally, scan, unseen_threads, amounts, structures, last_first, behind, first_bytes, lead, overwritten,
+                kept);
+TALLYMEM_FIELDS(SiteScans, running, at_exit, at_end, best, called_lost, recovered);
+TALLYMEM_FIELDS(ScanRecord, time, occasion, hindrance, pause, processor_time, bytes, extra_bytes, unseen_threads);
+TALLYMEM_FIELDS(ScanState, current, sites, records, made, at_shortage);
 TALLYMEM_FIELDS(Sum, amount, padding);
 TALLYMEM_FIELDS(Tenant, began, bytes, site);
 TALLYMEM_FIELDS(Past, is_kept, is_partial, tenants, ended);

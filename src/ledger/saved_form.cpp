@@ -28,6 +28,8 @@ bool is_in_range(T value) {
   if constexpr (std::is_same_v<T, Standing>) return value <= Standing::layered;
   if constexpr (std::is_same_v<T, Sequel>) return value <= Sequel::same_stack;
   if constexpr (std::is_same_v<T, KernelKill>) return value <= KernelKill::large_enough;
+  if constexpr (std::is_same_v<T, trace::ScanOccasion>) return value <= trace::ScanOccasion::end;
+  if constexpr (std::is_same_v<T, trace::Hindrance>) return value <= trace::Hindrance::hidden_pages;
   return true;
 }
 

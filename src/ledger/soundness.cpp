@@ -23,8 +23,8 @@ class Inspection {
   bool passes() {
     for (const auto part :
          {&Inspection::books, &Inspection::sites, &Inspection::objects, &Inspection::holdings, &Inspection::counts,
-          &Inspection::pools, &Inspection::host, &Inspection::looks, &Inspection::incidents, &Inspection::histories,
-          &Inspection::courses, &Inspection::marked}) {
+          &Inspection::pools, &Inspection::host, &Inspection::looks, &Inspection::scans, &Inspection::incidents,
+          &Inspection::histories, &Inspection::courses, &Inspection::marked}) {
       if (is_sound_) (this->*part)();
     }
     return is_sound_;
@@ -171,8 +171,18 @@ class Inspection {
     for (const SiteId id : all.full_at_end) site(id);
   }
 
+  void scans() {
+    const auto tally = [this](const Tally& any) {
+      for (const auto& [id, bytes] : any.behind) site(id);
+    };
+    expect(state_.scans.records.size() <= ScanState::max_records);
+    for (const auto& [id, current] : state_.scans.current) site(id), tally(current);
+    for (const auto& [id, all] : state_.scans.sites)
+      site(id), tally(all.running), tally(all.at_exit), tally(all.at_end);
+  }
+
   void incidents() {
-    expect(std::max(state_.lanes.size(), checkpoint_.position.lanes.size()) <= trace::limits::lanes + 1);
+    expect(std::max(state_.lanes.size(), checkpoint_.position.lanes.size()) <= trace::limits::lanes + 2);
     for (const Lane& lane : state_.lanes) {
       any_site(lane.released), none_or_within(lane.refused, state_.failures);
       for (const std::uint32_t failure : lane.unanswered) within(failure, state_.failures);

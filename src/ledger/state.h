@@ -13,6 +13,7 @@
 #include "ledger/object_state.h"
 #include "ledger/plateau.h"
 #include "ledger/pool_state.h"
+#include "ledger/scan_state.h"
 #include "trace/format.h"
 
 namespace tallymem::ledger {
@@ -183,6 +184,8 @@ struct Holding {
   std::uint16_t last_look = 0;
   /// If it stands for other holdings too, which have gone from the ledger.
   std::uint32_t sum = no_id;
+  /// A scan found no pointer to it.
+  bool was_called_lost = false;
   friend bool operator==(const Holding&, const Holding&) = default;
 };
 
@@ -279,6 +282,7 @@ struct State {
   /// How many holdings have gone into those.
   std::uint64_t summed = 0;
   Past past;
+  ScanState scans;
   friend bool operator==(const State&, const State&) = default;
 };
 

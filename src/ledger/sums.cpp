@@ -103,14 +103,15 @@ class Summer {
 void sum_holdings(State& state, std::size_t most) {
   const std::size_t live = state.holdings.size() - state.free_slots.size();
   if (live <= most) return;
-  using Likeness = std::tuple<SiteId, Layer, HoldingId, trace::ContextId, std::uint32_t, bool, bool, bool>;
+  using Likeness = std::tuple<SiteId, Layer, HoldingId, trace::ContextId, std::uint32_t, bool, bool, bool, bool>;
   std::map<Likeness, std::vector<HoldingId>> groups;
   std::size_t others = live;
   for (HoldingId id = 0; id < state.holdings.size(); ++id) {
     const Holding& its = state.holdings[id];
     if (!can_be_summed(its, state)) continue;
     const std::uint32_t arena = its.layer == Layer::heap ? its.variable : 0;
-    groups[{its.site, its.layer, its.parent, its.context, arena, its.is_overwritten, its.is_lost, its.is_excused}]
+    groups[{its.site, its.layer, its.parent, its.context, arena, its.is_overwritten, its.is_lost, its.is_excused,
+            its.was_called_lost}]
         .push_back(id);
     --others;
   }

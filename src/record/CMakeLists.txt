@@ -5,7 +5,7 @@ add_library(recorder SHARED
   route/loaded_module.cpp route/module_index.cpp route/redirect.cpp
   stack/code_cache.cpp stack/frame_rule.cpp stack/runtimes.cpp stack/stacks.cpp
   cuda/array_size.cpp cuda/call.cpp cuda/exports.cpp cuda/graphs.cpp cuda/hooks.cpp cuda/internals.cpp
-  cuda/look_up.cpp cuda/meter.cpp cuda/places.cpp cuda/pools.cpp cuda/room.cpp
+  cuda/look_up.cpp cuda/meter.cpp cuda/places.cpp cuda/pools.cpp cuda/room.cpp cuda/sent.cpp cuda/variables.cpp
   fault/handler.cpp fault/witness.cpp
   host/backing.cpp host/call.cpp host/chosen.cpp host/exit.cpp host/heap.cpp host/mappings.cpp
   host/other_threads.cpp host/sampler.cpp host/start.cpp
@@ -17,7 +17,9 @@ add_library(recorder SHARED
   python/api.cpp python/frames.cpp python/graph.cpp python/look.cpp python/moments.cpp python/steps.cpp
   python/tensors.cpp python/waiters.cpp
   sycl/buffers.cpp
-  overwrite/driver_heap.cpp overwrite/search.cpp overwrite/variables.cpp)
+  scan/driver_heap.cpp scan/ending.cpp scan/flood.cpp scan/graph.cpp scan/headroom.cpp scan/heap.cpp scan/inventory.cpp
+  scan/job.cpp scan/losses.cpp scan/memory_map.cpp scan/moments.cpp scan/paths.cpp scan/ranges.cpp scan/root_file.cpp
+  scan/roots.cpp scan/snapshot.cpp scan/stacks.cpp scan/threads.cpp scan/unforked.cpp scan/verdicts.cpp)
 target_include_directories(recorder PRIVATE ..)
 target_link_libraries(recorder PRIVATE cuda_headers opencl_headers)
 target_compile_options(recorder PRIVATE

@@ -20,6 +20,7 @@
 #include "record/python/backend.h"
 #include "record/route/module_index.h"
 #include "record/route/redirect.h"
+#include "record/scan/backend.h"
 #include "record/stack/code_cache.h"
 #include "record/sycl/backend.h"
 
@@ -96,6 +97,7 @@ void look_at_start_up() {
     if (const std::uintptr_t clock = c_library->function("clock_gettime"))
       read_clock = reinterpret_cast<decltype(read_clock)>(clock);
     watch_c_library(*c_library);
+    scan::watch_c_library(*c_library);
   }
   host::start();
   watch_modules();
@@ -161,16 +163,19 @@ void restart_in_child() {
   python::note_unknown_version();
 }
 
-[[gnu::destructor]] void on_end() {
+void end_image(bool is_sudden) {
+  scan::on_end(is_sudden);
   cuda::on_exit();
   library::on_exit();
   host::on_exit();
   record_exit();
 }
 
+[[gnu::destructor]] void on_end() { end_image(false); }
+
 [[noreturn]] void exit_at_once(int status, const void* caller) {
   python::on_sudden_exit(reinterpret_cast<std::uintptr_t>(caller));
-  on_end();
+  end_image(true);
   if (next_exit != nullptr) next_exit(status);
   for (;;) sys(SYS_exit_group, status);
 }
@@ -191,7 +196,7 @@ void forget_parent() {
   python::forget_parent();
   julia::forget_parent();
   pools::forget_parent();
-  Variables::forget_parent();
+  scan::forget_parent();
 }
 
 }  // namespace tallymem::record

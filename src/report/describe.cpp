@@ -219,6 +219,8 @@ Process describe_process(const trace::Image& image, const findings::Subject& sub
   }
   std::ranges::sort(process.balances, {},
                     [](const Balance& balance) { return std::tuple(balance.space, balance.standing, balance.device); });
+  process.scans = state.scans.records;
+  for (ledger::ScanRecord& scan : process.scans) scan.time -= std::min(scan.time, run_started);
   process.tensors = findings::tensors_at_peak(subject);
   process.failures = describe_failures(subject, run_started);
   for (const ledger::Fault& fault : state.faults) {

@@ -23,7 +23,13 @@ constexpr const char* blames[] = {"program", "library", "unknown"};
 constexpr const char* holds[] = {
     "variable",       "variable",         "attribute",      "container", "bounded-container",
     "closure",        "default-argument", "cache",          "traceback", "gradient",
-    "autograd-graph", "last-traceback",   "output-history", "native",    "cycle"};
+    "autograd-graph", "last-traceback",   "output-history", "native",    "cycle",
+    "variable",       "thread-variable",  "stack-variable", "pointee"};
+constexpr const char* losses[] = {"directly", "behind", "in-cycle", "at-exit"};
+constexpr const char* occasions[] = {"rise", "overwriting", "failure", "limit", "exit", "end"};
+constexpr const char* hindrances[] = {
+    "",           "unfinished",     "no-snapshot",   "no-memory",     "pinned-pages", "no-room-in-trace",
+    "too-sparse", "managed-memory", "kernel-queues", "shared-memory", "hidden-pages"};
 constexpr const char* moments[] = {"peak", "end", "failure"};
 
 template <class Enum, std::size_t Count>
@@ -199,6 +205,26 @@ Json fault_json(const Fault& seen) {
                      seen.deed.origin);
 }
 
+Json scan_json(const ledger::ScanRecord& scan) {
+  const auto seconds = [](trace::Nanoseconds time) { return static_cast<double>(time) / 1e9; };
+  return {{"seconds", seconds(scan.time)},
+          {"occasion", name_of(scan.occasion, occasions)},
+          {"hindrance", scan.hindrance == trace::Hindrance::none ? Json() : Json(name_of(scan.hindrance, hindrances))},
+          {"pause_seconds", seconds(scan.pause)},
+          {"processor_seconds", seconds(scan.processor_time)},
+          {"bytes", scan.bytes},
+          {"extra_bytes", scan.extra_bytes},
+          {"unseen_threads", scan.unseen_threads}};
+}
+
+Json lost_json(const findings::Finding& finding) {
+  if (finding.lost.count == 0) return {};
+  return {{"how", name_of(finding.loss, losses)},
+          {"bytes", finding.lost.bytes},
+          {"error_bytes", finding.lost.error()},
+          {"count", finding.lost.count}};
+}
+
 Json process_json(const Process& process) {
   const trace::Image& image = process.image;
   Json peaks;
@@ -221,7 +247,8 @@ Json process_json(const Process& process) {
           {"tensors", list(process.tensors, tensors_json)},
           {"host", host_json(process)},
           {"failures", list(process.failures, failure_json)},
-          {"faults", list(process.faults, fault_json)}};
+          {"faults", list(process.faults, fault_json)},
+          {"scans", list(process.scans, scan_json)}};
 }
 
 Json run_json(const Run& run) {
@@ -267,6 +294,8 @@ Json finding_json(const findings::Finding& finding, const Report& report) {
        {"bytes", finding.amount.bytes},
        {"error_bytes", finding.amount.error()},
        {"count", finding.amount.count},
+       {"proved", finding.is_proved},
+       {"lost", lost_json(finding)},
        {"ranks", ranks},
        {"processes", finding.processes},
        {"owner", finding.owner},

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "findings/phrases.h"
+#include "report/scan_notes.h"
 
 namespace tallymem::report {
 namespace {
@@ -188,6 +189,8 @@ void Notes::add_process(const trace::Run& run, const Process& process, const tra
                    "Most of a process's memory is in mappings that an extension's own allocator or Julia's collector "
                    "manages. The blocks within them are not seen, so growth there is missed.");
   }
+  if (const trace::Hindrance hindrance = hindrance_of(process); hindrance != trace::Hindrance::none)
+    notes_.emplace(Weight::unseen, hindrance_text(hindrance));
   add_sites(process);
   add_lost_detail(process);
 }

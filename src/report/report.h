@@ -142,6 +142,8 @@ struct Process {
   /// Empty unless it was asked for.
   History history;
   LostDetail lost_detail;
+  /// The latest that were asked for. Their times count from the start of the run.
+  std::vector<ledger::ScanRecord> scans;
 };
 
 struct Run {

@@ -67,13 +67,16 @@ std::vector<trace::Region> CensusTaker::poll(const trace::Image& image, std::uin
   const bool is_affordable = spent_ <= first_allowance + age / time_to_cost || (cost_ <= brief && 3 * since >= age);
   if (header.host.mode == trace::HostMode::off || !is_affordable || since < (has_moved ? interval / 4 : interval))
     return {};
+  // A snapshot has a share in every page.
+  if (trace::is_being_scanned(header)) return {};
 
   const trace::Nanoseconds used = processor_time();
   std::vector<trace::Region> regions;
   const OtherProcess process(fmt::format("/proc/{}", header.pid));
   const auto room = std::make_unique<census::Room>();
   const auto add = [&regions](const trace::Region& region) { regions.push_back(region); };
-  const bool is_whole = census::Census(process, *room, header.host.heap, effort, add).take() && !is_replaced(image);
+  const bool is_whole = census::Census(process, *room, header.host.heap, effort, add).take() && !is_replaced(image) &&
+                        trace::read_image(image.folder).value_or(image).header.scans_begun == header.scans_begun;
   regions.push_back({.area = trace::Area::end});
   taken_ = now();
   cost_ = processor_time() - used;

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <utility>
 
 #include "nvml/figure.h"
@@ -130,7 +131,9 @@ bool Monitor::sample(Watched& watched) {
 }
 
 void Monitor::note_end(Watched& watched) {
-  watched.samples.append(job_.end(trace::read_image(watched.image.folder).value_or(watched.image).header));
+  const trace::ImageHeader header = trace::read_image(watched.image.folder).value_or(watched.image).header;
+  watched.samples.append(job_.end(header));
+  if (trace::is_being_scanned(header)) scanned_.push_back(watched.image);
 }
 
 void Monitor::finish() {
@@ -138,6 +141,19 @@ void Monitor::finish() {
   for (auto& [pid, watched] : watched_) {
     if (!trace::stat_of(watched.image.header).lives()) note_end(watched);
   }
+}
+
+bool Monitor::awaits_scans() {
+  std::erase_if(scanned_, [](const trace::Image& image) {
+    return !trace::is_being_scanned(trace::read_image(image.folder).value_or(image).header);
+  });
+  return !scanned_.empty();
+}
+
+void Monitor::stop_scans() {
+  if (!awaits_scans()) return;
+  for (const trace::Image& image : scanned_)
+    kill(trace::read_image(image.folder).value_or(image).header.scanner, SIGKILL);
 }
 
 void Monitor::find_unseen_users() {
@@ -160,6 +176,7 @@ void Monitor::find_unseen_users() {
 
 void Monitor::poll() {
   job_.refresh();
+  awaits_scans();
   find_images();
   for (auto entry = watched_.begin(); entry != watched_.end();)
     entry = sample(entry->second) ? std::next(entry) : watched_.erase(entry);

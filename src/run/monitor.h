@@ -30,6 +30,10 @@ class Monitor {
   /// Call when the program has ended, which it may have done before it was ever seen.
   void finish();
 
+  /// Whether the last scan of a process that has ended is still being made.
+  bool awaits_scans();
+  void stop_scans();
+
   /// On processes of the run that used a GPU without the recorder seeing it.
   [[nodiscard]] std::vector<std::string> notes() const;
 
@@ -67,6 +71,7 @@ class Monitor {
   std::uint64_t images_seen_ = 0;
   trace::Nanoseconds last_listing_ = 0;
   std::map<int, Watched> watched_;  // by process id
+  std::vector<trace::Image> scanned_;
   JobWatch job_;
   std::optional<int> nvml_status_;
   nvml::Library library_;

@@ -76,6 +76,18 @@ int watch(Child& child, Monitor& monitor, TraceLimit& limit) {
   }
 }
 
+/// The scan at a process's exit goes on without it. A signal to end, beyond any that ended the program, stops that.
+void await_scans(Monitor& monitor) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) sigaddset(&signals, signal);
+  for (const timespec at_once{}; sigtimedwait(&signals, nullptr, &at_once) > 0;) {
+  }
+  for (const timespec moment{.tv_nsec = 1'000'000}; monitor.awaits_scans();) {
+    if (sigtimedwait(&signals, nullptr, &moment) > 0) return monitor.stop_scans();
+  }
+}
+
 }  // namespace
 
 Recording record(const std::vector<std::string>& command, fs::path trace, Streams streams, symbols::Resolver& resolver,
@@ -123,6 +135,7 @@ Recording record(const std::vector<std::string>& command, fs::path trace, Stream
   const int status = watch(*child, *monitor, *limit);
   info.ended = now();
   monitor->finish();
+  await_scans(*monitor);
   limit->finish();
   (WIFEXITED(status) ? info.exit_status : info.signal) = WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status);
   for (std::string& note : monitor->notes()) info.notes.push_back(std::move(note));

@@ -219,6 +219,17 @@ trace::Keeper Disguise::keeper(const trace::Keeper& real) {
                       real.of))};
 }
 
+/// The kinds of container are tallymem's own words.
+trace::Keeper Disguise::native_keeper(const trace::Keeper& real) {
+  const auto hidden = [this](const char* kind, const std::string& name) {
+    return enter("holder's name", name, name.empty() || name == "main" ? name : word(kind, name));
+  };
+  if (real.hold == Hold::item) return {real.parent, real.hold, "", enter("holder's name", real.of, real.of)};
+  const bool is_member = real.hold == Hold::attribute || real.hold == Hold::pointee;
+  return {real.parent, real.hold, hidden(is_member ? "attribute" : "variable", real.name),
+          hidden(is_member ? "class" : "function", real.of)};
+}
+
 std::string Disguise::filled(std::string_view masked, std::string_view real, const std::string& kind) {
   return with_blanks_filled(
       masked, [&](std::size_t start, std::size_t size) { return word(kind, std::string(real.substr(start, size))); });
@@ -341,7 +352,8 @@ trace::Dictionary Disguise::dictionary(trace::Dictionary real, const Roles& role
   for (const auto& [id, its] : real.modules) shown.modules[id] = module(its);
   for (const auto& [frame, source] : real.sources)
     shown.sources[frame] = {source.language, frames(source.symbols, "", source.language)};
-  for (const auto& [id, step] : real.keepers) shown.keepers[id] = keeper(step);
+  for (const auto& [id, step] : real.keepers)
+    shown.keepers[id] = id >= trace::KeeperId{trace::first_step_id} ? native_keeper(step) : keeper(step);
   for (const auto& [id, device] : real.devices) {
     const trace::DeviceEntry& from = device.entry;
     trace::DeviceEntry entry{.listed_pid = from.listed_pid,

@@ -49,6 +49,7 @@ class Disguise {
   std::string cycle(const std::string& real);
   std::string scope(const char* kind, const std::string& real);
   trace::Keeper keeper(const trace::Keeper& real);
+  trace::Keeper native_keeper(const trace::Keeper& real);
   std::string filled(std::string_view masked, std::string_view real, const std::string& kind);
   std::string path(std::string_view masked, std::string_view real, const char* kind);
   const std::string& source_file(const std::string& real);

@@ -192,6 +192,7 @@ struct Packer {
       const trace::Image& image = run.images[number];
       trace::Dictionary dictionary;
       dictionary.read(image.folder, image.header.dictionary_bytes);
+      trace::name_roots(dictionary, image.folder, symbols);
       disguise.find_kernels(dictionary, symbols);
       const std::string bytes = disguise.dictionary(std::move(dictionary), roles[number]).file_bytes();
       output.add(Part::dictionary, bytes, number);

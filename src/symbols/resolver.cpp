@@ -11,10 +11,8 @@ namespace {
 
 constexpr std::size_t max_held_files = 256;
 
-using Wanted = std::map<trace::Module, std::set<std::uint64_t>>;
-
-Wanted missing_frames(const trace::Run& run, trace::SymbolTable& table) {
-  Wanted wanted;
+std::map<trace::Module, Wanted> missing_symbols(const trace::Run& run, trace::SymbolTable& table) {
+  std::map<trace::Module, Wanted> wanted;
   for (const trace::Image& image : run.images) {
     trace::Dictionary dictionary;
     dictionary.read(image.folder, image.header.dictionary_bytes);
@@ -23,15 +21,30 @@ Wanted missing_frames(const trace::Run& run, trace::SymbolTable& table) {
     for (const trace::Frame frame : frames) {
       const auto module = dictionary.modules.find(trace::module_of(frame));
       if (module != dictionary.modules.end() && !table[module->second].frames.contains(trace::offset_of(frame))) {
-        wanted[module->second].insert(trace::offset_of(frame));
+        wanted[module->second].frames.insert(trace::offset_of(frame));
       }
+    }
+    for (const auto& [id, root] : trace::read_roots(image.folder)) {
+      if (std::string key = trace::key_of(root.place); !table[root.module].roots.contains(key))
+        wanted[root.module].roots.emplace(std::move(key), root.place);
     }
   }
   return wanted;
 }
 
-std::string resolve(const trace::Module& module, const trace::InputFile& file, const std::set<std::uint64_t>& offsets,
-                    bool with_lines, trace::ModuleSymbols& symbols) {
+/// Takes what is known already out of what is wanted.
+void reuse(const trace::ModuleSymbols& known, Wanted& wanted, trace::ModuleSymbols& symbols) {
+  const auto is_copied = [](const auto& from, auto& to, const auto& key) {
+    const auto found = from.find(key);
+    return found != from.end() && to.insert(*found).second;
+  };
+  symbols.version = known.version;
+  std::erase_if(wanted.frames, [&](std::uint64_t offset) { return is_copied(known.frames, symbols.frames, offset); });
+  std::erase_if(wanted.roots, [&](const auto& root) { return is_copied(known.roots, symbols.roots, root.first); });
+}
+
+std::string resolve(const trace::Module& module, const trace::InputFile& file, const Wanted& wanted, bool with_lines,
+                    trace::ModuleSymbols& symbols) {
   if (file.error() != 0) return std::strerror(file.error());
   ElfFile elf(module.path, file, with_lines);
   if (!elf.is_open()) return "it is not an ELF file";
@@ -41,7 +54,8 @@ std::string resolve(const trace::Module& module, const trace::InputFile& file, c
   if (const std::size_t at = real_name.rfind(".so."); at != std::string::npos)
     symbols.version = real_name.substr(at + 4);
   // A return address belongs to the line after the call.
-  for (const std::uint64_t offset : offsets) symbols.frames[offset] = elf.symbols_at(offset - 1);
+  for (const std::uint64_t offset : wanted.frames) symbols.frames[offset] = elf.symbols_at(offset - 1);
+  for (const auto& [key, place] : wanted.roots) symbols.roots[key] = elf.path_of(place);
   return "";
 }
 
@@ -62,17 +76,18 @@ void Resolver::learn(const trace::Run& run) {
     if (module.build_id.empty() || !symbols.problem.empty()) continue;
     known[module].version = symbols.version;
     known[module].frames.merge(symbols.frames);
+    known[module].roots.merge(symbols.roots);
   }
 }
 
-std::string Resolver::resolve_here(const trace::Module& module, const std::set<std::uint64_t>& offsets, bool is_own,
+std::string Resolver::resolve_here(const trace::Module& module, const Wanted& wanted, bool is_own,
                                    trace::ModuleSymbols& symbols) const {
   // One reason for all, so that a report which goes back to a stranger does not tell which files there are.
   constexpr const char* absent = "this machine has no file with its build id";
   if (!is_own && !is_open_to_strangers(module)) return absent;
   const auto held = held_.find(module);
   const trace::InputFile reopened(module.path);
-  const std::string problem = resolve(module, held != held_.end() ? held->second : reopened, offsets,
+  const std::string problem = resolve(module, held != held_.end() ? held->second : reopened, wanted,
                                       needs_lines_ == nullptr || needs_lines_(module.path), symbols);
   return is_own || problem.empty() ? problem : absent;
 }
@@ -85,20 +100,16 @@ trace::SymbolTable Resolver::complete(const trace::Run& run) {
   const bool is_own = this->is_own(run);
   trace::SymbolTable& known = is_own ? known_ : told_;
   bool added = false;
-  for (auto& [module, offsets] : missing_frames(run, table)) {
+  for (auto& [module, wanted] : missing_symbols(run, table)) {
     trace::ModuleSymbols& symbols = table[module];
     symbols.problem.clear();
-    if (const auto same = known.find(module); same != known.end()) {
-      symbols.version = same->second.version;
-      std::erase_if(offsets, [&](std::uint64_t offset) {
-        const auto frame = same->second.frames.find(offset);
-        return frame != same->second.frames.end() && symbols.frames.insert(*frame).second;
-      });
-    }
-    if (!offsets.empty()) symbols.problem = resolve_here(module, offsets, is_own, symbols);
+    if (const auto same = known.find(module); same != known.end()) reuse(same->second, wanted, symbols);
+    if (!wanted.frames.empty() || !wanted.roots.empty())
+      symbols.problem = resolve_here(module, wanted, is_own, symbols);
     if (symbols.problem.empty() && !module.build_id.empty()) {
       known[module].version = symbols.version;
       known[module].frames.insert(symbols.frames.begin(), symbols.frames.end());
+      known[module].roots.insert(symbols.roots.begin(), symbols.roots.end());
     }
     added |= symbols.problem.empty();
   }

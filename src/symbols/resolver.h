@@ -9,7 +9,13 @@
 
 namespace tallymem::symbols {
 
-/// Names the frames of a run, from the files on this machine.
+/// What is to be looked up in one module.
+struct Wanted {
+  std::set<std::uint64_t> frames;
+  std::map<std::string, trace::RootPlace> roots;
+};
+
+/// Names the frames and roots of a run, from the files on this machine.
 class Resolver {
  public:
   /// `needs_lines` tells by a module's path whether its files and lines are wanted, or only its functions' names.
@@ -33,7 +39,7 @@ class Resolver {
   [[nodiscard]] bool is_own(const trace::Run& run) const;
 
   /// Returns why it could not, or nothing.
-  std::string resolve_here(const trace::Module& module, const std::set<std::uint64_t>& offsets, bool is_own,
+  std::string resolve_here(const trace::Module& module, const Wanted& wanted, bool is_own,
                            trace::ModuleSymbols& symbols) const;
 
   bool (*needs_lines_)(std::string_view);

@@ -57,6 +57,9 @@ std::set<std::uint32_t> ChunkFinder::segments(bool only_complete) const {
 
 /// What stays blank is kept for the next search.
 void ChunkFinder::search(const InputFile& file, Blank blank, Lanes& lanes) {
+  if (blank.segment >= Stretch::scans) {
+    return lanes[scans_lane].push_back({blank.segment, blank.segment - Stretch::scans, 0, end_of_samples(file)});
+  }
   if (blank.segment >= Stretch::samples) {
     return lanes[samples_lane].push_back({blank.segment, blank.segment - Stretch::samples, 0, end_of_samples(file)});
   }

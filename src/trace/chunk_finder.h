@@ -12,7 +12,7 @@ namespace tallymem::trace {
 class ChunkFinder {
  public:
   /// After every number that a chunk's lane can have.
-  static constexpr std::uint64_t samples_lane = std::uint64_t{1} << 32;
+  static constexpr std::uint64_t samples_lane = std::uint64_t{1} << 32, scans_lane = samples_lane + 1;
 
   using Lanes = std::map<std::uint64_t, std::vector<Stretch>>;
 

@@ -25,6 +25,12 @@ std::pair<std::string, std::string> cut(std::string_view text, std::size_t at) {
   return {std::string(text.substr(0, at)), std::string(text.substr(std::min(at, text.size())))};
 }
 
+template <class Entry>
+Module module_in(const Entry& entry, std::string_view path) {
+  const std::span build_id(entry.build_id, std::min<std::size_t>(entry.build_id_length, sizeof entry.build_id));
+  return {std::string(path), fmt::format("{:02x}", fmt::join(build_id, ""))};
+}
+
 void add(Dictionary& dictionary, std::string_view record) {
   switch (decode<Head>(record).type) {
     case Type::name: {
@@ -34,8 +40,7 @@ void add(Dictionary& dictionary, std::string_view record) {
     }
     case Type::module: {
       const auto [entry, path] = split<ModuleEntry>(record);
-      const std::span build_id(entry.build_id, std::min<std::size_t>(entry.build_id_length, sizeof entry.build_id));
-      dictionary.modules[entry.id] = {std::string(path), fmt::format("{:02x}", fmt::join(build_id, ""))};
+      dictionary.modules[entry.id] = module_in(entry, path);
       break;
     }
     case Type::stack: {
@@ -70,7 +75,7 @@ void add(Dictionary& dictionary, std::string_view record) {
     case Type::keeper: {
       const auto [entry, text] = split<KeeperEntry>(record);
       auto [name, of] = cut(text, entry.name_length);
-      if (entry.hold <= Hold::cycle)
+      if (entry.hold <= Hold::pointee)
         dictionary.keepers[entry.id] = {entry.parent, entry.hold, std::move(name), std::move(of)};
       break;
     }
@@ -136,6 +141,21 @@ void Dictionary::read(const std::filesystem::path& image, std::uint64_t publishe
     if (skipped > limits::damaged_bytes)
       throw BeyondLimit(path.string(), fmt::format("{} MiB that are no records", limits::damaged_bytes >> 20));
   }
+}
+
+std::map<KeeperId, Root> read_roots(const std::filesystem::path& image) {
+  constexpr std::uint64_t most_bytes = std::uint64_t{UINT16_MAX - first_root_id} * (sizeof(RootEntry) + 1024);
+  const auto file = InputFile::in_trace(image / roots_file);
+  std::string bytes(std::min(file.size(), most_bytes), '\0');
+  std::string_view rest(bytes.data(), file.read(0, bytes));
+  std::map<KeeperId, Root> roots;
+  for (std::size_t size = 0; (size = whole_record_size(rest)) != 0; rest.remove_prefix(size)) {
+    const auto [entry, path] = split<RootEntry>(rest.substr(0, size));
+    if (entry.head.type == Type::root && entry.id >= KeeperId{first_root_id} &&
+        entry.place.anchor <= Anchor::in_register && entry.place.step_count <= RootPlace::max_steps)
+      roots[entry.id] = {module_in(entry, path), entry.place};
+  }
+  return roots;
 }
 
 std::string Dictionary::file_bytes() const {

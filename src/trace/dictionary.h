@@ -51,6 +51,9 @@ struct Root {
   RootPlace place{};
 };
 
+/// Those that an image's scans have written. They become keepers once their symbols are known.
+std::map<KeeperId, Root> read_roots(const std::filesystem::path& image);
+
 /// What an image's events refer to by id.
 struct Dictionary {
   std::unordered_map<NameId, std::string> names;
@@ -58,8 +61,6 @@ struct Dictionary {
   std::unordered_map<StackId, std::vector<Frame>> stacks;
   std::unordered_map<Frame, Source> sources;
   std::unordered_map<KeeperId, Keeper> keepers;
-  /// They become keepers once their symbols are known.
-  std::map<KeeperId, Root> roots;
   std::map<DeviceId, Device> devices;
   std::vector<std::string> notes;
   std::map<NameId, std::string> versions;

@@ -4,14 +4,15 @@
 #include <variant>
 
 #include "trace/host_format.h"
-#include "trace/interpreter_format.h"
+#include "trace/scan_format.h"
 
 namespace tallymem::trace {
 
 struct Event {
   /// Numbers the image's lanes from 0. A lane belongs to one thread at a time.
   std::uint32_t lane = 0;
-  std::variant<Acquire, Release, Reference, Measure, Fail, Mark, Object, Enter, Use, Link, Fault, Region, Sighting>
+  std::variant<Acquire, Release, Reference, Measure, Fail, Mark, Object, Enter, Use, Link, Fault, Region, Sighting,
+               Verdict, Scan>
       record;
 
   [[nodiscard]] Nanoseconds time() const {

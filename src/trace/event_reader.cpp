@@ -39,6 +39,10 @@ bool is_known(const Use& event) { return event.when <= event.head.time; }
 bool is_known(const Link& event) { return below(event.layer, layer_count) && event.relation <= Relation::lost; }
 bool is_known(const Fault& /*event*/) { return true; }
 bool is_known(const Sighting& /*event*/) { return true; }
+bool is_known(const Verdict& event) { return below(event.layer, layer_count) && below(event.reach, reach_count); }
+bool is_known(const Scan& event) {
+  return event.occasion <= ScanOccasion::end && event.hindrance <= Hindrance::hidden_pages;
+}
 bool is_known(const Region& event) {
   return event.area <= Area::end_at_exit && std::max(event.size, event.resident) <= max_bytes;
 }
@@ -108,6 +112,10 @@ bool decode_event(Event& event, std::string_view bytes) {
       return decode_into<Region>(event, bytes);
     case Type::sighting:
       return decode_into<Sighting>(event, bytes);
+    case Type::verdict:
+      return decode_into<Verdict>(event, bytes);
+    case Type::scan:
+      return decode_into<Scan>(event, bytes);
     default:
       return false;
   }
@@ -158,7 +166,7 @@ void EventReader::take_in(const Image& image) {
   end_ = {{.time = image.header.exited}, Milestone::end, image.header.launches};
   ChunkFinder::Lanes found = chunks_.find_more(files_, image.horizon);
   for (const auto& [number, index] : lane_of_) found.try_emplace(number);
-  if (found.size() - found.count(ChunkFinder::samples_lane) > limits::lanes)
+  if (found.size() - found.count(ChunkFinder::samples_lane) - found.count(ChunkFinder::scans_lane) > limits::lanes)
     throw BeyondLimit(image.folder.string(), fmt::format("{} threads at once", limits::lanes));
 
   bool lacks_chunks = false;
@@ -169,7 +177,7 @@ void EventReader::take_in(const Image& image) {
     lane.extend(files_, std::move(stretches), may_grow);
     if (lane.is_drained() && lane.resume(files_)) waiting_.push({lane.time(), entry->second});
     lacks_chunks |= lane.lacks_chunks();
-    if (number != ChunkFinder::samples_lane) chunks += lane.chunks();
+    if (number < ChunkFinder::samples_lane) chunks += lane.chunks();
     note_damage(lane);
   }
   lacks_chunks |= chunks < image.header.chunks;

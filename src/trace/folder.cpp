@@ -279,9 +279,14 @@ std::vector<fs::path> list_folder(const fs::path& folder) {
   return entries;
 }
 
+bool is_being_scanned(const ImageHeader& header) {
+  return header.scans_ended != header.scans_begun && is_scanner(proc_text(header.scanner, "stat"));
+}
+
 std::uint32_t last_samples(const fs::path& image) {
   const std::set<std::uint32_t> segments = list_segments(image);
-  return std::max(segments.empty() ? 0 : *segments.rbegin(), Stretch::samples);
+  const auto after = segments.lower_bound(Stretch::scans);
+  return std::max(after == segments.begin() ? 0 : *std::prev(after), Stretch::samples);
 }
 
 std::string this_boot_id() {

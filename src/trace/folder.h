@@ -83,6 +83,9 @@ std::string this_boot_id();
 /// Of /proc/PID/FILE. Empty if it cannot be read.
 std::string proc_text(std::uint64_t pid, const char* file);
 
+/// Whether a snapshot of the process is being scanned on this host, and so shares its pages and will add to its folder.
+bool is_being_scanned(const ImageHeader& header);
+
 /// What /proc says now of an image's process on this host; no threads if it has ended.
 ProcessStat stat_of(const ImageHeader& header);
 

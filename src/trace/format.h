@@ -471,6 +471,11 @@ struct ImageHeader {
   std::uint64_t stacks_lost;
   /// It has no part in the run's allowance, as on another host.
   std::uint64_t is_apart;
+  /// The number of the last scan that has begun, and of the last that has ended; the process that makes the former.
+  std::uint32_t scans_begun;
+  std::uint32_t scans_ended;
+  std::int32_t scanner;
+  std::uint32_t scan_files;
 };
 /// Events may have been lost for this long after `last_lost`. Threads would queue for it if each wrote every time.
 inline constexpr Nanoseconds loss_grain = 1'000'000;

@@ -5,6 +5,7 @@
 #include "trace/folder.h"
 #include "trace/limits.h"
 #include "trace/records.h"
+#include "trace/scan_format.h"
 
 namespace tallymem::trace {
 namespace {
@@ -17,6 +18,7 @@ constexpr int max_attempts = 4;
 
 std::string file_name(std::uint32_t segment) {
   if (segment < Stretch::samples) return segment_prefix + std::to_string(segment);
+  if (segment >= Stretch::scans) return scan_prefix + std::to_string(segment - Stretch::scans);
   return samples_file + (segment == Stretch::samples ? "" : "-" + std::to_string(segment - Stretch::samples));
 }
 
@@ -24,7 +26,9 @@ std::set<std::uint32_t> list_segments(const std::filesystem::path& image) {
   std::set<std::uint32_t> segments;
   for (const std::string& name : list_names(image)) {
     const auto segment = static_cast<std::uint32_t>(leading_number(std::string_view(name).substr(name.find('-') + 1)) +
-                                                    (name.starts_with(samples_file) ? Stretch::samples : 0));
+                                                    (name.starts_with(samples_file)  ? Stretch::samples
+                                                     : name.starts_with(scan_prefix) ? Stretch::scans
+                                                                                     : 0));
     if (name == file_name(segment)) segments.insert(segment);
   }
   return segments;

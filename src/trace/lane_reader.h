@@ -15,10 +15,10 @@
 
 namespace tallymem::trace {
 
-/// A stretch of records: a chunk's contents, or a whole file of samples.
+/// A stretch of records: a chunk's contents, or a whole file of samples or of a scan.
 struct Stretch {
-  /// Files of samples are numbered from here, as if they were segments.
-  static constexpr std::uint32_t samples = 1U << 31;
+  /// Files of samples and of scans are numbered from these, as if they were segments.
+  static constexpr std::uint32_t samples = 1U << 31, scans = 3U << 30;
   std::uint32_t segment;
   std::uint32_t sequence;
   std::uint64_t start;
@@ -29,7 +29,7 @@ struct Stretch {
 
 std::string file_name(std::uint32_t segment);
 
-/// The numbers of the segments and files of samples that an image has.
+/// The numbers of the segments, files of samples and scans that an image has.
 std::set<std::uint32_t> list_segments(const std::filesystem::path& image);
 
 /// Where a record lies.

@@ -63,4 +63,11 @@ inline ProcessStat parse_stat(std::string_view text) {
   return stat;
 }
 
+inline constexpr const char* scanner_name = "tallymem-scan";
+
+/// Whether that text is of a process which is scanning another's memory.
+inline bool is_scanner(std::string_view stat) {
+  return stat.find(scanner_name) != std::string_view::npos && parse_stat(stat).lives();
+}
+
 }  // namespace tallymem::trace

@@ -70,8 +70,8 @@ struct Verdict {
   std::uint16_t unused;
 };
 
-/// Ends a scan's verdicts, which all have the time of its snapshot. The thread that asked for it writes one too, with
-/// `Hindrance::unfinished` if the scan has begun.
+/// Ends a scan's verdicts, which all have the time of its snapshot. The thread that asked for it writes one too, as a
+/// request, with `Hindrance::unfinished` if the scan has begun.
 struct Scan {
   static constexpr Type type = Type::scan;
   Head head;
@@ -84,7 +84,8 @@ struct Scan {
   std::uint32_t unseen_threads;
   ScanOccasion occasion;
   Hindrance hindrance;
-  std::uint16_t unused;
+  std::uint8_t is_request;
+  std::uint8_t unused;
 };
 
 /// Where the first pointer of a path lies.
@@ -114,6 +115,9 @@ struct RootPlace {
 
 /// Roots are numbered from here among the keepers, and the earlier steps of their paths from `first_step_id`.
 inline constexpr std::uint32_t first_root_id = 0xc000, first_step_id = 0x4000;
+
+/// Stands for memory of which nothing is known, and has no entry.
+inline constexpr KeeperId opaque_root{0xffff};
 
 /// Followed by the path of its module.
 struct RootEntry {

@@ -1,6 +1,10 @@
 #include "trace/symbol_table.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <utility>
 
 #include "trace/json_file.h"
 #include "trace/limits.h"
@@ -9,7 +13,8 @@ namespace tallymem::trace {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Symbol, function, file, line)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Module, path, build_id)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModuleSymbols, problem, version, frames)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Keeper, hold, name, of)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModuleSymbols, problem, version, frames, roots)
 
 namespace {
 
@@ -45,6 +50,31 @@ std::string file_text(const SymbolTable& table) { return json_text(nlohmann::jso
 
 void write_symbol_table(const std::filesystem::path& run, const SymbolTable& table) {
   replace_file(run / symbols_file, file_text(table));
+}
+
+std::string key_of(const RootPlace& place) {
+  return fmt::format("{} {} {} {} {} {}", static_cast<int>(place.anchor), place.address, place.offset,
+                     place.stack_pointer, place.frame_pointer,
+                     fmt::join(std::span(place.steps, place.step_count), " "));
+}
+
+void name_roots(Dictionary& dictionary, const std::filesystem::path& image, const SymbolTable& table) {
+  std::map<std::tuple<KeeperId, Hold, std::string, std::string>, KeeperId> earlier_steps;
+  for (const auto& [id, root] : read_roots(image)) {
+    const auto module = table.find(root.module);
+    if (module == table.end() || !module->second.roots.contains(key_of(root.place))) continue;
+    const std::vector<Keeper>& path = module->second.roots.at(key_of(root.place));
+    KeeperId parent{};
+    for (const Keeper& step : path) {
+      const auto next = static_cast<KeeperId>(first_step_id + earlier_steps.size());
+      if (step.hold > Hold::pointee || next == KeeperId{first_root_id}) break;
+      const KeeperId own = &step == &path.back()
+                               ? id
+                               : earlier_steps.try_emplace({parent, step.hold, step.name, step.of}, next).first->second;
+      dictionary.keepers[own] = {std::exchange(parent, own), step.hold, step.name.substr(0, limits::name_bytes),
+                                 step.of.substr(0, limits::name_bytes)};
+    }
+  }
 }
 
 bool lacks_code(StackId stack, const Dictionary& dictionary) {

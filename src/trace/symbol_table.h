@@ -18,7 +18,11 @@ struct ModuleSymbols {
   std::string version;
   /// For each return address, the inlined calls at it and then the real function.
   std::map<std::uint64_t, std::vector<Symbol>> frames;
+  /// For each root, by `key_of` its place, the variable and the members that it is.
+  std::map<std::string, std::vector<Keeper>> roots;
 };
+
+std::string key_of(const RootPlace& place);
 
 /// Kept in a run's folder, so that the trace opens on any machine.
 using SymbolTable = std::map<Module, ModuleSymbols>;
@@ -28,6 +32,9 @@ SymbolTable read_symbol_table(const std::filesystem::path& run);
 
 std::string file_text(const SymbolTable& table);
 void write_symbol_table(const std::filesystem::path& run, const SymbolTable& table);
+
+/// Adds the paths of an image's roots to its dictionary's keepers.
+void name_roots(Dictionary& dictionary, const std::filesystem::path& image, const SymbolTable& table);
 
 /// A symbol with the module that it is in.
 struct SourceFrame : Symbol {

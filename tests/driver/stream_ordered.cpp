@@ -155,6 +155,13 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned, unsigned, unsigned, unsigne
   return hidden_work();
 }
 
+/// Every kernel has one parameter, which may be an address.
+CUresult cuFuncGetParamInfo(CUfunction, std::size_t index, std::size_t* offset, std::size_t* size) {
+  *offset = 0;
+  *size = sizeof(CUdeviceptr);
+  return index == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
 CUresult cuCtxSynchronize() {
   const Lock lock(mutex);
   for (CUmemoryPool pool : pools) resize(pool, pool->used);

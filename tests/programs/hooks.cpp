@@ -223,11 +223,6 @@ void destroys(auto function, auto object) {
   OK(function(object));
 }
 
-void copies(auto function) {
-  OK(call(function, 1UL, 2UL, 3UL));
-  for (std::uint64_t index = 0; index < 3; ++index) EXPECT(test_driver_last_arguments()[index] == index + 1);
-}
-
 void looks_up(auto function) {
   void* found = nullptr;
   EXPECT(call(function, "cuMemAlloc", nullptr, 13000) == CUDA_ERROR_INVALID_VALUE);
@@ -337,14 +332,6 @@ Programs programs_with_events() {
     PROGRAM(cuLibraryLoadFromFile, creates_object(f, "module")),
     PROGRAM(cuLibraryUnload, destroys(f, make_object(cuLibraryLoadData))),
     PROGRAM(cuIpcGetMemHandle, CUipcMemHandle handle{}; OK(f(&handle, allocate(4 * MiB))); holds("plain", 4 * MiB)),
-    PROGRAM(cuMemcpy, copies(f)),
-    PROGRAM(cuMemcpy_ptds, copies(f)),
-    PROGRAM(cuMemcpyAsync, copies(f)),
-    PROGRAM(cuMemcpyAsync_ptsz, copies(f)),
-    PROGRAM(cuMemcpyHtoD_v2, copies(f)),
-    PROGRAM(cuMemcpyHtoD_v2_ptds, copies(f)),
-    PROGRAM(cuMemcpyHtoDAsync_v2, copies(f)),
-    PROGRAM(cuMemcpyHtoDAsync_v2_ptsz, copies(f)),
     PROGRAM(cuModuleLoad, creates_object(f, "module")),
     PROGRAM(cuModuleLoadData, creates_object(f, "module")),
     PROGRAM(cuModuleLoadDataEx, creates_object(f, "module")),
@@ -367,10 +354,22 @@ std::string measured_kind(const std::string& handler) {
                                               : "";
 }
 
+bool is_sending(std::string_view handler) {
+  return handler.starts_with("copy_") || handler.starts_with("write_value") || handler == "create_texture";
+}
+
+template <class... Parameters>
+void passes_on(CUresult (*function)(Parameters...)) {
+  std::uint64_t number = 0;
+  OK(std::apply(function, std::tuple<Parameters...>{(Parameters)++number...}));
+  for (std::uint64_t index = 0; index < number; ++index) EXPECT(test_driver_last_arguments()[index] == index + 1);
+}
+
 template <class... Parameters>
 void add_measured(Programs& programs, const char* symbol, CUresult (*function)(Parameters...),
-                  const std::string& kind) {
+                  const std::string& kind, bool is_sending) {
   if constexpr ((... && std::is_scalar_v<Parameters>)) {
+    if (is_sending) programs.try_emplace(symbol, [=] { passes_on(function); });
     if (!kind.empty()) programs.try_emplace(symbol, [=] { takes_hidden(function, kind.c_str(), false); });
   }
 }
@@ -378,7 +377,7 @@ void add_measured(Programs& programs, const char* symbol, CUresult (*function)(P
 }  // namespace
 
 #define HOOK(name, suffix, version, handler) \
-  add_measured(programs, #name #suffix, name##suffix, measured_kind(#handler));
+  add_measured(programs, #name #suffix, name##suffix, measured_kind(#handler), is_sending(#handler));
 #define HOOK_PT(name, suffix, version, mode, since, handler) \
   HOOK(name, suffix, version, handler) HOOK(name, suffix##mode, since, handler)
 #define QUERY(...)

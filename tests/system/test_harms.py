@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import CONTEXT, PROGRAMS, RECORDER, MiB, problems, rows
+from harness import BUILD, CONTEXT, INSTALLABLE, PROGRAMS, RECORDER, MiB, problems, rows
 
 RECORDER_BUDGET_KIB = 32 << 10
 THREAD_BUDGET_KIB = 128
@@ -32,7 +32,7 @@ def test_the_recorder_needs_only_the_c_library_and_not_its_heap_threads_or_unwin
 
 
 def test_the_recorder_has_no_initialiser_that_would_undo_what_it_did_before_its_constructor():
-    symbols = subprocess.check_output(["nm", RECORDER], text=True)
+    symbols = subprocess.check_output(["nm", INSTALLABLE / RECORDER.relative_to(BUILD)], text=True)
     assert "on_start" in symbols
     assert "_GLOBAL__sub_I" not in symbols
 

@@ -31,6 +31,8 @@ json fields(const trace::Link& event) { return {{"type", "link"}, {"key", event.
 json fields(const trace::Fault& event) { return {{"type", "fault"}, {"address", event.address}}; }
 json fields(const trace::Sighting& event) { return {{"type", "sighting"}, {"address", event.address}}; }
 json fields(const trace::Region& event) { return {{"type", "region"}, {"bytes", event.resident}}; }
+json fields(const trace::Verdict& event) { return {{"type", "verdict"}, {"key", event.key}, {"reach", event.reach}}; }
+json fields(const trace::Scan& event) { return {{"type", "scan"}, {"occasion", event.occasion}}; }
 
 template <class Record>
 bool is_on_host(const Record& record) {

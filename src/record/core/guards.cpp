@@ -6,6 +6,7 @@
 #include "record/core/dictionary.h"
 #include "record/core/image.h"
 #include "record/route/redirect.h"
+#include "record/scan/backend.h"
 #include "record/stack/code_cache.h"
 
 namespace tallymem::record {
@@ -40,6 +41,7 @@ bool confines(long number, long first, long second, long third) {
 
 int on_prctl(int option, long a, long b, long c, long d) {
   if (confines(SYS_prctl, option, a, b)) stand_down();
+  if (option == PR_SET_PTRACER) scan::on_tracer_named(static_cast<int>(a));
   return reinterpret_cast<int (*)(int, ...)>(redirections[control].real)(option, a, b, c, d);
 }
 
@@ -77,6 +79,7 @@ long on_unload(void* library) {
 
 long on_syscall(long number, long a, long b, long c, long d, long e, long f) {
   if (confines(number, a, b, c)) stand_down();
+  if (number == SYS_prctl && static_cast<int>(a) == PR_SET_PTRACER) scan::on_tracer_named(static_cast<int>(b));
   if (number == close_range_call) return close_many(any_call, number, a, b, c);
   if (number == SYS_dup2 || number == SYS_dup3) return replace_one(b, any_call, number, a, b, c);
   return call_real(any_call, number, number == SYS_close ? closable(static_cast<int>(a)) : a, b, c, d, e, f);

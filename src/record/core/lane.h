@@ -8,7 +8,7 @@
 #include "record/core/sys.h"
 #include "record/core/vector.h"
 #include "record/core/writer.h"
-#include "record/overwrite/variables.h"
+#include "record/cuda/variables.h"
 #include "record/stack/stacks.h"
 
 namespace tallymem::record {
@@ -44,7 +44,7 @@ struct Lane {
     std::uint64_t handle;
   };
   Vector<Unsettled> unsettled;
-  Variables variables;
+  cuda::Variables variables;
   StackReader stacks;
 };
 

@@ -63,6 +63,12 @@ T* map_array(std::size_t count) {
   return address < 0 ? nullptr : reinterpret_cast<T*>(address);
 }
 
+/// The kernel copies the signal set in before it rejects the first argument.
+inline bool is_page_readable(std::uintptr_t address) {
+  const std::uintptr_t page = address & ~(trace::page_bytes - 1);
+  return page != 0 && sys(SYS_rt_sigprocmask, -1, page, 0, 8) == -EINVAL;
+}
+
 /// Returns the mask to put back. An asynchronous cancellation is held off too.
 inline std::uint64_t block_signals() {
   const std::uint64_t all = ~std::uint64_t{0};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <type_traits>
+#include <utility>
 
 #include "record/core/sys.h"
 
@@ -41,8 +42,8 @@ class Vector {
     T* items = map_array<T>(capacity);
     if (items == nullptr) return false;
     std::copy(begin(), end(), items);
-    if (items_ != nullptr) sys(SYS_munmap, items_, capacity_ * sizeof(T));
-    items_ = items;
+    // In this order, since a scan may find the array as it is at any moment.
+    if (T* old = std::exchange(items_, items)) sys(SYS_munmap, old, capacity_ * sizeof(T));
     capacity_ = capacity;
     return true;
   }

@@ -81,11 +81,27 @@ void Call::acquire(trace::Acquire event) {
   lane_.writer.write(event);
   if (event.layer == Layer::address) python::follow(event.key);
   python::on_acquired(event.head.time);
+  tell_scans(event);
+}
+
+void Call::tell_scans(const trace::Acquire& event) {
+  if (event.kind == Kind::registered) scan::devices::note_registered(event.key, event.bytes);
+  if (event.kind != Kind::plain && event.kind != Kind::pool_block && event.kind != Kind::pinned &&
+      event.kind != Kind::managed)
+    return;
+  scan::devices::add({.start = event.key,
+                      .bytes = event.bytes,
+                      .is_judged = true,
+                      .is_pinned = event.space == Space::pinned,
+                      .is_managed = event.kind == Kind::managed});
+  scan::on_acquired(lane_, static_cast<std::int64_t>(event.bytes), event.head.time);
 }
 
 Writer::Place Call::release(Layer layer, std::uint64_t key, std::uint64_t extent) {
   trace::Release event{.key = key, .extent = extent, .stack = stack(), .call = name(), .layer = layer};
-  if (layer == Layer::address) python::forget(key);
+  if (layer == Layer::address) python::forget(key), scan::devices::remove(key);
+  if (layer == Layer::registration) scan::devices::note_unregistered(key);
+  if (layer == Layer::context) sent::forget_kernels();
   event.head.time = now();
   return lane_.writer.write(event);
 }
@@ -95,6 +111,8 @@ void Call::reference(Layer layer, std::uint64_t key) {
 }
 
 void Call::share(trace::Relation relation, Layer layer, std::uint64_t key, std::string_view handle) {
+  // The other process has it now.
+  if (layer == Layer::address) scan::devices::note_sent(key, scan::devices::Route::copy);
   const std::uint64_t token = handle.empty() ? 0 : hash_text(handle) | 1;
   lane_.writer.write(trace::Link{{.time = now()}, key, token, stack(), name(), layer, relation});
 }
@@ -120,6 +138,7 @@ void Call::fail(trace::Fail event) {
   const Writer::Place place = lane_.writer.write(event);
   if (wants_context(result_)) lane_.retriable = {place, static_cast<std::size_t>(function_), asked_};
   failure_recorded_ = true;
+  if (event.reason == trace::Reason::exhausted) scan::ask(lane_, trace::ScanOccasion::failure);
 }
 
 void Call::cancel_retried_failure() {

@@ -6,6 +6,8 @@
 #include "record/cuda/driver.h"
 #include "record/cuda/meter.h"
 #include "record/cuda/places.h"
+#include "record/cuda/sent.h"
+#include "record/scan/backend.h"
 
 namespace tallymem::record::cuda {
 
@@ -91,7 +93,8 @@ class Call {
     // Recorded before the real call: once it returns, another thread may be handed the same key.
     flight.release = release(layer, key, extent);
     ask(key);
-    lane_.variables.released(key, lane_.writer, {.stack = stack(), .call = name(), .layer = layer}, frame_);
+    lane_.variables.released(key);
+    if (cause == Kind::module) sent::forget_kernels();
     if (run(cause, real) != CUDA_SUCCESS) {
       cancel_release();
       if (!is_drivers_own_failure(result_)) {
@@ -135,10 +138,9 @@ class Call {
     event.key = key_of(*variable);
     event.variable = static_cast<std::uint32_t>(key_of(variable));
     acquire(event);
-    if (is_watching_ && variable == variable_) {
-      lane_.variables.received(variable, event.bytes, lane_.writer,
-                               {.stack = stack(), .call = name(), .layer = event.layer}, frame_);
-    }
+    if (is_watching_ && variable == variable_ &&
+        lane_.variables.received(variable, lane_.writer, {.stack = stack(), .call = name(), .layer = event.layer}))
+      scan::ask(lane_, trace::ScanOccasion::overwriting);
   }
 
   Writer::Place release(Layer layer, std::uint64_t key, std::uint64_t extent = 0);
@@ -168,6 +170,7 @@ class Call {
   static std::atomic<bool> driver_enters_kernel;
 
   void measure_in_advance();
+  void tell_scans(const trace::Acquire& event);
   void fail(trace::Fail event);
   void cancel_retried_failure();
   void finish();

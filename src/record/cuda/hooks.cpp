@@ -2,13 +2,14 @@
 #include "record/core/dictionary.h"
 #include "record/cuda/backend.h"
 #include "record/cuda/handlers/contexts.h"
+#include "record/cuda/handlers/copies.h"
 #include "record/cuda/handlers/memory.h"
 #include "record/cuda/handlers/objects.h"
 #include "record/cuda/handlers/queues.h"
 #include "record/cuda/handlers/stream_ordered.h"
 #include "record/cuda/handlers/virtual_memory.h"
 #include "record/cuda/look_up.h"
-#include "record/overwrite/driver_heap.h"
+#include "record/scan/driver_heap.h"
 
 namespace tallymem::record::cuda {
 
@@ -32,7 +33,6 @@ struct Hook<F, CUresult (*)(Arguments...), Handler> {
     if constexpr (std::is_same_v<decltype(Handler), const LookUp&>) {
       return replace_answer(real(), arguments...);
     } else {
-      __builtin_unwind_init();  // saves all the caller's registers, for a search for pointers
       Lane* lane = current_lane();
       if (lane == nullptr) return real();
       Call call(*lane, F, static_cast<const HookFrame*>(__builtin_frame_address(0)));
@@ -80,7 +80,7 @@ void hook_driver(const LoadedModule& module) {
     dictionary.note("The driver's bindings could not all be changed, so some of its calls are not seen.");
   }
   redirect_import(module, "ioctl", key_of(&on_kernel_entry));
-  driver_heap::follow(module);
+  scan::driver_heap::follow(module);
   hooked_dynamic = key_of(module.map().l_ld);
   hooked_symbols = module.table<const Elf64_Sym>(DT_SYMTAB);
 }
@@ -96,6 +96,7 @@ void watch_driver() {
 
 void forget_parent() {
   Call::forget_parent();
+  sent::forget_parent();
   meter::forget_parent();
   pools::forget_parent();
   graphs::forget_parent();

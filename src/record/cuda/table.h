@@ -155,11 +155,31 @@
   HOOK_PT(cuMemcpyAsync, , 4000, _ptsz, 7000, copy_to_device) \
   HOOK_PT(cuMemcpyHtoD, _v2, 3020, _ptds, 7000, copy_to_device) \
   HOOK_PT(cuMemcpyHtoDAsync, _v2, 3020, _ptsz, 7000, copy_to_device) \
+  HOOK_PT(cuMemcpyHtoA, _v2, 3020, _ptds, 7000, copy_to_array) \
+  HOOK_PT(cuMemcpyHtoAAsync, _v2, 3020, _ptsz, 7000, copy_to_array) \
+  HOOK_PT(cuMemcpy2D, _v2, 3020, _ptds, 7000, copy_rows) \
+  HOOK_PT(cuMemcpy2DUnaligned, _v2, 3020, _ptds, 7000, copy_rows) \
+  HOOK_PT(cuMemcpy2DAsync, _v2, 3020, _ptsz, 7000, copy_rows) \
+  HOOK_PT(cuMemcpy3D, _v2, 3020, _ptds, 7000, copy_rows) \
+  HOOK_PT(cuMemcpy3DAsync, _v2, 3020, _ptsz, 7000, copy_rows) \
+  HOOK_PT(cuMemcpy3DPeer, , 4000, _ptds, 7000, copy_rows) \
+  HOOK_PT(cuMemcpy3DPeerAsync, , 4000, _ptsz, 7000, copy_rows) \
+  HOOK_PT(cuMemcpyBatchAsync, , 12080, _ptsz, 12080, copy_batch) \
+  HOOK_PT(cuMemcpyBatchAsync, _v2, 13000, _ptsz, 13000, copy_batch) \
+  HOOK_PT(cuMemcpy3DBatchAsync, , 12080, _ptsz, 12080, copy_unread) \
+  HOOK_PT(cuMemcpy3DBatchAsync, _v2, 13000, _ptsz, 13000, copy_unread) \
+  HOOK_PT(cuStreamWriteValue64, , 9000, _ptsz, 9000, write_value) \
+  HOOK_PT(cuStreamWriteValue64, _v2, 11070, _ptsz, 11070, write_value) \
+  HOOK_PT(cuStreamBatchMemOp, , 8000, _ptsz, 8000, write_values) \
+  HOOK_PT(cuStreamBatchMemOp, _v2, 11070, _ptsz, 11070, write_values) \
+  HOOK(cuTexObjectCreate, , 5000, create_texture) \
   \
   QUERY(cuGetErrorName, , 6000) \
   QUERY(cuDriverGetVersion, , 2020) \
   QUERY(cuFuncGetName, , 12030) \
   QUERY(cuKernelGetName, , 12030) \
+  QUERY(cuFuncGetParamInfo, , 12040) \
+  QUERY(cuKernelGetParamInfo, , 12040) \
   QUERY(cuDeviceGetName, , 2000) \
   QUERY(cuDeviceGetUuid, _v2, 11040) \
   QUERY(cuDeviceTotalMem, _v2, 3020) \

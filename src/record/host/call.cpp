@@ -7,6 +7,7 @@
 #include "record/julia/backend.h"
 #include "record/nvtx/backend.h"
 #include "record/python/backend.h"
+#include "record/scan/backend.h"
 #include "trace/proc_text.h"
 
 namespace tallymem::record::host {
@@ -70,6 +71,7 @@ void write_refusal(std::size_t bytes, CallName& name, const char* text, const Ho
   event.head.time = now();
   lane->writer.write(event);
   python::on_refusal();
+  scan::ask(*lane, trace::ScanOccasion::failure);
 }
 
 }  // namespace tallymem::record::host

@@ -4,7 +4,6 @@
 
 #include "record/core/sys.h"
 #include "record/core/text.h"
-#include "record/host/sampler.h"
 
 namespace tallymem::record::host::chosen {
 
@@ -14,9 +13,7 @@ namespace {
 
 constexpr auto relaxed = std::memory_order_relaxed;
 
-/// A slot has a block's address, below its scale.
-using Slot = std::atomic<std::uint64_t>;
-constexpr int scale_shift = 48;
+constexpr int scale_bits = 6;
 constexpr std::size_t ways = 8;
 
 /// Each table is four times the one before, and is made when a bucket is full in all of those.
@@ -57,10 +54,19 @@ void change_count(std::uintptr_t block, int change) {
 }  // namespace
 
 Scale scale_of(std::size_t bytes) {
-  constexpr int bits = 6;
-  if (bytes < large_bytes) return {};
-  const int shift = static_cast<int>(std::bit_width(bytes)) - 1 - bits;
-  return static_cast<Scale>((static_cast<std::size_t>(shift) << bits) + (bytes >> shift));
+  const int shift = std::max(static_cast<int>(std::bit_width(bytes)) - 1 - scale_bits, 0);
+  return static_cast<Scale>((static_cast<std::size_t>(shift) << scale_bits) + (bytes >> shift));
+}
+
+Sizes sizes_of(Scale scale) {
+  const int number = static_cast<int>(scale), shift = std::max((number >> scale_bits) - 1, 0);
+  const auto least = static_cast<std::size_t>(number - (shift << scale_bits)) << shift;
+  return {least, least + (std::size_t{1} << shift) - 1};
+}
+
+std::span<const Slot> table(std::size_t level) {
+  const Slot* slots = level < std::size(tables) ? tables[level].load() : nullptr;
+  return {slots, slots != nullptr ? buckets_of(level) * ways : 0};
 }
 
 bool add(std::uintptr_t block, Scale scale) {
@@ -85,15 +91,15 @@ bool has(std::uintptr_t block, Scale scale) {
   return slot != nullptr && static_cast<Scale>(slot->load(relaxed) >> scale_shift) == scale;
 }
 
-bool remove(std::uintptr_t block) {
+std::optional<Scale> remove(std::uintptr_t block) {
   for (Slot* slot = nullptr; (slot = find(block)) != nullptr;) {
     std::uint64_t entry = slot->load(relaxed);
     if (entry % (std::uint64_t{1} << scale_shift) != block || !slot->compare_exchange_strong(entry, 0, relaxed))
       continue;
     change_count(block, -1);
-    return true;
+    return static_cast<Scale>(entry >> scale_shift);
   }
-  return false;
+  return std::nullopt;
 }
 
 }  // namespace tallymem::record::host::chosen

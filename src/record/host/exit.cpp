@@ -3,6 +3,7 @@
 #include "record/host/backend.h"
 #include "record/host/call.h"
 #include "record/host/other_threads.h"
+#include "record/scan/backend.h"
 
 namespace tallymem::record::host {
 namespace {
@@ -54,8 +55,9 @@ void on_exit() {
   // The program's objects are destroyed by now. Threads that it has left running would have the time to use them.
   if (others == OtherThreads::may_run) return write({.area = trace::Area::end_at_exit});
   const ThisProcess process;
-  if (census::Census(process, room, image.header->host.heap, effort, write).take())
-    write({.area = trace::Area::end_at_exit});
+  census::Census census(process, room, image.header->host.heap, effort, write);
+  if (scan::is_under_way()) census.leave_out_snapshot();
+  if (census.take()) write({.area = trace::Area::end_at_exit});
 }
 
 }  // namespace tallymem::record::host

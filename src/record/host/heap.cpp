@@ -9,7 +9,8 @@
 #include "record/host/chosen.h"
 #include "record/host/heap_table.h"
 #include "record/host/sampler.h"
-#include "record/python/backend.h"
+#include "record/scan/backend.h"
+#include "record/scan/inventory.h"
 #include "trace/host_format.h"
 
 namespace tallymem::record::host {
@@ -55,19 +56,33 @@ constexpr bool has_failed(Form form, Word result) {
                          : Arena::unknown;
 }
 
+/// Where every block is recorded, some are kept among the chosen all the same: the large ones for the sake of Python's
+/// holders, those that a scan cannot find by itself, and a sample by which the level of the heap is known.
+bool is_kept_when_exact(std::size_t bytes) {
+  return bytes > UINT16_MAX || !is_glibc || (may_be_chosen(bytes) && is_chosen(bytes));
+}
+
+/// What one of the chosen stands for.
+std::int64_t level_of(chosen::Scale scale) {
+  const std::size_t bytes = chosen::sizes_of(scale).least;
+  const std::size_t all_kept_from = !is_exact ? large_bytes : is_glibc ? UINT16_MAX + 1 : 0;
+  return static_cast<std::int64_t>(bytes == 0 || bytes >= all_kept_from ? bytes : sample_bytes);
+}
+
+std::optional<chosen::Scale> forget(Word block) {
+  const std::optional<chosen::Scale> scale = chosen::remove(block);
+  if (scale) scan::on_released(level_of(*scale));
+  return scale;
+}
+
 template <bool Exact>
-[[gnu::always_inline]] inline void record_block(std::size_t row, Word block, std::size_t bytes,
-                                                const HookFrame* frame) {
-  Lane* lane = lane_for_block();
-  if (lane == nullptr) return;
-  const BusyWithBlock busy(*lane);
-  if (!Exact && !chosen::add(block, chosen::scale_of(bytes))) return;
+[[gnu::always_inline]] inline void write_block(Lane& lane, std::size_t row, Word block, std::size_t bytes,
+                                               const HookFrame* frame) {
   const auto arena = static_cast<std::uint32_t>(arena_of(block));
   const trace::NameId call = names[row].id(name_of(row));
   const bool is_backing = backing::is_for_buffer(bytes, frame->return_address);
   if (bytes > UINT16_MAX || is_backing) [[unlikely]] {
-    if (Exact && python::is_present) static_cast<void>(chosen::add(block, {}));
-    return write_acquire(*lane,
+    return write_acquire(lane,
                          {.key = block,
                           .bytes = bytes,
                           .variable = arena,
@@ -76,29 +91,34 @@ template <bool Exact>
                           .kind = is_backing ? trace::Kind::backing : trace::Kind::heap_block},
                          frame);
   }
-  const trace::StackId stack = Exact ? lane->stacks.read_often(frame) : lane->stacks.read(frame);
-  lane->enclosure.announce(lane->writer, frame);
-  const trace::Nanoseconds time = begin_acquire(*lane);
+  const trace::StackId stack = Exact ? lane.stacks.read_often(frame) : lane.stacks.read(frame);
+  lane.enclosure.announce(lane.writer, frame);
+  const trace::Nanoseconds time = begin_acquire(lane);
   if (Exact && trace::batch::fits(block) && trace::batch::fits(static_cast<Arena>(arena))) [[likely]] {
-    return lane->writer.add_to_batch(time, block, trace::batch::details(stack, bytes, call, static_cast<Arena>(arena)));
+    return lane.writer.add_to_batch(time, block, trace::batch::details(stack, bytes, call, static_cast<Arena>(arena)));
   }
-  lane->writer.write(trace::Block{{.time = time},
-                                  std::uint64_t{arena} << trace::block_arena_shift | block,
-                                  stack,
-                                  call,
-                                  static_cast<std::uint16_t>(bytes)});
+  lane.writer.write(trace::Block{{.time = time},
+                                 std::uint64_t{arena} << trace::block_arena_shift | block,
+                                 stack,
+                                 call,
+                                 static_cast<std::uint16_t>(bytes)});
+}
+
+template <bool Exact>
+[[gnu::always_inline]] inline void record_block(std::size_t row, Word block, std::size_t bytes,
+                                                const HookFrame* frame) {
+  Lane* lane = lane_for_block();
+  if (lane == nullptr) return;
+  const BusyWithBlock busy(*lane);
+  const bool is_kept = (!Exact || is_kept_when_exact(bytes)) && chosen::add(block, chosen::scale_of(bytes));
+  if (Exact || is_kept) write_block<Exact>(*lane, row, block, bytes, frame);
+  if (is_kept) scan::on_host_acquired(*lane, level_of(chosen::scale_of(bytes)));
 }
 
 /// Before the real call: once that returns, another thread may be handed the same address.
 Writer::Place record_free(Word block) {
   Lane* lane = lane_to_release();
   return lane != nullptr ? lane->writer.write(trace::Free{{.time = now()}, block}) : 0;
-}
-
-/// Where every block is recorded, the large ones are kept among the chosen for the sake of Python's holders.
-template <bool Exact>
-void forget_if_kept(Word block) {
-  if (Exact && python::is_present && chosen::may_have(block)) chosen::remove(block);
 }
 
 [[gnu::noinline, gnu::cold]] void refuse(std::size_t row, Word result, std::size_t bytes, const HookFrame* frame) {
@@ -130,18 +150,19 @@ template <bool Exact>
 [[gnu::noinline]] Word resize(Word block, Word bytes, Word flags, std::size_t row, bool may_choose) {
   // A buffer that grows by a few bytes at a time, and stays where it is, would cost two events each time.
   const bool is_slight = !Exact && bytes >= large_bytes && chosen::has(block, chosen::scale_of(bytes));
-  const bool was_recorded = block != 0 && !is_slight && (Exact || chosen::remove(block));
-  forget_if_kept<Exact>(block);
+  const std::optional<chosen::Scale> kept = !is_slight && chosen::may_have(block) ? forget(block) : std::nullopt;
+  const bool was_recorded = block != 0 && (Exact || kept);
   const Writer::Place release = was_recorded ? record_free(block) : 0;
   const Word result = call_real(row, block, bytes, flags);
   if (result == 0 && bytes != 0) {
     if (Lane* lane = lane_to_release()) lane->writer.amend(release, trace::flag::cancelled);
-    if (was_recorded && !Exact) static_cast<void>(chosen::add(block, {}));
+    if (const auto scale = kept.value_or(chosen::Scale{}); kept && chosen::add(block, scale))
+      scan::level += level_of(scale);
     refuse(row, result, bytes, TALLYMEM_FRAME);
     return result;
   }
   if (is_slight && result == block) return result;
-  if (is_slight && chosen::remove(block)) record_free(block);
+  if (is_slight && forget(block)) record_free(block);
   if ((Exact || (may_choose && is_chosen(bytes))) && result != 0)
     record_block<Exact>(row, result, bytes, TALLYMEM_FRAME);
   return result;
@@ -149,10 +170,12 @@ template <bool Exact>
 
 template <bool Exact>
 [[gnu::noinline]] Word release(Word block, Word b, Word c, std::size_t row) {
-  forget_if_kept<Exact>(block);
+  const std::optional<chosen::Scale> kept = !Exact || chosen::may_have(block) ? forget(block) : std::nullopt;
+  if (kept && chosen::sizes_of(*kept).least >= large_bytes)
+    scan::freed_tables::add(block, chosen::sizes_of(*kept).least);
   if (Exact && trace::batch::fits(block)) {
     if (Lane* lane = lane_to_release()) lane->writer.add_to_batch(now(), block);
-  } else if (Exact || chosen::remove(block)) {
+  } else if (Exact || kept) {
     record_free(block);
   }
   return call_real(row, block, b, c);

@@ -8,6 +8,9 @@
 #include "record/host/backing.h"
 #include "record/host/call.h"
 #include "record/route/module_index.h"
+#include "record/scan/backend.h"
+#include "record/scan/driver_heap.h"
+#include "record/scan/inventory.h"
 
 namespace tallymem::record::host {
 namespace {
@@ -34,7 +37,8 @@ constexpr std::size_t whole_pages(std::size_t bytes) {
   return (bytes + trace::page_bytes - 1) & ~(trace::page_bytes - 1);
 }
 
-void acquire(Row row, Word start, std::size_t bytes, Kind kind, const HookFrame* frame) {
+/// A mapping `is_placed` if the program has chosen its address, and so may find it again by arithmetic.
+void acquire(Row row, Word start, std::size_t bytes, Kind kind, bool is_placed, const HookFrame* frame) {
   Lane* lane = lane_for_block();
   if (lane == nullptr) return;
   const BusyWithBlock busy(*lane);
@@ -45,16 +49,23 @@ void acquire(Row row, Word start, std::size_t bytes, Kind kind, const HookFrame*
   }
   const trace::NameId call = names[row].id(redirections[row].symbol);
   write_acquire(*lane, {.key = start, .bytes = bytes, .call = call, .layer = trace::Layer::pages, .kind = kind}, frame);
+  const bool is_drivers = scan::driver_heap::is_in_module(frame->return_address);
+  const bool is_memory = kind == Kind::anonymous_map || kind == Kind::shared_map || kind == Kind::moved_map;
+  const bool is_judged = is_memory && !is_placed && !is_drivers;
+  scan::mappings::add({.start = start, .bytes = bytes, .is_drivers = is_drivers, .is_judged = is_judged});
+  if (is_judged) scan::on_host_acquired(*lane, static_cast<std::int64_t>(bytes));
 }
 
 /// Is written when it is made, before the real call, and can be taken back.
 class Release {
  public:
   Release(Word start, std::size_t bytes) : lane_(lane_to_release()) {
-    if (lane_ != nullptr)
-      place_ = lane_->writer.write(
-          trace::Release{.head = {.time = now()}, .key = start, .extent = bytes, .layer = trace::Layer::pages});
+    if (lane_ == nullptr) return;
+    place_ = lane_->writer.write(
+        trace::Release{.head = {.time = now()}, .key = start, .extent = bytes, .layer = trace::Layer::pages});
+    was_judged_ = scan::mappings::remove(start, bytes).is_judged;
   }
+  [[nodiscard]] bool was_judged() const { return was_judged_; }
   void cancel() const {
     if (lane_ != nullptr) lane_->writer.amend(place_, trace::flag::cancelled);
   }
@@ -62,6 +73,7 @@ class Release {
  private:
   Lane* lane_;
   Writer::Place place_ = 0;
+  bool was_judged_ = false;
 };
 
 /// Nothing for a file on a disk, whose pages the kernel can drop.
@@ -89,7 +101,7 @@ Word on_map(Word hint, std::size_t bytes, int protection, int flags, int descrip
     const bool is_allocators = TALLYMEM_FRAME->return_address - allocator_start < allocator_end - allocator_start;
     if (errno == ENOMEM && is_plain && !is_allocators) write_refusal(bytes, names[map], "mmap", TALLYMEM_FRAME);
   } else if (kind) {
-    acquire(map, start, whole_pages(bytes), *kind, TALLYMEM_FRAME);
+    acquire(map, start, whole_pages(bytes), *kind, hint != 0, TALLYMEM_FRAME);
   } else if ((flags & MAP_FIXED) != 0) {
     const Release replaced(start, whole_pages(bytes));
   }
@@ -111,13 +123,14 @@ Word on_remap(Word start, std::size_t old_bytes, std::size_t bytes, int flags, W
   if (moved == failed) {
     release.cancel();
   } else {
-    acquire(remap, moved, whole_pages(bytes), Kind::moved_map, TALLYMEM_FRAME);
+    acquire(remap, moved, whole_pages(bytes), Kind::moved_map, !release.was_judged() || (flags & MREMAP_FIXED) != 0,
+            TALLYMEM_FRAME);
   }
   return moved;
 }
 
 void record_break(Row row, Word was, Word is, const HookFrame* frame) {
-  if (is > was) acquire(row, was, is - was, Kind::anonymous_map, frame);
+  if (is > was) acquire(row, was, is - was, Kind::anonymous_map, true, frame);
   if (is < was) const Release given_back(is, was - is);
 }
 

@@ -130,6 +130,21 @@ void use(Lane& lane, Entry& entry, trace::NameId call, const HookFrame* frame) {
 
 bool change_work_area(Entry& entry, std::uint64_t address) { return entry.work_area.exchange(address) != address; }
 
+bool have_been_made() { return last_key != 0; }
+
+void for_each_pointer(void* context, void (*visit)(void*, trace::ObjectKey, std::uint64_t)) {
+  for (std::size_t bucket = 0; bucket < buckets && have_been_made(); ++bucket) {
+    for (std::size_t way = 0; way < ways; ++way) {
+      const auto name = static_cast<std::uint64_t>(names[bucket][way].load());
+      const libraries::LibraryRow* row = name != 0 ? hooked[(name >> library_shift) - 1].row : nullptr;
+      const std::size_t kind = name % (1UL << library_shift) >> kind_shift;
+      if (row != nullptr && kind < row->objects.size() &&
+          row->objects[kind].handle == libraries::ObjectRow::Handle::pointer)
+        visit(context, entries[way][bucket].key, name % (1UL << kind_shift));
+    }
+  }
+}
+
 void forget(const Hooked& library) {
   const auto own = static_cast<std::uint64_t>(name_of(library, 0, 0));
   const std::lock_guard lock(mutex);

@@ -30,6 +30,11 @@ void use(Lane& lane, Entry& entry, trace::NameId call, const HookFrame* frame);
 /// Whether this is another work area than the one that the object had.
 bool change_work_area(Entry& entry, std::uint64_t address);
 
+bool have_been_made();
+
+/// For a snapshot: calls `visit` for each live object whose handle is a pointer.
+void for_each_pointer(void* context, void (*visit)(void* context, trace::ObjectKey object, std::uint64_t handle));
+
 void forget(const Hooked& library);
 void forget_parent();
 

@@ -10,6 +10,7 @@
 #include "record/python/graph.h"
 #include "record/python/look.h"
 #include "record/python/waiters.h"
+#include "record/scan/backend.h"
 #include "record/stack/runtimes.h"
 #include "trace/proc_text.h"
 
@@ -124,6 +125,8 @@ void on_end() {
 
 Object* at_exit(Object* /*self*/, Object* /*arguments*/) {
   const KeepErrno keep;
+  // What the interpreter drops as it ends was not lost while the program ran.
+  if (!has_ended) scan::on_exit();
   on_end();
   read_only(api.own_thread());
   spare_state_for_waiters();

@@ -32,6 +32,8 @@ constinit InternTable<1 << 14> modules;
 Mutex path_mutex;
 char path[PATH_MAX];
 
+}  // namespace
+
 /// The loader keeps a name as it was given, which may be relative to a folder that the program has since left.
 std::string_view absolute_path(const ModuleSpan& found) {
   const char* name = found.map->l_name;
@@ -57,6 +59,8 @@ std::string_view absolute_path(const ModuleSpan& found) {
   return name;
 }
 
+namespace {
+
 trace::ModuleId intern_module(const ModuleSpan& found) {
   const std::span build_id = LoadedModule(*found.map).build_id();
   const std::string_view build_id_text(reinterpret_cast<const char*>(build_id.data()), build_id.size());
@@ -79,7 +83,7 @@ Code read_code(std::uintptr_t return_address) {
     return {compiler.load() != nullptr ? by_frame_pointer : FrameRule{},
             trace::make_frame({}, trace::offset_of(trace::Frame{return_address}))};
   }
-  return {find_frame_rule(found->eh_frame_header, instruction),
+  return {find_frame_layout(found->eh_frame_header, instruction).rule,
           trace::make_frame(intern_module(*found), return_address - found->map->l_addr)};
 }
 

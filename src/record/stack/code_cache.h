@@ -2,7 +2,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <string_view>
 
+#include "record/route/module_index.h"
 #include "record/stack/frame_rule.h"
 #include "trace/format.h"
 
@@ -16,6 +18,9 @@ struct Code {
 
 /// Takes no lock once the address's module is in the dictionary.
 Code look_up_code(std::uintptr_t return_address);
+
+/// Good until the next call, by any thread.
+std::string_view absolute_path(const ModuleSpan& found);
 
 /// Changes whenever an address may have come to mean other code.
 extern constinit std::atomic<std::uint64_t> code_generation;

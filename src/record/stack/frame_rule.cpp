@@ -7,6 +7,7 @@
 #include <cstring>
 #include <optional>
 #include <span>
+#include <utility>
 
 namespace tallymem::record {
 namespace {
@@ -102,15 +103,14 @@ class Machine {
  public:
   Machine(const Common& common, std::uint64_t target) : common_(common), target_(target) {}
 
-  FrameRule run(Cursor program, const std::uint8_t* end) {
+  FrameLayout run(Cursor program, const std::uint8_t* end) {
     for (Cursor shared{common_.program}; shared.at < common_.end && understood_;) step(shared);
     while (program.at < end && location_ <= target_ && understood_) step(program);
-    return understood_ && row_.returns ? row_.rule : FrameRule{};
+    return understood_ && row_.returns ? FrameLayout(row_) : FrameLayout{};
   }
 
  private:
-  struct Row {
-    FrameRule rule;
+  struct Row : FrameLayout {
     bool returns;
   };
 
@@ -219,12 +219,20 @@ class Machine {
   void store(std::uint64_t number, std::int64_t units) {
     const std::int64_t offset = units * common_.data_unit;
     if (number == return_register) row_.returns = offset == -8;
+    set_saved(number, offset);
     if (number != bp_register) return;
     row_.rule.bp = FrameRule::Bp::stored_at_cfa;
     row_.rule.bp_offset = static_cast<std::int16_t>(offset);
   }
 
+  void set_saved(std::uint64_t number, std::int64_t offset) {
+    for (std::size_t index = 0; index < std::size(row_.saved); ++index) {
+      if (std::cmp_equal(FrameLayout::preserved[index], number)) row_.saved[index] = static_cast<std::int16_t>(offset);
+    }
+  }
+
   void restore(std::uint64_t number) {
+    set_saved(number, 0);
     if (number == return_register) row_.returns = true;
     if (number == bp_register) row_.rule.bp = FrameRule::Bp::kept;
   }
@@ -261,7 +269,7 @@ std::span<const IndexEntry> read_index(const std::uint8_t* header) {
 
 }  // namespace
 
-FrameRule find_frame_rule(const std::uint8_t* eh_frame_header, std::uintptr_t instruction) {
+FrameLayout find_frame_layout(const std::uint8_t* eh_frame_header, std::uintptr_t instruction) {
   if (eh_frame_header == nullptr) return {};
   const std::span index = read_index(eh_frame_header);
   const auto wanted = static_cast<std::int64_t>(instruction - reinterpret_cast<std::uintptr_t>(eh_frame_header));
@@ -277,7 +285,7 @@ FrameRule find_frame_rule(const std::uint8_t* eh_frame_header, std::uintptr_t in
   cursor.encoded(common.address_encoding);  // the function's address, which the index gave
   const auto target = static_cast<std::uint64_t>(wanted - entry.function);
   if (target >= cursor.encoded(common.address_encoding)) return {};
-  if (common.signal_frame) return {.cfa = FrameRule::Cfa::signal_return};
+  if (common.signal_frame) return {{.cfa = FrameRule::Cfa::signal_return}};
   if (common.augmented) cursor.block();
   return Machine(common, target).run(cursor, start + length);
 }

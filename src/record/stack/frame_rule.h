@@ -27,7 +27,16 @@ struct FrameRule {
 };
 static_assert(sizeof(FrameRule) == 8);
 
-/// The rule in force at an instruction, from its module's `.eh_frame_hdr`.
-FrameRule find_frame_rule(const std::uint8_t* eh_frame_header, std::uintptr_t instruction);
+struct FrameLayout {
+  /// The registers that a call preserves, by their numbers in DWARF.
+  static constexpr int preserved[] = {3, 6, 12, 13, 14, 15};
+
+  FrameRule rule;
+  /// Where the caller's value of each is, from the CFA; or 0 if the function leaves it alone.
+  std::int16_t saved[6];
+};
+
+/// As it is at an instruction, from its module's `.eh_frame_hdr`.
+FrameLayout find_frame_layout(const std::uint8_t* eh_frame_header, std::uintptr_t instruction);
 
 }  // namespace tallymem::record

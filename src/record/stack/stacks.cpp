@@ -20,9 +20,6 @@ constinit thread_local char own_storage;
 /// An interpreter's own frames are passed over, and take no room.
 constexpr std::size_t max_mixed_depth = 4 * trace::max_frames;
 
-/// The kernel copies the signal set in before it rejects the first argument.
-bool page_is_readable(std::uintptr_t page) { return page != 0 && sys(SYS_rt_sigprocmask, -1, page, 0, 8) == -EINVAL; }
-
 trace::StackId intern_stack(std::span<const trace::Frame> frames) {
   std::uint64_t hash = 1;
   for (const trace::Frame frame : frames) hash = mix(hash, static_cast<std::uint64_t>(frame));
@@ -40,9 +37,9 @@ bool StackReader::is_readable(std::uintptr_t address) {
   if (address % sizeof address != 0) return false;
   if (address >= readable_start_ && address < readable_end_) return true;
   const std::uintptr_t page = address & ~(trace::page_bytes - 1);
-  if (!page_is_readable(page)) return false;
+  if (!is_page_readable(page)) return false;
   // Grow the known range up to the page, if all between is readable too. Never down: that may be another fiber's stack.
-  while (page >= readable_end_ && page - readable_end_ < max_frame_bytes && page_is_readable(readable_end_)) {
+  while (page >= readable_end_ && page - readable_end_ < max_frame_bytes && is_page_readable(readable_end_)) {
     readable_end_ += trace::page_bytes;
   }
   if (page < readable_start_ || page >= readable_end_) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "record/scan/ending.h"
 #include "record/stack/code_cache.h"
 #include "record/stack/stacks.h"
 
@@ -80,8 +81,12 @@ class StackReader::Walk {
     if (rule.bp != FrameRule::Bp::kept) {
       bp_address_ = (rule.bp == FrameRule::Bp::stored_at_cfa ? cfa : bp()) + rule.bp_offset;
     }
+    const std::uintptr_t callers = load(cfa - 8);
+    if (scan::is_after_main(callers)) [[unlikely]] {
+      return leave_main(cfa);
+    }
     sp_ = cfa;
-    return_address_ = load(cfa - 8);
+    return_address_ = callers;
   }
 
  private:
@@ -96,6 +101,15 @@ class StackReader::Walk {
       default:
         return 0;
     }
+  }
+
+  /// The recorder's frame below that of `main` has only the caller's bp.
+  void leave_main(std::uintptr_t cfa) {
+    scan::main_frame.return_address = return_address_;
+    scan::main_frame.start = sp_;
+    bp_address_ = cfa;
+    sp_ = cfa + 16;
+    return_address_ = load(cfa + 8);
   }
 
   void leave_signal_handler() {

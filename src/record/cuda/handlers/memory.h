@@ -20,7 +20,6 @@ inline trace::Acquire in_current_context(Call& call, Kind kind, std::uint64_t by
 template <Kind Made>
 constexpr auto allocate = [](Call& call, const auto& real, auto* pointer, auto bytes, auto...) {
   const trace::Acquire wanted = in_current_context(call, Made, bytes);
-  if (Made == Kind::managed) Variables::stop_searching();
   call.watch(pointer);
   if (call.run_request(Kind::rounding, wanted, real)) call.acquire(wanted, pointer);
   return call.result();

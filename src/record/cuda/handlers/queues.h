@@ -5,11 +5,25 @@
 
 namespace tallymem::record::cuda {
 
+/// The driver takes a kernel's arguments last, and then perhaps the same in one buffer.
+inline void note_arguments(CUfunction kernel, auto... all) {
+  constexpr std::size_t last = sizeof...(all) - 1;
+  const std::tuple given(all...);
+  if constexpr (std::is_same_v<std::tuple_element_t<last - 1, decltype(given)>, void** const>) {
+    sent::in_launch(kernel, std::get<last - 1>(given), std::get<last>(given));
+  } else {
+    sent::in_launch(kernel, std::get<last>(given), nullptr);
+  }
+}
+
 template <std::size_t Kernel>
 constexpr auto launch_kernel = [](Call& call, const auto& real, auto... arguments) {
   count_launch();
-  call.ask(key_of(std::get<Kernel>(std::tuple(arguments...))));
-  return call.run_frequent(Kind::module, real);
+  CUfunction kernel = std::get<Kernel>(std::tuple(arguments...));
+  call.ask(key_of(kernel));
+  if (call.run_frequent(Kind::module, real) == CUDA_SUCCESS && scan::devices::has_unsent())
+    note_arguments(kernel, arguments...);
+  return call.result();
 };
 
 /// An object whose work is waited for is not idle, and a pool has its chance to shrink only at a wait.
@@ -20,17 +34,6 @@ constexpr auto wait = [](Call& call, const auto& real, auto...) {
     call.mark(trace::Milestone::waited, took);
   }
   return CUDA_SUCCESS;
-};
-
-/// Whether memory is still used after its handle's release tells what that release meant.
-inline constinit std::atomic<bool> handle_was_released{false};
-
-constexpr auto copy_to_device = [](Call& call, const auto& real, auto, auto source, std::size_t bytes, auto...) {
-  call.lane().variables.copied(key_of(source), bytes);
-  if (handle_was_released.load(std::memory_order_relaxed) && handle_was_released.exchange(false)) {
-    call.mark(trace::Milestone::copied, 0);
-  }
-  return call.run_unwatched(real);
 };
 
 }  // namespace tallymem::record::cuda

@@ -67,6 +67,7 @@ constexpr auto update_graph = [](Call& call, const auto& real, CUgraphExec execu
 
 constexpr auto launch_graph = [](Call& call, const auto& real, CUgraphExec executable, CUstream) {
   count_launch();
+  if (scan::devices::has_unsent()) scan::devices::note_unread_use();
   if (call.run_frequent(Kind::graph, real) == CUDA_SUCCESS) graphs::record_launch(call, executable);
   return call.result();
 };

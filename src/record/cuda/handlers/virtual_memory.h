@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/cuda/exports.h"
-#include "record/cuda/handlers/queues.h"
+#include "record/cuda/handlers/copies.h"
 #include "record/cuda/pools.h"
 
 namespace tallymem::record::cuda {

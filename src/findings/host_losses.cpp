@@ -1,0 +1,168 @@
+// The host's blocks and mappings that no pointer leads to. All that is lost behind one line's blocks is one finding.
+#include <map>
+#include <numeric>
+
+#include "findings/host_piles.h"
+#include "findings/phrases.h"
+#include "findings/places.h"
+#include "findings/rules.h"
+
+namespace tallymem::findings {
+namespace {
+
+constexpr std::size_t lines_in_words = 3;
+
+/// The stacks of one line that have lost anything before the exit, or may have.
+struct Line {
+  std::vector<LeftOver> stacks;
+  Amount lost;
+  /// The line whose blocks it is behind or lost with, or its own number.
+  std::size_t leader = 0;
+  bool is_behind_leader = false;
+
+  [[nodiscard]] const LeftOver& largest() const { return stacks.front(); }
+  [[nodiscard]] const ledger::Tally& tally() const { return *largest().proof.tally; }
+};
+
+std::vector<Line> lines_that_lose(const Subject& subject) {
+  std::map<std::pair<ledger::Kind, Origin::Identity>, Line> by_place;
+  for (LeftOver& left : find_left_over(subject, Among::host_memory)) {
+    if (left.proof.lost.count == 0 || left.proof.while_running + left.proof.at_exit == 0) continue;
+    Line& line = by_place[{left.site->kind, left.origin->identity()}];
+    line.lost += left.amount = left.proof.lost;
+    line.stacks.push_back(std::move(left));
+  }
+  std::vector<Line> lines;
+  for (auto& [place, line] : by_place) {
+    std::ranges::stable_sort(line.stacks, std::greater{}, [](const LeftOver& left) { return left.amount.bytes; });
+    lines.push_back(std::move(line));
+  }
+  std::ranges::stable_sort(lines, std::greater{},
+                           [](const Line& line) { return std::pair(line.lost.bytes, ~line.largest().id); });
+  return lines;
+}
+
+/// Whether the one was made by, or beside, a call that the other's stack passes through.
+bool is_made_with(const Origin& one, const Origin& other) {
+  return std::ranges::any_of(
+      std::span(one.own).first(std::min<std::size_t>(one.own.size(), 2)),
+      [&](const auto& frame) { return std::ranges::count(other.own, identity_of(frame), identity_of) != 0; });
+}
+
+std::size_t leader_of(const std::vector<Line>& lines, std::size_t index) {
+  while (lines[index].leader != index) index = lines[index].leader;
+  return index;
+}
+
+/// A sample seldom has both a block and the first of its structure. But it knows the size of that.
+void join_lines(std::vector<Line>& lines) {
+  std::map<ledger::SiteId, std::size_t> line_of;
+  for (std::size_t index = 0; index < lines.size(); ++index) {
+    lines[index].leader = index;
+    for (const LeftOver& left : lines[index].stacks) line_of[left.id] = index;
+  }
+  for (std::size_t index = 0; index < lines.size(); ++index) {
+    Line& line = lines[index];
+    std::map<std::size_t, Bytes> behind;
+    for (const auto& [site, bytes] : line.tally().behind) {
+      if (line_of.contains(site)) behind[line_of[site]] += bytes;
+    }
+    const auto most = std::ranges::max_element(behind, {}, [](const auto& entry) { return entry.second; });
+    if (most != behind.end() && 2 * most->second > line.tally().lost().bytes &&
+        leader_of(lines, most->first) != index) {
+      line.leader = most->first;
+      line.is_behind_leader = true;
+      continue;
+    }
+    const auto is_alike = [&](const Line& other) {
+      const Origin &one = *line.largest().origin, &two = *other.largest().origin;
+      return line.tally().lead > 0 && other.tally().lead > 0 && line.tally().first_bytes == other.tally().first_bytes &&
+             line.lost.variance + other.lost.variance != 0 && (is_made_with(one, two) || is_made_with(two, one));
+    };
+    const std::size_t larger = std::ranges::find_if(std::span(lines).first(index), is_alike) - std::span(lines).begin();
+    if (leader_of(lines, larger) != index) line.leader = larger;
+  }
+}
+
+std::string lines_text(std::span<const Line* const> lines) {
+  std::vector<std::string> parts;
+  for (const Line* line : lines.first(std::min(lines.size(), lines_in_words)))
+    parts.push_back(fmt::format("{} made {}", size_text(line->lost), origin_text(*line->largest().origin)));
+  if (lines.size() > parts.size())
+    parts.push_back(fmt::format("more from {}", counted(lines.size() - parts.size(), "line")));
+  return listed(parts);
+}
+
+void add_others(Finding& finding, std::span<const Line* const> others) {
+  const Amount own = finding.amount;
+  for (const Line* line : others) {
+    finding.amount += line->lost;
+    for (const LeftOver& left : line->stacks) finding.sites.push_back(left.id);
+  }
+  if (finding.pace)
+    finding.pace->bytes_per_step *=
+        static_cast<double>(finding.amount.bytes) / static_cast<double>(std::max<Bytes>(own.bytes, 1));
+  finding.summary +=
+      fmt::format(", {} with what is lost along with {}", size_text(finding.amount), own.count == 1 ? "it" : "them");
+  const bool are_behind = std::ranges::all_of(others, &Line::is_behind_leader);
+  finding.evidence.insert(
+      finding.evidence.begin() + 1,
+      fmt::format("{} {}.", are_behind ? "Lost behind them is" : "The same structures have", lines_text(others)));
+}
+
+void advise(Finding& finding, const Line& leader, std::span<const Line* const> others, const Subject& subject) {
+  const auto is_first = [](const Line* line) { return line->largest().proof.loss == Loss::directly; };
+  const auto first = std::ranges::find_if(others, is_first);
+  if (leader.largest().proof.loss == Loss::in_cycle) {
+    finding.remedy =
+        "If their references are counted, as by shared_ptr or Rc, break the cycle: make one of them weak, or clear it "
+        "when "
+        "the object is done with. Otherwise release the whole structure before its last pointer goes.";
+  } else if (!is_first(&leader) && first != others.end()) {
+    finding.remedy = fmt::format("Release the blocks that are made {}, and these with them.",
+                                 origin_text(*(*first)->largest().origin));
+  } else if (!is_first(&leader) && leader.tally().behind.empty()) {
+    finding.remedy = fmt::format(
+        "Release the blocks of up to {} that point to these, and these with them. `--host exact` names their line.",
+        size_text(static_cast<Bytes>(leader.tally().first_bytes) - 8));
+  } else if (finding.blame == Blame::program && !finding.pace) {
+    finding.remedy =
+        fmt::format("Release {} with {} before the last pointer goes, on every way out of the code that has it.",
+                    leader.lost.count == 1 ? "it" : "each", owner_of(leader.largest().id, subject).release_call);
+  }
+}
+
+}  // namespace
+
+Findings find_host_losses(const Subject& subject) {
+  std::vector<Line> lines = lines_that_lose(subject);
+  join_lines(lines);
+  std::vector<std::vector<const Line*>> followers(lines.size());
+  for (std::size_t index = 0; index < lines.size(); ++index) {
+    if (lines[index].leader != index) followers[leader_of(lines, index)].push_back(&lines[index]);
+  }
+  Findings findings;
+  for (std::size_t index = 0; index < lines.size(); ++index) {
+    const Line& leader = lines[index];
+    std::vector<LeftOver> all = leader.stacks;
+    for (const Line* other : followers[index]) all.insert(all.end(), other->stacks.begin(), other->stacks.end());
+    if (leader.leader != index || !is_proved_leak(all)) continue;
+    Findings found = describe_host_loss(leader.stacks, subject);
+    for (Finding& finding : found) {
+      const Proof& proof = leader.largest().proof;
+      finding.evidence.insert(finding.evidence.begin(), describe_loss({finding.amount, proof.loss}, finding.amount));
+      finding.is_proved = true;
+      finding.loss = proof.loss;
+      advise(finding, leader, followers[index], subject);
+    }
+    if (!followers[index].empty()) add_others(found.front(), followers[index]);
+    for (Finding& finding : found) {
+      finding.amount.bytes = std::min(finding.amount.bytes, subject.peak(finding.space));
+      finding.lost = finding.amount;
+      findings.push_back(std::move(finding));
+    }
+  }
+  return findings;
+}
+
+}  // namespace tallymem::findings

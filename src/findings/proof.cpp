@@ -1,0 +1,192 @@
+#include "findings/proof.h"
+
+#include "findings/left_over.h"
+#include "findings/phrases.h"
+
+#include <numeric>
+
+namespace tallymem::findings {
+namespace {
+
+using ledger::Tally;
+using trace::Reach;
+
+/// A call preserves so many registers. And a compiler keeps no pointer in `main` past its last use, so at the exit it
+/// takes more structures than that to show that the exit did not lose them.
+constexpr std::int64_t registers = 6, least_at_exit = registers + 2;
+
+/// If this part of what was called lost is released or reached afterwards, the program keeps its pointers in disguise.
+constexpr std::int64_t lost_to_recovered = 4;
+
+/// The level at which a scan is due is this many times that of the last.
+constexpr Bytes most_growth_unseen = 4;
+
+/// Code that is not the user's loses a little as it starts. That of a program with no lines may be anyone's.
+constexpr Bytes least_foreign = 1 << 20, least_without_lines = 256 << 10;
+
+/// Objects have no bytes of their own.
+std::int64_t size_of(const Amount& amount) { return amount.bytes != 0 ? amount.bytes : amount.count; }
+
+Amount unreachable_in(const Tally& tally) { return Amount(tally.lost()) += tally[Reach::ended]; }
+
+Amount part_of(const Amount& all, double part) {
+  const auto scaled = [part](std::int64_t number) {
+    return whole_number<std::int64_t>(static_cast<double>(number) * part);
+  };
+  return {scaled(all.bytes), scaled(all.count), scaled(all.variance)};
+}
+
+/// The site may have gone on since. What it has added is taken to be like what was seen.
+Amount lost_by_the_end(const Tally& tally, const Amount& left) {
+  const Amount lost = tally.lost(), others = tally.sum(Reach::held, Reach::on_device);
+  if (size_of(lost) < size_of(others))
+    return part_of(left, static_cast<double>(size_of(lost)) / static_cast<double>(size_of(lost) + size_of(others)));
+  const Amount rest{left.bytes - others.bytes, left.count - others.count, left.variance};
+  return size_of(rest) > size_of(lost) && rest.count > 0 ? rest : lost;
+}
+
+Loss loss_in(const Tally& tally) {
+  const std::pair<Reach, Loss> ways[] = {{Reach::lost, Loss::directly},
+                                         {Reach::behind, Loss::behind},
+                                         {Reach::in_cycle, Loss::in_cycle},
+                                         {Reach::ended, Loss::at_exit}};
+  return std::ranges::max(ways, {}, [&](const auto& way) { return size_of(tally[way.first]); }).second;
+}
+
+std::int64_t overwritten_in(const Tally& tally, Reach first, Reach last) {
+  return std::reduce(tally.overwritten.begin() + static_cast<int>(first),
+                     tally.overwritten.begin() + static_cast<int>(last) + 1);
+}
+
+/// A table that is freed on the way out loses its first entries to the allocator's links, so the exit alone is not
+/// believed against an earlier scan.
+bool is_lost_by_overwriting(const ledger::SiteScans& scans) {
+  const auto is_shown_by = [](const Tally& tally) {
+    return tally.unseen_threads == 0 &&
+           overwritten_in(tally, Reach::lost, Reach::in_cycle) > overwritten_in(tally, Reach::held, Reach::ended);
+  };
+  return is_shown_by(scans.running) ||
+         (is_shown_by(scans.at_exit) && overwritten_in(scans.running, Reach::held, Reach::held) == 0);
+}
+
+/// A library keeps its own list of objects, and of what it has taken for them, whether or not the program has lost
+/// them.
+bool is_known_to_its_library(const LeftOver& left) {
+  return left.is_object() || left.site->owner_site != ledger::no_id ||
+         (left.space != trace::Space::host && !left.origin->library.empty());
+}
+
+bool is_users(const LeftOver& left) {
+  const Origin& origin = *left.origin;
+  return !origin.own.empty() && (origin.library.empty() || left.is_object()) && !origin.is_scripted() &&
+         (origin.runtime.empty() || left.space != trace::Space::host) && !origin.is_loading &&
+         !is_installed_program(origin.own.front().module);
+}
+
+/// A variable of `main`, or of a thread's own function, lasts to the end, whatever the compiler has made of it.
+bool is_made_by_outermost(const Origin& origin) {
+  return std::ranges::count_if(origin.own, [&](const trace::SourceFrame& frame) {
+           return identity_of(frame) != identity_of(origin.stack.back());
+         }) <= 1;
+}
+
+}  // namespace
+
+bool has_unreachable(ledger::SiteId site, const Subject& subject) {
+  const auto found = subject.state.scans.sites.find(site);
+  if (found == subject.state.scans.sites.end()) return false;
+  const ledger::SiteScans& scans = found->second;
+  return scans.called_lost + unreachable_in(scans.at_exit).count + unreachable_in(scans.at_end).count != 0;
+}
+
+Proof proof_of(const LeftOver& left, const Subject& subject) {
+  const auto found = subject.state.scans.sites.find(left.id);
+  if (found == subject.state.scans.sites.end() || !subject.state.complete || left.amount.count == 0) return {};
+  const ledger::SiteScans& scans = found->second;
+  if (scans.recovered != 0 && lost_to_recovered * scans.recovered >= scans.called_lost) return {.is_held = true};
+  // Its object is what the program has lost or kept.
+  if (left.site->owner_site != ledger::no_id && !left.is_orphaned()) return {};
+
+  const Tally &running = scans.running, &at_exit = scans.at_exit;
+  const bool has_exit = at_exit.scan > running.scan;
+  const Tally& last = has_exit ? at_exit : running;
+  Proof proof{
+      .lost = has_exit                  ? unreachable_in(at_exit)
+              : running.structures != 0 ? lost_by_the_end(running, left.amount)
+                                        : Amount{},
+      .while_running = running.structures,
+      .unseen = registers * std::max(running.structures != 0 ? running.unseen_threads : 0, last.unseen_threads),
+      .is_lost_by_overwriting = is_lost_by_overwriting(scans),
+      .may_be_on_device = 2 * size_of(last[Reach::on_device]) > size_of(last.sum(Reach::held, Reach::in_cycle)),
+      .tally = size_of(last.lost()) >= size_of(last[Reach::ended]) || running.structures == 0 ? &last : &running};
+  proof.loss = loss_in(*proof.tally);
+  const bool was_held_before = running.structures == 0 &&
+                               most_growth_unseen * size_of(running.held()) >= size_of(at_exit.lost()) &&
+                               running.held().count >= least_at_exit / 2;
+  if (has_exit && proof.loss != Loss::at_exit && !was_held_before) proof.at_exit = at_exit.structures;
+  if (has_exit && was_held_before) proof.loss = Loss::at_exit;
+  const Amount kept = proof.loss == Loss::at_exit ? Amount(last.held()) += unreachable_in(last) : last.held();
+  proof.is_held = 2 * size_of(kept) > size_of(last.sum(Reach::held, Reach::in_cycle)) && !is_known_to_its_library(left);
+  if (const Amount at_end = unreachable_in(scans.at_end); size_of(proof.lost) == 0 && size_of(at_end) != 0) {
+    proof.lost = at_end;
+    proof.loss = Loss::at_exit;
+  } else if (proof.loss == Loss::at_exit && size_of(at_end) > size_of(proof.lost)) {
+    proof.lost = at_end;
+  }
+  if (proof.unseen != 0 && std::max(running.structures, at_exit.structures) <= proof.unseen) proof.lost = {};
+  if (left.is_object())
+    proof.lost.bytes =
+        part_of(left.amount, static_cast<double>(proof.lost.count) / static_cast<double>(left.amount.count)).bytes;
+  if (proof.lost.bytes > left.amount.bytes || proof.lost.count > left.amount.count) proof.lost = left.amount;
+  return proof;
+}
+
+bool is_proved_leak(std::span<const LeftOver> all) {
+  const LeftOver& first = all.front();
+  Amount lost;
+  std::int64_t while_running = 0, at_exit = 0, unseen = 0;
+  bool has_one_before_exit = false;
+  for (const LeftOver& left : all) {
+    const Proof& proof = left.proof;
+    lost += proof.lost;
+    unseen = std::max(unseen, proof.unseen);
+    has_one_before_exit |= proof.while_running != 0 && !is_made_by_outermost(*left.origin);
+    // A wrapper of malloc makes many different things once each. And what is behind another block is counted there.
+    const bool is_sample = proof.lost.variance != 0 && proof.loss == Loss::directly;
+    const auto count = [&](std::int64_t& sum, std::int64_t structures) {
+      if (structures > 1 || is_sample)
+        sum = proof.loss == Loss::directly ? sum + structures : std::max(sum, structures);
+    };
+    count(while_running, proof.while_running);
+    count(at_exit, proof.at_exit);
+  }
+  if (lost.count == 0 || first.origin_lost) return false;
+  if (!is_users(first))
+    return std::max(while_running, at_exit) >= least_at_exit + unseen && lost.bytes >= least_foreign;
+  if (first.origin->own.front().line == 0 && first.space == trace::Space::host && !first.is_object() &&
+      lost.bytes < least_without_lines)
+    return false;
+  // One address on a device may be in a table there that a long copy did not show.
+  const bool is_one_off =
+      has_one_before_exit && unseen == 0 && first.space == trace::Space::host && lost.bytes > lost.error();
+  return while_running >= 2 + unseen || at_exit >= least_at_exit + unseen || is_one_off;
+}
+
+std::string describe_loss(const Proof& proof, const Amount& all) {
+  const bool is_one = proof.lost.count == 1 && all.count == 1;
+  const std::string them = proof.lost.count >= all.count ? (is_one ? "it" : "them")
+                           : proof.lost.variance != 0    ? size_text(proof.lost) + " of it"
+                                                         : fmt::format("{} of them", proof.lost.count);
+  switch (proof.loss) {
+    case Loss::behind:
+      return fmt::format("No pointer leads to {}, except from other blocks that are lost.", them);
+    case Loss::in_cycle:
+      return fmt::format("No pointer leads to {}, except from a cycle of blocks that only point to each other.", them);
+    case Loss::at_exit:
+      return fmt::format("The last pointers to {} went with the program's variables as it ended.", them);
+    default:
+      return fmt::format("No pointer leads to {}: {} lost directly.", them, is_one ? "it is" : "they are");
+  }
+}
+
+}  // namespace tallymem::findings

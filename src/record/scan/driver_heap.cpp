@@ -1,0 +1,89 @@
+#include "record/scan/driver_heap.h"
+
+#include <atomic>
+
+#include "record/core/sys.h"
+#include "record/route/module_index.h"
+#include "record/route/redirect.h"
+
+namespace tallymem::record::scan::driver_heap {
+namespace {
+
+constexpr auto relaxed = std::memory_order_relaxed;
+
+/// A bit for each address at which a block can start, in leaves that are made as they are needed.
+using Bits = std::atomic<std::uint64_t>;
+constexpr int grain_bits = 4, leaf_bits = 29;
+constexpr std::size_t words_in_leaf = (std::size_t{1} << (leaf_bits - grain_bits)) / 64;
+std::atomic<Bits*> leaves[trace::address_space_bytes >> leaf_bits];
+
+std::uintptr_t module_start, module_end;
+bool follows_heap;
+
+std::atomic<Bits*>& leaf_of(std::uintptr_t block) { return leaves[(block >> leaf_bits) % std::size(leaves)]; }
+Bits& word_in(Bits* leaf, std::uintptr_t block) { return leaf[(block >> grain_bits) / 64 % words_in_leaf]; }
+std::uint64_t bit_of(std::uintptr_t block) { return std::uint64_t{1} << (block >> grain_bits) % 64; }
+
+void* add(void* made) {
+  const auto block = reinterpret_cast<std::uintptr_t>(made);
+  if (block == 0) return made;
+  Bits* leaf = leaf_of(block);
+  if (leaf == nullptr) {
+    Bits* fresh = map_array<Bits>(words_in_leaf);
+    if (fresh == nullptr) return made;
+    leaf_of(block).compare_exchange_strong(leaf, fresh) ? void(leaf = fresh)
+                                                        : void(sys(SYS_munmap, fresh, 8 * words_in_leaf));
+  }
+  word_in(leaf, block).fetch_or(bit_of(block), relaxed);
+  return made;
+}
+
+void remove(void* freed) {
+  const auto block = reinterpret_cast<std::uintptr_t>(freed);
+  if (Bits* leaf = leaf_of(block)) word_in(leaf, block).fetch_and(~bit_of(block), relaxed);
+}
+
+enum Row { allocate, allocate_counted, make, resize, release, destroy, destroy_sized, row_count };
+void* (*real[row_count])(std::uintptr_t, std::uintptr_t);
+
+template <Row Called>
+void* hook(std::uintptr_t a, std::uintptr_t b) {
+  if (Called >= resize) remove(reinterpret_cast<void*>(a));
+  return Called <= resize ? add(real[Called](a, b)) : real[Called](a, b);
+}
+
+/// Only if that is the usual library's, which is then the same in every scope that the driver may have been opened
+/// into.
+template <Row Called>
+bool redirect(const LoadedModule& driver, std::string_view name, std::string_view soname) {
+  const auto module = first_to_define(name);
+  if (!module || module->soname() != soname) return false;
+  real[Called] = reinterpret_cast<void* (*)(std::uintptr_t, std::uintptr_t)>(module->function(name));
+  redirect_import(driver, name, reinterpret_cast<std::uintptr_t>(&hook<Called>));
+  return true;
+}
+
+}  // namespace
+
+void follow(const LoadedModule& driver) {
+  if (const auto code = find_module(reinterpret_cast<std::uintptr_t>(driver.map().l_ld))) {
+    module_start = code->start;
+    module_end = code->end;
+  }
+  constexpr std::string_view c = "libc.so.6", cxx = "libstdc++.so.6";
+  follows_heap = redirect<release>(driver, "free", c) && redirect<resize>(driver, "realloc", c) &&
+                 redirect<allocate_counted>(driver, "calloc", c) && redirect<allocate>(driver, "malloc", c);
+  if (follows_heap && redirect<destroy>(driver, "_ZdlPv", cxx) && redirect<destroy_sized>(driver, "_ZdlPvm", cxx))
+    redirect<make>(driver, "_Znwm", cxx);
+}
+
+bool is_followed() { return follows_heap; }
+
+bool is_in_module(std::uintptr_t address) { return address - module_start < module_end - module_start; }
+
+bool has_block(std::uintptr_t block) {
+  Bits* leaf = leaf_of(block).load(relaxed);
+  return leaf != nullptr && (word_in(leaf, block).load(relaxed) & bit_of(block)) != 0;
+}
+
+}  // namespace tallymem::record::scan::driver_heap

@@ -1,0 +1,84 @@
+#include "record/scan/losses.h"
+
+#include <ranges>
+
+#include "record/scan/driver_heap.h"
+
+namespace tallymem::record::scan {
+namespace {
+
+using trace::Reach;
+
+class Losses {
+ public:
+  Losses(Graph& graph, Verdicts& verdicts) : graph_(graph), verdicts_(verdicts) {}
+
+  void judge() {
+    // A mark says that another lost block points to it.
+    graph_.for_each_pending([&](const Node& node) {
+      for_each_next(node, [&](const Node& next) {
+        if (!graph_.is_marked(next)) graph_.flip_mark(next);
+      });
+    });
+    graph_.for_each_pending([&](const Node& node) {
+      if (!graph_.is_marked(node)) take_structure(node, Reach::lost, Reach::behind);
+    });
+    // The rest is in or behind cycles. Of searches that each skip what the earlier ones saw, the last begins in a cycle
+    // that nothing leads to. So they are made once to find their beginnings, and again from the last to the first.
+    List<Node> beginnings;
+    graph_.for_each_pending([&](const Node& node) {
+      if (!graph_.is_marked(node)) return;
+      graph_.flip_mark(beginnings.add(node));
+      search(node, [&](const Node& next) { return graph_.is_marked(next) && (graph_.flip_mark(next), true); });
+    });
+    for (const Node& node : std::views::reverse(beginnings)) {
+      if (graph_.is_pending(node)) take_structure(node, Reach::in_cycle, Reach::in_cycle);
+    }
+  }
+
+ private:
+  template <class Visit>
+  void for_each_next(const Node& node, Visit visit) {
+    const bool is_drivers = driver_heap::has_block(node.start);
+    graph_.for_each_part(Graph::content_of(node), [&](Span part) {
+      graph_.read(part, [&](const Pointer& pointer) {
+        graph_.follow(pointer, is_drivers, [&](const Node& next) {
+          if (next.start != node.start) visit(next);
+        });
+      });
+    });
+  }
+
+  /// Goes on from each node for which `is_new` says so.
+  template <class IsNew>
+  void search(const Node& first, IsNew is_new) {
+    for (waiting_.add(first); waiting_.size() != 0;) {
+      for_each_next(waiting_.pop(), [&](const Node& next) {
+        if (is_new(next)) waiting_.add(next);
+      });
+    }
+  }
+
+  void take_structure(const Node& first, Reach of_first, Reach of_others) {
+    const auto take = [&](const Node& node, Reach reach) {
+      graph_.take(node);
+      if (verdicts_.is_wanted(node)) verdicts_.add_lost(node, reach, first);
+    };
+    take(first, of_first);
+    search(first, [&](const Node& next) {
+      verdicts_.note_leads_on(first);
+      take(next, of_others);
+      return true;
+    });
+  }
+
+  Graph& graph_;
+  Verdicts& verdicts_;
+  List<Node> waiting_;
+};
+
+}  // namespace
+
+void judge_losses(Graph& graph, Verdicts& verdicts) { Losses(graph, verdicts).judge(); }
+
+}  // namespace tallymem::record::scan

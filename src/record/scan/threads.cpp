@@ -1,0 +1,145 @@
+#include "record/scan/threads.h"
+
+#include <elf.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+#include "record/scan/bare_file.h"
+#include "trace/proc_text.h"
+
+namespace tallymem::record::scan {
+namespace {
+
+using State = Thread::State;
+
+/// Each takes some 30 µs of the pause.
+constexpr std::size_t most_stopped = 256;
+
+/// A thread stops as soon as it has a processor.
+constexpr trace::Nanoseconds longest_wait = 250'000'000;
+
+/// The kernel's own result for a call that is to be made again unless a handler runs first.
+constexpr long restart_unless_handled = -514;
+
+/// A thread's line in /proc/PID/task/TID/syscall.
+struct Blocked {
+  long call = -1;
+  std::uint64_t arguments[6] = {};
+
+  explicit Blocked(std::string_view text) {
+    std::from_chars(text.begin(), text.end(), call);
+    for (std::uint64_t& argument : arguments) {
+      text.remove_prefix(std::min(text.find(" 0x"), text.size() - 3) + 3);
+      std::from_chars(text.begin(), text.end(), argument, 16);
+    }
+  }
+
+  /// Other calls come back early, as a write that is half done, or begin their time limit again.
+  [[nodiscard]] bool outlasts_a_stop(bool is_ending) const {
+    switch (call) {
+      case -1:
+      case SYS_futex:
+      case SYS_nanosleep:
+      case SYS_clock_nanosleep:
+      case SYS_restart_syscall:
+      case SYS_poll:
+      case SYS_ppoll:
+      case SYS_select:
+      case SYS_pselect6:
+      case SYS_pause:
+      case SYS_rt_sigsuspend:
+      case SYS_wait4:
+      case SYS_waitid:
+      case SYS_read:
+      case SYS_accept:
+      case SYS_accept4:
+      case SYS_sched_yield:
+        return true;
+      case SYS_epoll_wait:
+      case SYS_epoll_pwait:
+        return is_ending || static_cast<int>(arguments[3]) < 0;
+      case SYS_rt_sigtimedwait:
+        return is_ending || arguments[2] == 0;
+      default:
+        return false;
+    }
+  }
+};
+
+void begin_stop(Thread& thread, const Stop& stop, bool may_trace) {
+  Text<64> path;
+  path << "/proc/" << static_cast<std::uint64_t>(stop.process) << "/task/" << static_cast<std::uint64_t>(thread.id);
+  char room[512];
+  const std::string_view text = BareFile((Text<64>(path) << "/syscall").c_str()).read(room);
+  thread.was_running = text.starts_with("running");
+  bool is_harmless = thread.was_running;
+  if (!thread.was_running && text.size() > 3) {
+    const Blocked blocked(text);
+    std::ranges::copy(blocked.arguments, thread.vectors);
+    is_harmless = blocked.outlasts_a_stop(stop.is_ending);
+  }
+  if (may_trace && is_harmless && sys(SYS_ptrace, PTRACE_SEIZE, thread.id, 0, 0) == 0) {
+    sys(SYS_ptrace, PTRACE_INTERRUPT, thread.id, 0, 0);
+    thread.state = State::stopping;
+  } else if (!trace::parse_stat(BareFile((path << "/stat").c_str()).read(room)).is_unharmed()) {
+    thread.state = State::gone;
+  }
+}
+
+void read_registers(Thread& thread) {
+  user_regs_struct& registers = thread.registers;
+  if (sys(SYS_ptrace, PTRACE_GETREGS, thread.id, 0, &registers) != 0)
+    return static_cast<void>(thread.state = State::gone);
+  thread.state = State::stopped;
+  // No call preserves these.
+  iovec vectors{thread.vectors, sizeof thread.vectors};
+  if (static_cast<long>(registers.orig_rax) < 0) sys(SYS_ptrace, PTRACE_GETREGSET, thread.id, NT_X86_XSTATE, &vectors);
+  // The stop has made the call fail, which the program must not see. What a failed close has closed stays so.
+  if (static_cast<long>(registers.orig_rax) >= 0 && registers.orig_rax != SYS_close &&
+      registers.orig_rax != SYS_rt_sigreturn && static_cast<long>(registers.rax) == -EINTR)
+    sys(SYS_ptrace, PTRACE_POKEUSER, thread.id, offsetof(user_regs_struct, rax), restart_unless_handled);
+}
+
+void await_stop(Thread& thread, trace::Nanoseconds deadline) {
+  constexpr std::uint64_t child_signal = std::uint64_t{1} << (SIGCHLD - 1);
+  constexpr timespec moment{.tv_nsec = 1'000'000};
+  int status = 0;
+  long found = 0;
+  while ((found = sys(SYS_wait4, thread.id, &status, __WALL | WNOHANG, 0)) == 0 && now() < deadline)
+    sys(SYS_rt_sigtimedwait, &child_signal, 0, &moment, sizeof child_signal);
+  if (found == 0) return;
+  if (found < 0 || !WIFSTOPPED(status)) return static_cast<void>(thread.state = State::gone);
+  thread.signal = status >> 16 == 0 ? WSTOPSIG(status) : 0;
+  read_registers(thread);
+}
+
+}  // namespace
+
+void stop_threads(Vector<Thread>& threads, const Stop& stop) {
+  Text<32> tasks;
+  tasks << "/proc/" << static_cast<std::uint64_t>(stop.process) << "/task";
+  const trace::Nanoseconds deadline = now() + longest_wait;
+  // One may have started another before it stopped.
+  for (bool has_stopped_any = true; has_stopped_any;) {
+    const std::size_t known = threads.size();
+    BareFile(tasks.c_str()).for_each_number([&](int id) {
+      if (std::ranges::count(threads.begin(), threads.begin() + known, id, &Thread::id) == 0 && threads.push_back({id}))
+        begin_stop(threads[threads.size() - 1], stop, stop.may_trace && threads.size() <= most_stopped);
+    });
+    has_stopped_any = false;
+    for (Thread& thread : std::span(threads.begin() + known, threads.end())) {
+      has_stopped_any |= thread.state == State::stopping;
+      if (thread.state == State::stopping) await_stop(thread, deadline);
+    }
+  }
+}
+
+void resume_threads(const Vector<Thread>& threads) {
+  for (Thread& thread : threads) {
+    if (thread.state == State::stopping) await_stop(thread, 0);
+    if (thread.state == State::stopped) sys(SYS_ptrace, PTRACE_DETACH, thread.id, 0, thread.signal);
+  }
+}
+
+}  // namespace tallymem::record::scan

@@ -1,0 +1,96 @@
+#include "record/scan/unforked.h"
+
+#include <unistd.h>
+
+#include <utility>
+
+#include "record/scan/bare_file.h"
+#include "record/scan/inventory.h"
+
+namespace tallymem::record::scan {
+namespace {
+
+/// The pages that devices use are mostly data. A table of pointers shows itself at its beginning.
+constexpr std::size_t all_excerpts = 4 << 20, longest_excerpt = 1 << 20, shortest_excerpt = 256;
+
+char* copies;
+
+void add_word_after(std::string_view label, std::string_view line, Snapshot& snapshot) {
+  const std::size_t at = line.find(label);
+  if (at == std::string_view::npos) return;
+  line.remove_prefix(at + label.size());
+  line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
+  std::uint64_t word = 0;
+  std::from_chars(line.begin(), line.end(), word, 16);
+  if (!snapshot.kernels_words.push_back(word)) snapshot.doubt = trace::Hindrance::kernel_queues;
+}
+
+void read_descriptor(const BareFile& folder, int descriptor, Snapshot& snapshot) {
+  Text<40> name;
+  name << static_cast<std::uint64_t>(descriptor);
+  char room[32];
+  const std::string_view target(
+      room, std::max(0L, sys(SYS_readlinkat, folder.descriptor(), name.c_str(), room, sizeof room)));
+  if (target == "anon_inode:[io_uring]") snapshot.doubt = trace::Hindrance::kernel_queues;
+  if (target != "anon_inode:[eventpoll]") return;
+  BareFile((Text<40>() << "/proc/self/fdinfo/" << name.view()).c_str()).for_each_line([&](std::string_view line) {
+    add_word_after(" data:", line, snapshot);
+  });
+}
+
+template <class Visit>
+void for_each_unforked(Visit visit) {
+  mappings::hidden().for_each(visit);
+  devices::all().for_each([&](const Range& range) {
+    if (range.is_pinned) visit(range);
+  });
+}
+
+}  // namespace
+
+void read_and_close_descriptors(Snapshot& snapshot) {
+  // The program may have used up its descriptors, and this one is the helper's own copy.
+  if (!BareFile("/").is_open()) sys(SYS_close, STDERR_FILENO);
+  {
+    const BareFile folder("/proc/self/fd");
+    // Each is closed once it is read, which leaves a free one for the next.
+    folder.for_each_number([&](int descriptor) {
+      if (descriptor == folder.descriptor()) return;
+      read_descriptor(folder, descriptor, snapshot);
+      sys(SYS_close, descriptor);
+    });
+  }
+  Text<40> timers;
+  timers << "/proc/" << static_cast<std::uint64_t>(snapshot.header->pid) << "/timers";
+  BareFile(timers.c_str()).for_each_line([&](std::string_view line) {
+    if (line.starts_with("signal:")) add_word_after("/", line, snapshot);
+  });
+}
+
+void copy_excerpts(Snapshot& snapshot) {
+  std::size_t count = 0;
+  for_each_unforked([&](const Range& /*range*/) { ++count; });
+  if (count == 0) return;
+  const std::size_t each = std::min(all_excerpts / count / 8 * 8, longest_excerpt);
+  copies = each >= shortest_excerpt ? map_array<char>(all_excerpts) : nullptr;
+  // Through the kernel, which never waits for a device, and since a thread that runs on may unmap them.
+  const BareFile memory("/proc/self/mem");
+  bool is_whole = copies != nullptr && memory.is_open();
+  std::size_t used = 0;
+  for_each_unforked([&](const Range& range) {
+    if (!is_whole || used + each > all_excerpts) return;
+    const std::string_view got = memory.read({copies + used, std::min(range.bytes, each)}, range.start);
+    used += (got.size() + 7) / 8 * 8;
+    is_whole = snapshot.excerpts.push_back(
+        {range.start, range.bytes, {reinterpret_cast<const std::uint64_t*>(got.data()), got.size() / 8}});
+  });
+  if (!is_whole) snapshot.doubt = trace::Hindrance::hidden_pages;
+}
+
+void drop_unforked(Snapshot& snapshot) {
+  snapshot.kernels_words.give_back();
+  snapshot.excerpts.give_back();
+  if (copies != nullptr) sys(SYS_munmap, std::exchange(copies, nullptr), all_excerpts);
+}
+
+}  // namespace tallymem::record::scan
