@@ -29,7 +29,9 @@ std::vector<Line> lines_that_lose(const Subject& subject) {
   for (LeftOver& left : find_left_over(subject, Among::host_memory)) {
     if (left.proof.lost.count == 0 || left.proof.while_running + left.proof.at_exit == 0) continue;
     Line& line = by_place[{left.site->kind, left.origin->identity()}];
-    line.lost += left.amount = left.proof.lost;
+    const bool is_large = left.amount.bytes >= left.amount.count * subject.state.host.settings.large_bytes;
+    left.amount = is_large ? all_if_nearly(left.proof.lost, left.amount) : left.proof.lost;
+    line.lost += left.amount;
     line.stacks.push_back(std::move(left));
   }
   std::vector<Line> lines;
@@ -97,7 +99,10 @@ void add_others(Finding& finding, std::span<const Line* const> others) {
   const Amount own = finding.amount;
   for (const Line* line : others) {
     finding.amount += line->lost;
-    for (const LeftOver& left : line->stacks) finding.sites.push_back(left.id);
+    for (const LeftOver& left : line->stacks) {
+      finding.sites.push_back(left.id);
+      finding.lost += left.proof.lost;
+    }
   }
   if (finding.pace)
     finding.pace->bytes_per_step *=
@@ -150,7 +155,7 @@ Findings find_host_losses(const Subject& subject) {
     Findings found = describe_host_loss(leader.stacks, subject);
     for (Finding& finding : found) {
       const Proof& proof = leader.largest().proof;
-      finding.evidence.insert(finding.evidence.begin(), describe_loss({finding.amount, proof.loss}, finding.amount));
+      finding.evidence.insert(finding.evidence.begin(), describe_loss({finding.lost, proof.loss}, finding.amount));
       finding.is_proved = true;
       finding.loss = proof.loss;
       advise(finding, leader, followers[index], subject);
@@ -158,7 +163,7 @@ Findings find_host_losses(const Subject& subject) {
     if (!followers[index].empty()) add_others(found.front(), followers[index]);
     for (Finding& finding : found) {
       finding.amount.bytes = std::min(finding.amount.bytes, subject.peak(finding.space));
-      finding.lost = finding.amount;
+      finding.lost.bytes = std::min(finding.lost.bytes, finding.amount.bytes);
       findings.push_back(std::move(finding));
     }
   }

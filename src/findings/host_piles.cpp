@@ -267,7 +267,7 @@ Findings describe_host_loss(std::span<const LeftOver> stacks, const Subject& sub
   }
   if (pile.members().size() == stacks.size() && pile.rises() >= least_rises && pile.length() != 0 &&
       pile.rises_until(std::max(subject.own_end(), pile.top())))
-    return describe({pile}, "piling up and lost", subject);
+    return describe({pile}, "piling up and never released", subject);
   Findings findings;
   for (const LeftOverGroup& group : group_by_site(stacks, subject)) {
     Finding& finding = findings.emplace_back(describe_pile(group, subject, "lost while the program ran"));

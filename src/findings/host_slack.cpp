@@ -68,7 +68,10 @@ std::optional<Finding> free_heap(const Subject& subject) {
   const ledger::HostState& host = subject.state.host;
   if (!host.at_most_free || host.at_most_free->surely_free < least_remarkable) return std::nullopt;
   const Residence& residence = *host.at_most_free;
-  if (was_freed_on_the_way_out(residence, subject)) return std::nullopt;
+  ledger::Plateau level = host.free_level;
+  level.set(subject.state.progress.time, level.level);
+  if (2 * level.mean() < static_cast<double>(residence.surely_free) && was_freed_on_the_way_out(residence, subject))
+    return std::nullopt;
   const Allocator& allocator =
       allocators[std::min<std::size_t>(static_cast<std::size_t>(host.settings.heap), std::size(allocators) - 1)];
   const std::optional<Bytes> trimmable = trimmable_in(residence);
@@ -96,8 +99,6 @@ std::optional<Finding> free_heap(const Subject& subject) {
   tell_of_arenas(finding, residence, host.settings.heap);
   if (2 * host.shrunk.amount.bytes >= finding.amount.bytes)
     finding.origin = subject.origins[subject.state.sites[host.shrunk.site].stack];
-  ledger::Plateau level = host.free_level;
-  level.set(subject.state.progress.time, level.level);
   finding.severity = problem_if(2 * level.mean() >= static_cast<double>(level.sustained) &&
                                 is_much_of_process(level.sustained, finding.space, subject));
   return finding;

@@ -4,6 +4,7 @@
 
 #include "findings/phrases.h"
 #include "findings/places.h"
+#include "findings/proof.h"
 
 namespace tallymem::findings {
 namespace {
@@ -195,7 +196,8 @@ std::optional<HeldBy> keeper_of(std::span<const ledger::SiteId> sites, Bytes byt
     if (const auto best = subject.state.looks.best.find(site); best != subject.state.looks.best.end())
       add(kept, best->second);
     const auto scans = subject.state.scans.sites.find(site);
-    if (scans != subject.state.scans.sites.end() && !subject.origins[subject.state.sites[site].stack].is_scripted())
+    if (scans != subject.state.scans.sites.end() && !subject.origins[subject.state.sites[site].stack].is_scripted() &&
+        !is_known_to_its_library(site, subject))
       add(kept, scans->second.best);
   }
   const std::vector<HeldBy> all = largest_keepers(kept, subject);

@@ -60,9 +60,8 @@ std::set<trace::StackId> stacks_that_keep_the_last(const Subject& subject) {
   return stacks;
 }
 
-/// The last is still in its variable, and stale copies of a few addresses are all over a process that uses a device.
 LeftOver lost_part_of(LeftOver left) {
-  if (4 * left.proof.lost.count < 3 * left.amount.count) left.amount = left.proof.lost;
+  left.amount = all_if_nearly(left.proof.lost, left.amount);
   return left;
 }
 
@@ -102,7 +101,7 @@ Findings find_leaks(const Subject& subject) {
     if (is_lost) proved.insert(left.id);
     if (piles_up(left, subject)) {
       if (is_lost || (is_abandoned(left, subject) && !left.proof.is_held) || losing.contains(left.site->stack))
-        piles.push_back(is_lost ? lost_part_of(left) : left);
+        piles.push_back(left);
     } else if (left.overwritten.count != 0 && losing.contains(left.site->stack)) {
       leaks.emplace_back(left).amount = left.overwritten;
     } else if (is_lost) {

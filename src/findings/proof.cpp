@@ -2,6 +2,7 @@
 
 #include "findings/left_over.h"
 #include "findings/phrases.h"
+#include "findings/script_code.h"
 
 #include <numeric>
 
@@ -69,17 +70,27 @@ bool is_lost_by_overwriting(const ledger::SiteScans& scans) {
          (is_shown_by(scans.at_exit) && overwritten_in(scans.running, Reach::held, Reach::held) == 0);
 }
 
-/// A library keeps its own list of objects, and of what it has taken for them, whether or not the program has lost
-/// them.
-bool is_known_to_its_library(const LeftOver& left) {
-  return left.is_object() || left.site->owner_site != ledger::no_id ||
-         (left.space != trace::Space::host && !left.origin->library.empty());
+/// Each thread has made a few, and no thread has taken another's place.
+bool is_of_a_pool(const LeftOver& left, const Subject& subject) {
+  constexpr std::int64_t most_for_each = 4;
+  const std::int64_t threads = std::ssize(left.site->makers.threads);
+  return threads > 1 && threads <= std::ssize(subject.state.lanes) && left.site->climb.made <= most_for_each * threads;
+}
+
+/// Whether what has no pointer at the exit may have had one until the program began to end: a scan saw about as much
+/// held and none lost, or it went with the threads of a pool. But an object must be destroyed before its thread ends.
+bool was_held_to_the_end(const LeftOver& left, const ledger::SiteScans& scans, const Subject& subject) {
+  const Tally& running = scans.running;
+  if (running.structures != 0) return false;
+  if (is_of_a_pool(left, subject)) return !left.is_object();
+  return most_growth_unseen * size_of(running.held()) >= size_of(scans.at_exit.lost()) &&
+         running.held().count >= least_at_exit / 2;
 }
 
 bool is_users(const LeftOver& left) {
   const Origin& origin = *left.origin;
   return !origin.own.empty() && (origin.library.empty() || left.is_object()) && !origin.is_scripted() &&
-         (origin.runtime.empty() || left.space != trace::Space::host) && !origin.is_loading &&
+         (origin.runtime.empty() || left.space != trace::Space::host) &&
          !is_installed_program(origin.own.front().module);
 }
 
@@ -91,6 +102,16 @@ bool is_made_by_outermost(const Origin& origin) {
 }
 
 }  // namespace
+
+bool is_known_to_its_library(ledger::SiteId id, const Subject& subject) {
+  const ledger::Site& site = subject.state.sites[id];
+  const Origin& origin = subject.origins[site.stack];
+  return site.kind == ledger::Kind::library_object || site.owner_site != ledger::no_id ||
+         (site.book != subject.state.host.book &&
+          (!origin.library.empty() || passes_through(origin.stack, Landmark::own_owner)));
+}
+
+Amount all_if_nearly(const Amount& lost, const Amount& left) { return 4 * lost.count >= 3 * left.count ? left : lost; }
 
 bool has_unreachable(ledger::SiteId site, const Subject& subject) {
   const auto found = subject.state.scans.sites.find(site);
@@ -120,13 +141,12 @@ Proof proof_of(const LeftOver& left, const Subject& subject) {
       .may_be_on_device = 2 * size_of(last[Reach::on_device]) > size_of(last.sum(Reach::held, Reach::in_cycle)),
       .tally = size_of(last.lost()) >= size_of(last[Reach::ended]) || running.structures == 0 ? &last : &running};
   proof.loss = loss_in(*proof.tally);
-  const bool was_held_before = running.structures == 0 &&
-                               most_growth_unseen * size_of(running.held()) >= size_of(at_exit.lost()) &&
-                               running.held().count >= least_at_exit / 2;
+  const bool was_held_before = was_held_to_the_end(left, scans, subject);
   if (has_exit && proof.loss != Loss::at_exit && !was_held_before) proof.at_exit = at_exit.structures;
   if (has_exit && was_held_before) proof.loss = Loss::at_exit;
   const Amount kept = proof.loss == Loss::at_exit ? Amount(last.held()) += unreachable_in(last) : last.held();
-  proof.is_held = 2 * size_of(kept) > size_of(last.sum(Reach::held, Reach::in_cycle)) && !is_known_to_its_library(left);
+  proof.is_held =
+      2 * size_of(kept) > size_of(last.sum(Reach::held, Reach::in_cycle)) && !is_known_to_its_library(left.id, subject);
   if (const Amount at_end = unreachable_in(scans.at_end); size_of(proof.lost) == 0 && size_of(at_end) != 0) {
     proof.lost = at_end;
     proof.loss = Loss::at_exit;
@@ -161,6 +181,7 @@ bool is_proved_leak(std::span<const LeftOver> all) {
     count(at_exit, proof.at_exit);
   }
   if (lost.count == 0 || first.origin_lost) return false;
+  if (first.origin->is_loading) return false;
   if (!is_users(first))
     return std::max(while_running, at_exit) >= least_at_exit + unseen && lost.bytes >= least_foreign;
   if (first.origin->own.front().line == 0 && first.space == trace::Space::host && !first.is_object() &&

@@ -28,6 +28,13 @@ struct Proof {
   const ledger::Tally* tally = nullptr;
 };
 
+/// A library keeps its own list of objects, and of what it has taken for them, whether or not the program has lost
+/// them.
+bool is_known_to_its_library(ledger::SiteId site, const Subject& subject);
+
+/// For large allocations. The last is still in its variable, and stale words point into a few others by chance.
+Amount all_if_nearly(const Amount& lost, const Amount& left);
+
 bool has_unreachable(ledger::SiteId site, const Subject& subject);
 
 Proof proof_of(const LeftOver& left, const Subject& subject);

@@ -74,9 +74,9 @@ bool take(CUcontext context, std::int64_t bytes) {
   return true;
 }
 
-CUdeviceptr new_address(std::size_t bytes) {
-  static std::atomic<CUdeviceptr> next{0x1000'0000};
-  return next.fetch_add(round_up(static_cast<std::int64_t>(bytes) + 1, page_bytes));
+CUdeviceptr new_address(std::size_t bytes, bool is_narrow) {
+  static std::atomic<CUdeviceptr> narrow{0x1000'0000}, wide{0x6000'0000'0000};
+  return (is_narrow ? narrow : wide).fetch_add(round_up(static_cast<std::int64_t>(bytes) + 1, page_bytes));
 }
 
 CUresult hidden_work() {

@@ -60,7 +60,9 @@ CUresult allocate(Pointer* pointer, std::size_t bytes, Where where) {
   const bool is_small = where == Where::device && bytes <= slot_bytes;
   const std::int64_t on_device =
       is_small || where == Where::elsewhere ? 0 : round_up(static_cast<std::int64_t>(bytes), page_bytes);
-  const CUdeviceptr address = is_small ? take_slot() : take(current, on_device) ? new_address(bytes) : 0;
+  const CUdeviceptr address = is_small                   ? take_slot()
+                              : take(current, on_device) ? new_address(bytes, sizeof(Pointer) == 4)
+                                                         : 0;
   if (address == 0) return CUDA_ERROR_OUT_OF_MEMORY;
   allocations[address] = {current, on_device, bytes};
   *pointer = (Pointer)address;

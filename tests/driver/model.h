@@ -33,7 +33,8 @@ void enter_kernel();
 bool take(int device, std::int64_t bytes);
 bool take(CUcontext context, std::int64_t bytes);
 
-CUdeviceptr new_address(std::size_t bytes);
+/// The first versions of the calls have addresses of 32 bits.
+CUdeviceptr new_address(std::size_t bytes, bool is_narrow = false);
 
 /// What a call that allocates nothing does: see `test_driver_take_in_next_call`.
 CUresult hidden_work();

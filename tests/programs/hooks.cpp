@@ -262,7 +262,7 @@ Programs programs_with_events() {
     PROGRAM(cuMemAllocHost, allocates(f, "pinned")),
     PROGRAM(cuMemAllocHost_v2, allocates(f, "pinned")),
     PROGRAM(cuMemHostAlloc, allocates(f, "pinned")),
-    PROGRAM(cuMemFree, frees(f, allocate(size))),
+    PROGRAM(cuMemFree, CUdeviceptr_v1 pointer = 0; OK(cuMemAlloc(&pointer, size)); frees(f, pointer)),
     PROGRAM(cuMemFree_v2, frees(f, allocate(size))),
     PROGRAM(cuMemFreeHost, void* pointer = nullptr; OK(cuMemHostAlloc(&pointer, size, 0)); frees(f, pointer)),
     PROGRAM(cuMemHostRegister, registers(f)),
@@ -360,14 +360,16 @@ bool is_sending(std::string_view handler) {
 
 template <class... Parameters>
 void passes_on(CUresult (*function)(Parameters...)) {
-  std::uint64_t number = 0;
-  OK(std::apply(function, std::tuple<Parameters...>{(Parameters)++number...}));
-  for (std::uint64_t index = 0; index < number; ++index) EXPECT(test_driver_last_arguments()[index] == index + 1);
+  [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+    OK(function((Parameters)(Index + 1)...));
+  }(std::index_sequence_for<Parameters...>());
+  for (std::uint64_t index = 0; index < sizeof...(Parameters); ++index)
+    EXPECT(test_driver_last_arguments()[index] == index + 1);
 }
 
 template <class... Parameters>
-void add_measured(Programs& programs, const char* symbol, CUresult (*function)(Parameters...),
-                  const std::string& kind, bool is_sending) {
+void add_measured(Programs& programs, const char* symbol, CUresult (*function)(Parameters...), const std::string& kind,
+                  bool is_sending) {
   if constexpr ((... && std::is_scalar_v<Parameters>)) {
     if (is_sending) programs.try_emplace(symbol, [=] { passes_on(function); });
     if (!kind.empty()) programs.try_emplace(symbol, [=] { takes_hidden(function, kind.c_str(), false); });

@@ -138,7 +138,7 @@ void until_killed() {
   const auto work = [&] {
     OK(cuCtxSetCurrent(context));
     for (;;) {
-      from_pool(256);  // kept
+      from_pool(1024);  // kept
       ++published;
       churn(10);
       std::free(std::malloc(100));

@@ -233,8 +233,8 @@ void forked() {
 }
 
 [[noreturn]] void without_end() {
-  for (int step = 0; step < 1000; ++step) {
-    filled(MiB / 2);  // without end
+  for (static char* kept[1000]; char*& block : kept) {
+    block = filled(MiB / 2);  // without end
     usleep(6000);
   }
   std::abort();
@@ -246,8 +246,8 @@ void many_blocks() {
 }
 
 void table() {
-  for (int row = 0; row < 80; ++row) {
-    filled(MiB);
+  for (static char* rows[80]; char*& row : rows) {
+    row = filled(MiB);
     usleep(5000);
   }
   std::puts("ready");

@@ -108,7 +108,7 @@ def record_native(bench):
 
 def record_namesake(bench):
     library, program = bench.folder / "PyTorch.so", bench.folder / "program"
-    text = "void grow() { unsigned long long at; cuMemAllocAsync(&at, 32 << 20, nullptr); }"
+    text = "unsigned long long at[40], made; void grow() { cuMemAllocAsync(&at[made++], 32 << 20, nullptr); }"
     build(bench, text, bench.folder / "library.cpp", "-shared", "-fPIC", "-o", library)
     text = "void grow(); int main() { begin(); for (int step = 0; step < 40; ++step) grow(), launch(nullptr); }"
     build(bench, text, bench.folder / "program.cpp", "-g", "-o", program, library)

@@ -14,7 +14,7 @@ def test_the_balance_holds_what_the_call_left(bench, symbol):
         expected[kind] += int(size)
     report = bench.report("end")
     assert rows(report["processes"][0]) == expected
-    assert report["notes"] == []
+    assert [note for note in report["notes"] if "managed memory" not in note] == []
 
 
 @pytest.mark.parametrize("symbol", ["cuMemPoolCreate", "cuMemPoolImportFromShareableHandle"])

@@ -83,7 +83,7 @@ TEST_F(Untrusted, ACheckpointsMappingCannotBeAParent) {
 
 TEST_F(Untrusted, LanesAreLimited) {
   ledger::Checkpoint checkpoint;
-  for (std::uint64_t lane = 0; lane < trace::limits::lanes + 2; ++lane) checkpoint.position.lanes.push_back({lane});
+  for (std::uint64_t lane = 0; lane < trace::limits::lanes + 3; ++lane) checkpoint.position.lanes.push_back({lane});
   EXPECT_FALSE(ledger::is_sound(checkpoint));
   EXPECT_THROW(trace::EventReader({}, trace::EventReader::Purpose::read, checkpoint.position), BeyondLimit);
 }

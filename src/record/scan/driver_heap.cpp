@@ -5,6 +5,7 @@
 #include "record/core/sys.h"
 #include "record/route/module_index.h"
 #include "record/route/redirect.h"
+#include "record/scan/inventory.h"
 
 namespace tallymem::record::scan::driver_heap {
 namespace {
@@ -38,6 +39,16 @@ void* add(void* made) {
   return made;
 }
 
+/// Its copies of addresses would otherwise stay behind in free memory, and pass for the program's once that is used
+/// again.
+void wipe_addresses(std::uintptr_t block) {
+  constexpr std::size_t most_words = 1024;
+  auto* words = reinterpret_cast<std::uint64_t*>(block);
+  for (std::uint64_t& word : std::span(words, std::min((words[-1] & ~7UL) / 8 - 2, most_words))) {
+    if (devices::may_have(word)) word = 0;
+  }
+}
+
 void remove(void* freed) {
   const auto block = reinterpret_cast<std::uintptr_t>(freed);
   if (Bits* leaf = leaf_of(block)) word_in(leaf, block).fetch_and(~bit_of(block), relaxed);
@@ -48,6 +59,7 @@ void* (*real[row_count])(std::uintptr_t, std::uintptr_t);
 
 template <Row Called>
 void* hook(std::uintptr_t a, std::uintptr_t b) {
+  if (Called > resize && a != 0 && has_block(a)) wipe_addresses(a);
   if (Called >= resize) remove(reinterpret_cast<void*>(a));
   return Called <= resize ? add(real[Called](a, b)) : real[Called](a, b);
 }

@@ -57,7 +57,7 @@ inline std::uint64_t word_at(std::uint64_t address) {
 
 /// Of things that are in order and do not overlap: the first that ends after the address.
 template <class Items>
-auto* first_after(const Items& items, std::uint64_t address) {
+auto first_after(const Items& items, std::uint64_t address) {
   return std::ranges::upper_bound(items, address, {}, [](const auto& item) { return item.end; });
 }
 

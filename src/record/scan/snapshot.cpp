@@ -45,7 +45,7 @@ struct Order {
 
 // One thread at a time takes a snapshot.
 constinit Snapshot snapshot{};
-Order order;
+constinit Order order{};
 char* stack;
 char text[4096];
 std::atomic<long> programs_tracer;

@@ -48,10 +48,10 @@ class Reader {
   [[nodiscard]] Span stack_of(std::uint64_t record) const {
     for (std::uint64_t at = record + to_id;
          memory_.is_readable(record, record_bytes) && at + 16 <= record + record_bytes; at += 8) {
-      const Span stack{word_at(at), word_at(at) + word_at(at + 8)};
-      if (stack.start != 0 && stack.start < record && word_at(at + 8) >= least_stack &&
-          stack.end - record <= least_stack)
-        return stack;
+      const std::uint64_t start = word_at(at), bytes = word_at(at + 8);
+      // A small number before a pointer into the record, as the thread's id is, adds up to the same end.
+      if (bytes >= least_stack && bytes < start && start < record && start + bytes - record <= least_stack)
+        return {start, start + bytes};
     }
     const auto first = std::ranges::find_if(memory_.mappings(), &MemoryMap::Mapping::is_first_stack);
     return first != memory_.mappings().end() ? Span(*first) : Span{};
