@@ -1,5 +1,6 @@
 """Programs that others wrote behave under tallymem as they do alone, and are accused of nothing."""
 
+import ctypes.util
 import os
 import random
 import shutil
@@ -11,8 +12,9 @@ from harness import ROOT, TALLYMEM, Bench, problems
 
 INPUTS = ROOT / "tests/host/real"
 
-# `needs` are programs on the path; `prepare` runs first, without tallymem.
-Workload = namedtuple("Workload", "needs command prepare status", defaults=[None, 0])
+# `needs` are programs on the path; `prepare` runs first, without tallymem. `allocator` is a library to preload.
+# `is_scanned` is false where no scan is due: nothing of note is on the heap, or the recorder cannot be loaded.
+Workload = namedtuple("Workload", "needs command prepare status allocator is_scanned", defaults=[None, 0, None, True])
 PIPELINE = (
     "tr ' ' '\\n' <words | sort | uniq -c | awk '{ print $2, $1 }' | gzip -n | gzip -d | sort -k2,2nr -k1,1 | tail"
 )
@@ -27,8 +29,10 @@ WORKLOADS = {
     "java": Workload(
         ["java", "javac"], ["java", "-cp", ".", "Words", "words"], ["javac", "-d", ".", INPUTS / "Words.java"]
     ),
-    "go-static": Workload(["gofmt"], ["gofmt", "functions.go"]),
+    "go-static": Workload(["gofmt"], ["gofmt", "functions.go"], is_scanned=False),
     "go-cgo": Workload(["go", "gcc"], ["./through_c"], ["go", "build", INPUTS / "through_c.go"]),
+    "node": Workload(["node"], ["node", INPUTS / "buffers.js"]),
+    "rust": Workload(["rustc"], ["./index", "words"], ["rustc", "-g", "-Copt-level=1", INPUTS / "index.rs"]),
     "ripgrep": Workload(["rg"], ["rg", "--only-matching", r"\b(\w+7) (\w+3)\b", "--replace", "$2 $1", "words"]),
     "pipeline": Workload(["bash", "awk", "gzip"], ["bash", "-o", "pipefail", "-c", PIPELINE]),
     "git": Workload(
@@ -38,6 +42,11 @@ WORKLOADS = {
         status=1,
     ),
     "xz": Workload(["xz"], ["sh", "-c", "xz -1 --threads=2 --block-size=1MiB <words | xz -d | cksum"]),
+}
+WORKLOADS |= {
+    f"{name}-{allocator}": WORKLOADS[name]._replace(allocator=allocator)
+    for name in ["g++", "sqlite3", "python", "perl"]
+    for allocator in ["jemalloc", "tcmalloc_minimal"]
 }
 
 
@@ -59,6 +68,10 @@ def prepared(request, tmp_path_factory):
     # Inside a hook, git's variables would point these commands at the project's own repository.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GOCACHE": str(folder / "go"), "LC_ALL": "C"}
+    if workload.allocator:
+        environment["LD_PRELOAD"] = ctypes.util.find_library(workload.allocator)
+        if not environment["LD_PRELOAD"]:
+            pytest.skip(f"needs lib{workload.allocator}")
     bench = Bench(folder, environment)
     write_inputs(folder)
     if workload.prepare:
@@ -76,4 +89,8 @@ def test_it_runs_as_it_does_alone_and_has_no_problem(prepared, mode):
         TALLYMEM, "run", "-o", bench.trace, "--host", mode, "--", *workload.command, status=workload.status
     )
     assert ran.stdout.split("\n") == alone.split("\n")
-    assert [found["summary"] for found in problems(bench.report())] == []
+    report = bench.report()
+    assert [found["summary"] for found in problems(report)] == []
+    if workload.is_scanned:
+        # A scan that was hindered calls nothing lost, so it could not have been wrong.
+        assert None in [scan["hindrance"] for process in report["processes"] for scan in process["scans"]]

@@ -1,0 +1,85 @@
+"""Leaks and growth in Rust and Fortran, each beside the healthy form of the same program."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import ROOT, problems
+
+RUST = ROOT / "tests/host/real/family.rs"
+FORTRAN = ROOT / "tests/host/real/relax.f90"
+
+pytestmark = pytest.mark.parametrize("mode", ["sampled", "exact"])
+
+
+def compiled(compiler, source, folders, *options):
+    if not shutil.which(compiler):
+        pytest.skip(f"needs {compiler}")
+    folder = folders.mktemp(source.stem)
+    subprocess.run([compiler, "-g", *options, source, "-o", source.stem], cwd=folder, check=True)
+    return folder / source.stem
+
+
+@pytest.fixture(scope="module")
+def family(tmp_path_factory):
+    return compiled("rustc", RUST, tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def relax(tmp_path_factory):
+    return compiled("gfortran", FORTRAN, tmp_path_factory, "-O1")
+
+
+def problems_of(bench, mode, program, way):
+    bench.recording(mode).run(program, way)
+    return problems(bench.report())
+
+
+def place(frame):
+    """The file, the function, and the comment that ends the line."""
+    source = Path(frame["file"])
+    return source, frame["function"], source.read_text().splitlines()[frame["line"] - 1].split()[-1]
+
+
+def assert_all_is_lost(leak, size):
+    assert (leak["kind"], leak["proved"]) == ("leak", True)
+    # The error is 0 unless it is an estimate. Twice that is four standard deviations.
+    assert leak["lost"]["bytes"] == pytest.approx(size, abs=2 * leak["lost"]["error_bytes"] + size / 100)
+
+
+def test_a_cycle_of_rc_is_a_leak(plain, family, mode):
+    (leak,) = problems_of(plain, mode, family, "strong")
+    assert_all_is_lost(leak, 40_000 * 1064)
+    assert leak["lost"]["how"] == "in-cycle"
+    assert {caller["frames"][0]["function"] for caller in leak["callers"]} == {"family::raise_family"}
+    assert "Rc" in leak["remedy"]
+
+
+def test_a_weak_link_back_is_no_problem(plain, family, mode):
+    assert problems_of(plain, mode, family, "weak") == []
+
+
+def test_a_rust_static_that_piles_up_is_growth(plain, family, mode):
+    (growth,) = problems_of(plain, mode, family, "logged")
+    assert (growth["kind"], growth["lost"]) == ("growth", None)
+    assert growth["held_by"]["path"] == "`family::LOG` (Vec)"
+
+
+def test_a_fortran_pointer_that_is_never_deallocated_is_a_leak(plain, relax, mode):
+    (leak,) = problems_of(plain, mode, relax, "pointer")
+    assert_all_is_lost(leak, 4000 * 2048 * 8)
+    assert leak["lost"]["how"] == "directly"
+    assert place(leak["site"]) == (FORTRAN, "solver::step_with_pointer", "work")
+    assert "deallocate" in leak["remedy"]
+
+
+def test_an_allocatable_is_no_problem(plain, relax, mode):
+    assert problems_of(plain, mode, relax, "allocatable") == []
+
+
+def test_a_fortran_module_variable_that_piles_up_is_growth(plain, relax, mode):
+    (growth,) = problems_of(plain, mode, relax, "logged")
+    assert (growth["kind"], growth["lost"]) == ("growth", None)
+    assert growth["held_by"]["path"] == "`solver::history` (array)"
+    assert place(growth["site"]) == (FORTRAN, "solver::log_series", "entry")
