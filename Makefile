@@ -72,6 +72,7 @@ benchmark: everything
 	build/venv/bin/python benchmarks/page.py build
 	benchmarks/host.py build $(if $(LOOP),--loop "$(LOOP)",--only programs)
 	benchmarks/python.py build
+	benchmarks/scan.py build
 	if [ -e /dev/nvidiactl ]; then build/benchmarks/library_costs --benchmark_repetitions=9 --benchmark_enable_random_interleaving --benchmark_display_aggregates_only; fi
 	if [ -e /dev/nvidiactl ]; then build/benchmarks/fft_sizes --benchmark_counters_tabular; fi
 	if [ -e /dev/nvidiactl ]; then for ranks in 1 2 4; do mpirun -n $$ranks build/benchmarks/fft_ranks; done; fi

@@ -151,7 +151,7 @@ class Census {
     const std::uint64_t size = now_.end - now_.start;
     if (std::exchange(listed_to_, now_.end) > now_.start) return static_cast<void>(++listed_again_);
     if (now_.resident == 0) return;
-    if (has_snapshot_) now_.share = std::min(now_.resident, now_.share + std::min(shared_dirty_, now_.anonymous) / 2);
+    if (has_snapshot_) now_.share = std::min(now_.resident, now_.share + std::min(shared_dirty_, now_.anonymous));
     if (now_.area == Area::recorder) return static_cast<void>(recorder_ += now_.share);
     if (now_.area == Area::files) {
       data_ += now_.anonymous;

@@ -143,7 +143,8 @@ Findings find_leaks(const Subject& subject) {
     if (is_lost && (is_pile || !is_overwritten))
       finding.evidence.insert(finding.evidence.begin() + static_cast<int>(is_pile),
                               describe_loss({finding.lost, finding.loss}, finding.amount));
-    if (finding.is_proved && finding.lost.count == 0) finding.lost = finding.amount;
+    if ((finding.is_proved && finding.lost.count == 0) || finding.lost.count > finding.amount.count)
+      finding.lost = finding.amount;
     if (left.proof.may_be_on_device) finding.evidence.emplace_back(sent_to_device);
     findings.push_back(std::move(finding));
   }

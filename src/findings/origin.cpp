@@ -97,6 +97,8 @@ Origin::Identity Origin::identity() const {
 }
 
 Origin origin_of(std::vector<SourceFrame> stack) {
+  // The driver's calls of malloc pass through the recorder twice.
+  if (stack.size() > 1 && stack.front().module.ends_with("/libtallymem-record.so")) stack.erase(stack.begin());
   Origin origin{.stack = std::move(stack)};
   for (SourceFrame& frame : origin.stack) frame.language = language_of(frame);
   // Julia's last frame is the statement that it was at, which the code compiled for that statement tells better.

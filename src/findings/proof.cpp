@@ -78,13 +78,15 @@ bool is_of_a_pool(const LeftOver& left, const Subject& subject) {
 }
 
 /// Whether what has no pointer at the exit may have had one until the program began to end: a scan saw about as much
-/// held and none lost, or it went with the threads of a pool. But an object must be destroyed before its thread ends.
+/// more held and none lost, or it went with the threads of a pool. But an object must be destroyed before its thread
+/// ends.
 bool was_held_to_the_end(const LeftOver& left, const ledger::SiteScans& scans, const Subject& subject) {
   const Tally& running = scans.running;
   if (running.structures != 0) return false;
   if (is_of_a_pool(left, subject)) return !left.is_object();
-  return most_growth_unseen * size_of(running.held()) >= size_of(scans.at_exit.lost()) &&
-         running.held().count >= least_at_exit / 2;
+  const Amount before = running.held(), still = scans.at_exit.held();
+  return most_growth_unseen * (size_of(before) - size_of(still)) >= size_of(scans.at_exit.lost()) &&
+         before.count >= least_at_exit / 2;
 }
 
 bool is_users(const LeftOver& left) {

@@ -67,8 +67,7 @@ std::vector<trace::Region> CensusTaker::poll(const trace::Image& image, std::uin
   const bool is_affordable = spent_ <= first_allowance + age / time_to_cost || (cost_ <= brief && 3 * since >= age);
   if (header.host.mode == trace::HostMode::off || !is_affordable || since < (has_moved ? interval / 4 : interval))
     return {};
-  // A snapshot has a share in every page.
-  if (trace::is_being_scanned(header)) return {};
+  if (trace::has_snapshot(header)) return {};
 
   const trace::Nanoseconds used = processor_time();
   std::vector<trace::Region> regions;

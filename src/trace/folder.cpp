@@ -283,6 +283,10 @@ bool is_being_scanned(const ImageHeader& header) {
   return header.scans_ended != header.scans_begun && is_scanner(proc_text(header.scanner, "stat"));
 }
 
+bool has_snapshot(const ImageHeader& header) {
+  return header.scanner != 0 && holds_snapshot(proc_text(header.scanner, "stat"));
+}
+
 std::uint32_t last_samples(const fs::path& image) {
   const std::set<std::uint32_t> segments = list_segments(image);
   const auto after = segments.lower_bound(Stretch::scans);

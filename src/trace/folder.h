@@ -86,6 +86,9 @@ std::string proc_text(std::uint64_t pid, const char* file);
 /// Whether a snapshot of the process is being scanned on this host, and so shares its pages and will add to its folder.
 bool is_being_scanned(const ImageHeader& header);
 
+/// Whether a snapshot has a share in its pages, as it has for a while after its scan.
+bool has_snapshot(const ImageHeader& header);
+
 /// What /proc says now of an image's process on this host; no threads if it has ended.
 ProcessStat stat_of(const ImageHeader& header);
 

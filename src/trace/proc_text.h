@@ -70,4 +70,9 @@ inline bool is_scanner(std::string_view stat) {
   return stat.find(scanner_name) != std::string_view::npos && parse_stat(stat).lives();
 }
 
+/// One that is exiting may still be giving its pages back.
+inline bool holds_snapshot(std::string_view stat) {
+  return stat.find(scanner_name) != std::string_view::npos && stat.find(") Z ") == std::string_view::npos;
+}
+
 }  // namespace tallymem::trace

@@ -98,6 +98,11 @@ def test_processes_that_vanish_along_with_the_victim_are_not_out_of_memory(plain
     assert report["processes"][victim]["command"][-1] == "without_end"
 
 
+def test_a_scan_gives_way_before_the_job_reaches_its_limit(bench, limited):
+    bench.call(*limited, *bench.command("pointers", "rewriting"))
+    assert bench.process()["scans"]
+
+
 def test_a_table_is_no_growth_when_another_process_fills_the_job(plain, limited):
     script = '"$1" table | { read ready; sleep 1; "$1" filler; }'
     plain.call(*limited, *plain.command("sh", "-c", script, "sh", ENDLESS[0]))

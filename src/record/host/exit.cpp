@@ -56,7 +56,7 @@ void on_exit() {
   if (others == OtherThreads::may_run) return write({.area = trace::Area::end_at_exit});
   const ThisProcess process;
   census::Census census(process, room, image.header->host.heap, effort, write);
-  if (scan::is_under_way()) census.leave_out_snapshot();
+  if (scan::has_snapshot()) census.leave_out_snapshot();
   if (census.take()) write({.area = trace::Area::end_at_exit});
 }
 

@@ -58,7 +58,7 @@ void on_exit();
 void on_end(bool is_sudden);
 
 /// Whether the process shares its pages with a snapshot.
-bool is_under_way();
+bool has_snapshot();
 
 /// Call when the program lets this process, or with -1 any, trace it.
 void on_tracer_named(long tracer);

@@ -12,9 +12,6 @@ constexpr std::size_t most_in_order = 1 << 14;
 
 constexpr std::uint64_t slice_bytes = 4096;
 
-void fetch(const void* address) { __builtin_prefetch(address); }
-void fetch(std::uint64_t address) { fetch(reinterpret_cast<const void*>(address)); }
-
 }  // namespace
 
 void Flood::push(const Task& task) {
@@ -55,14 +52,19 @@ inline void Flood::follow_oldest() {
   if (is_at_edge && reach_ == Reach::held) edges_.add(pointer.address);
 }
 
-inline void Flood::offer(const Candidate& candidate) {
+[[gnu::always_inline]] inline void Flood::offer(Pointer pointer, PathId path, bool is_drivers) {
   if (last_candidate_ - first_candidate_ == most_candidates) follow_oldest();
-  const std::uint64_t address = candidate.pointer.address;
-  if (const Heap::Stretch* stretch = graph_.heap().stretch_of(address)) {
-    fetch(&graph_.heap().group(Heap::place_of(*stretch, address)));
-    fetch(address - 8);
-  }
-  candidates_[last_candidate_++ % most_candidates] = candidate;
+  const std::uint64_t address = pointer.address;
+  if (const Heap::Stretch* stretch = graph_.heap().stretch_of(address))
+    __builtin_prefetch(&graph_.heap().group(Heap::place_of(*stretch, address)));
+  // Field by field, or the copy would wait for the stores that built it.
+  Candidate& last = candidates_[last_candidate_++ % most_candidates];
+  last.pointer.address = address;
+  last.pointer.where = pointer.where;
+  last.pointer.is_doubtful = pointer.is_doubtful;
+  last.pointer.is_at_edge = pointer.is_at_edge;
+  last.path = path;
+  last.is_drivers = is_drivers;
 }
 
 inline void Flood::read(Task task) {
@@ -75,7 +77,8 @@ inline void Flood::read(Task task) {
     span = {written.start, end};
     if (reads_unaligned_) span.end = std::min(written.end, end + 7);
   }
-  const auto visit = [&](const Pointer& pointer) { offer({pointer, task.path, task.is_drivers}); };
+  const auto visit = [&](Pointer pointer)
+                         __attribute__((always_inline)) { offer(pointer, task.path, task.is_drivers); };
   graph_.read(span, visit);
   if (reads_unaligned_) [[unlikely]] {
     graph_.read_unaligned(span, visit);
@@ -83,16 +86,20 @@ inline void Flood::read(Task task) {
 }
 
 void Flood::work_down_to(std::size_t tasks) {
-  constexpr std::size_t ahead = 8;
-  for (std::size_t count = 0;
-       (count = last_task_ - first_task_) > tasks || (tasks == 0 && first_candidate_ != last_candidate_);) {
-    if (count == 0) {
+  for (;;) {
+    const std::size_t count = last_task_ - first_task_, fetching = last_fetched_ - first_fetched_;
+    if (count > tasks && fetching < most_fetched) {
+      const Task& task = tasks_[(count > most_in_order ? --last_task_ : first_task_++) & (capacity_ - 1)];
+      fetch_block(task.span.start);
+      fetched_[last_fetched_++ % most_fetched] = task;
+    } else if (count <= tasks && tasks != 0) {
+      return;
+    } else if (fetching != 0) {
+      read(fetched_[first_fetched_++ % most_fetched]);
+    } else if (first_candidate_ != last_candidate_) {
       follow_oldest();
-    } else if (count > most_in_order) {
-      read(tasks_[--last_task_ & (capacity_ - 1)]);
     } else {
-      if (count > ahead) fetch(tasks_[(first_task_ + ahead) & (capacity_ - 1)].span.start - 8);
-      read(tasks_[first_task_++ & (capacity_ - 1)]);
+      return;
     }
   }
 }
@@ -101,7 +108,7 @@ void Flood::add(Span span, PathId path) {
   const bool is_drivers = paths_.source_of(path).is_drivers;
   for (std::uint64_t end = 0; span.start < span.end; span.start = end) {
     end = std::min(span.end, (span.start + slice_bytes) & ~(slice_bytes - 1));
-    graph_.read({span.start, end}, [&](const Pointer& pointer) { offer({pointer, path, is_drivers}); });
+    graph_.read({span.start, end}, [&](const Pointer& pointer) { offer(pointer, path, is_drivers); });
     work_down_to(most_in_order);
   }
 }
@@ -109,11 +116,11 @@ void Flood::add(Span span, PathId path) {
 void Flood::add_unaligned(Span span, PathId path) {
   reads_unaligned_ = true;
   const bool is_drivers = paths_.source_of(path).is_drivers;
-  graph_.read_unaligned(span, [&](const Pointer& pointer) { offer({pointer, path, is_drivers}); });
+  graph_.read_unaligned(span, [&](const Pointer& pointer) { offer(pointer, path, is_drivers); });
 }
 
 void Flood::add_edges(PathId path) {
-  for (drain(); edges_.size() != 0; drain()) offer({{.address = edges_.pop(), .is_at_edge = true}, path});
+  for (drain(); edges_.size() != 0; drain()) offer({.address = edges_.pop(), .is_at_edge = true}, path, false);
 }
 
 void Flood::drain() { work_down_to(0); }

@@ -44,11 +44,11 @@ class Flood {
     bool is_drivers;
   };
 
-  /// The candidates wait until what is needed to follow them has been fetched.
-  static constexpr std::size_t most_candidates = 32;
+  /// Candidates and tasks wait in line while what is needed for them is fetched.
+  static constexpr std::size_t most_candidates = 32, most_fetched = 16;
 
   void read(Task task);
-  void offer(const Candidate& candidate);
+  void offer(Pointer pointer, PathId path, bool is_drivers);
   void follow_oldest();
   void take(const Node& node, PathId path, trace::Reach reach);
   void push(const Task& task);
@@ -64,6 +64,8 @@ class Flood {
 
   Candidate candidates_[most_candidates] = {};
   std::size_t first_candidate_ = 0, last_candidate_ = 0;
+  Task fetched_[most_fetched] = {};
+  std::size_t first_fetched_ = 0, last_fetched_ = 0;
 
   /// A ring whose size is a power of 2.
   Task* tasks_ = nullptr;

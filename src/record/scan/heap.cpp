@@ -8,7 +8,7 @@
 namespace tallymem::record::scan {
 namespace {
 
-constexpr std::uint64_t least_size = 32, before_is_in_use = 1, is_mapped = 2;
+constexpr std::uint64_t least_size = 32, before_is_in_use = 1, is_mapped = 2, largest_in_stream = 1024;
 
 /// Of an arena, from its bins: the lists of small free blocks, and its end.
 constexpr std::uint64_t fast_lists = 10, to_fast_lists = 8 * fast_lists + 16, to_end = 2088;
@@ -109,7 +109,10 @@ void Heap::walk(Stretch& stretch, std::uint64_t header) {
   };
   for (bool goes_on = is_sound(header); goes_on;) {
     const std::uint64_t block = header + 16, size = size_of(block), next = header + size;
-    __builtin_prefetch(reinterpret_cast<const void*>(next + 1024));
+    // Each header tells where the next is, so among small blocks all that is ahead is fetched.
+    if (size <= largest_in_stream) {
+      for (std::uint64_t at = header; at < next; at += 64) fetch(at + trace::page_bytes);
+    }
     // The last block of a heap is its top, which is free.
     const bool is_top = next + 16 > stretch.end;
     const bool is_free = is_top || ((word_at(next + 8) & before_is_in_use) == 0 && word_at(next) == size);

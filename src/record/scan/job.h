@@ -55,6 +55,13 @@ inline std::uint64_t word_at(std::uint64_t address) {
   return word;
 }
 
+inline void fetch(std::uint64_t address) { __builtin_prefetch(reinterpret_cast<const void*>(address)); }
+
+/// Its header and its beginning.
+inline void fetch_block(std::uint64_t block) {
+  for (std::uint64_t offset = 0; offset < 256; offset += 64) fetch(block - 8 + offset);
+}
+
 /// Of things that are in order and do not overlap: the first that ends after the address.
 template <class Items>
 auto first_after(const Items& items, std::uint64_t address) {

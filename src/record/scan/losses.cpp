@@ -1,6 +1,7 @@
 #include "record/scan/losses.h"
 
 #include <ranges>
+#include <utility>
 
 #include "record/scan/driver_heap.h"
 
@@ -15,12 +16,12 @@ class Losses {
 
   void judge() {
     // A mark says that another lost block points to it.
-    graph_.for_each_pending([&](const Node& node) {
+    for_each_fetched([&](const Node& node) {
       for_each_next(node, [&](const Node& next) {
         if (!graph_.is_marked(next)) graph_.flip_mark(next);
       });
     });
-    graph_.for_each_pending([&](const Node& node) {
+    for_each_fetched([&](const Node& node) {
       if (!graph_.is_marked(node)) take_structure(node, Reach::lost, Reach::behind);
     });
     // The rest is in or behind cycles. Of searches that each skip what the earlier ones saw, the last begins in a cycle
@@ -37,6 +38,22 @@ class Losses {
   }
 
  private:
+  /// Visits each pending node a little after it was come upon, by when its memory is at hand.
+  template <class Visit>
+  void for_each_fetched(Visit visit) {
+    std::array<Node, 16> line{};
+    std::size_t count = 0;
+    const auto pass = [&](const Node& node) {
+      const Node first = std::exchange(line[count++ % line.size()], node);
+      if (first.start != 0 && graph_.is_pending(first)) visit(first);
+    };
+    graph_.for_each_pending([&](const Node& node) {
+      fetch_block(node.start);
+      pass(node);
+    });
+    for (std::size_t left = line.size(); left != 0; --left) pass({});
+  }
+
   template <class Visit>
   void for_each_next(const Node& node, Visit visit) {
     const bool is_drivers = driver_heap::has_block(node.start);

@@ -223,8 +223,11 @@ trace::Nanoseconds take_snapshot(Lane& lane, trace::ScanOccasion occasion, std::
   return took;
 }
 
-bool is_under_way() {
-  return std::atomic_ref(image.header->scans_ended).load() != std::atomic_ref(image.header->scans_begun).load();
+bool has_snapshot() {
+  Text<32> path;
+  path << "/proc/" << static_cast<std::uint64_t>(image.header->scanner) << "/stat";
+  char room[512];
+  return image.header->scanner != 0 && trace::holds_snapshot(File(path.c_str(), O_RDONLY).read(room));
 }
 
 void on_tracer_named(long tracer) { programs_tracer = tracer; }

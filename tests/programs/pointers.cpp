@@ -1,0 +1,286 @@
+// Programs that keep their pointers in all kinds of places, or lose them, for the scan to judge.
+#include <sched.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <cstring>
+#include <deque>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "program.h"
+
+struct Server {
+  int port;
+  std::deque<char*> sessions;
+};
+
+Server server;
+std::vector<char*> table;
+thread_local std::vector<char*> threads_own;
+
+namespace {
+
+constexpr int steps = 100;
+
+char* filled(std::size_t bytes) {
+  return static_cast<char*>(std::memset(std::malloc(bytes), 1, bytes));  // filled
+}
+
+/// Gives each of a hundred blocks to `keep`.
+template <class Keep>
+void loop(Keep keep, int microseconds = 0) {
+  for (int step = 0; step < steps; ++step) {
+    keep(filled(MiB));
+    if (microseconds != 0) usleep(microseconds);
+  }
+}
+
+void drop(char* /*block*/) {}
+void enter(char* block) { table.push_back(block); }
+
+template <class T>
+T* mapped(int sharing = MAP_PRIVATE) {
+  return static_cast<T*>(mmap(nullptr, steps * sizeof(T), PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0));
+}
+
+/// Keeps what `change` makes of each address.
+template <class Change>
+void disguised(Change change, std::uintptr_t* words = new std::uintptr_t[steps]) {
+  [[maybe_unused]] static std::uintptr_t* const kept = words;
+  loop([&](char* block) { *words++ = change(reinterpret_cast<std::uintptr_t>(block)); });
+}
+
+/// The thread's stack lies above the mapping, which is no part of it.
+void beside_thread() {
+  std::thread(pause).detach();
+  disguised([](std::uintptr_t address) { return address; }, mapped<std::uintptr_t>(MAP_PRIVATE | MAP_32BIT));
+}
+
+void packed() {
+  struct [[gnu::packed]] Entry {
+    char kind;
+    char* block;
+  };
+  static std::array<Entry, steps> entries;
+  loop([next = entries.begin()](char* block) mutable { *next++ = {1, block}; });
+}
+
+void in_epoll() {
+  const int poll = epoll_create1(0);
+  loop([poll](char* block) {
+    epoll_event event{EPOLLIN, {.ptr = block}};
+    EXPECT(epoll_ctl(poll, EPOLL_CTL_ADD, eventfd(0, 0), &event) == 0);
+  });
+}
+
+void on_other_stacks() {
+  loop([](char* block) {
+    std::thread([block = reinterpret_cast<std::uintptr_t>(block) ^ 1UL << 40] {
+      // In a register alone.
+      asm volatile("btc $40, %0; 1: mov $34, %%eax; syscall; jmp 1b" : : "b"(block) : "rax", "rcx", "r11");
+    }).detach();
+  });
+  // Until each has undone its disguise.
+  while (std::system("grep -qs '^State:.R' /proc/$PPID/task/*/status") == 0) {
+  }
+}
+
+void in_local() {
+  std::vector<char*> batches;
+  loop([&](char* block) { batches.push_back(block); }, 6000);
+  std::exit(0);
+}
+
+void freed_table() {
+  std::vector<char*> rows;
+  loop([&](char* block) { rows.push_back(block); });
+}
+
+struct Link {
+  Link* next;
+  char* payload;
+};
+
+void lose_list() {
+  Link* first = nullptr;
+  for (int link = 0; link < 10; ++link) {
+    char* payload = filled(MiB / 4);
+    first = new Link{first, payload};  // link
+  }
+}
+
+void lose_cycle() {
+  struct Peer {
+    std::shared_ptr<Peer> other;
+    std::array<char, MiB / 2> room;
+  };
+  const auto make = [] { return std::make_shared<Peer>(); };  // peer
+  const std::shared_ptr<Peer> one = make();
+  (one->other = make())->other = one;
+}
+
+void lose_mapping() {
+  std::memset(mmap(nullptr, MiB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, MiB);  // mapping
+}
+
+void repeat(void (*work)()) {
+  for (int step = 0; step < 40; ++step) work();
+}
+
+void lose_one_small() {
+  std::thread([] {
+    std::memset(std::malloc(24), 0, 24);  // small
+  }).join();
+}
+
+void lose_few_of_many() {
+  for (int step = 0; step < 400; ++step) (step % 16 == 15 ? drop : enter)(filled(MiB / 2));
+}
+
+void unnoticed() {
+  static std::atomic<int> signals;
+  std::signal(SIGCHLD, [](int) { ++signals; });
+  const int poll = epoll_create1(0), bell = eventfd(0, 0);
+  epoll_event event{EPOLLIN};
+  EXPECT(epoll_ctl(poll, EPOLL_CTL_ADD, bell, &event) == 0);
+  // A stop would end this wait with EINTR.
+  std::jthread waiter([&] { EXPECT(epoll_wait(poll, &event, 1, 100'000) == 1); });
+  loop([](char*) { EXPECT(waitpid(-1, nullptr, WNOHANG) == -1 && errno == ECHILD); }, 2000);
+  EXPECT(eventfd_write(bell, 1) == 0 && signals == 0);
+}
+
+/// Other threads move the only pointers about while the snapshots are taken.
+void juggling() {
+  static std::array<std::atomic<char*>, 4> slots;
+  static std::atomic<bool> is_done;
+  const auto juggle = [] {
+    char* own = filled(MiB);
+    for (std::size_t turn = 0; !is_done; ++turn) own = slots[turn % slots.size()].exchange(own);
+    std::free(own);
+  };
+  for (auto& slot : slots) slot = filled(MiB);
+  const std::jthread first(juggle), second(juggle);
+  loop(enter, 2000);
+  is_done = true;
+}
+
+/// Every page that a snapshot shares is copied at once, which would take twice the memory.
+void rewriting() {
+  for (int step = 0; step < 20; ++step) {
+    enter(filled(5 * MiB));
+    for (int pass = 0; pass < 4; ++pass) {
+      for (char* block : table) std::memset(block, pass, 5 * MiB);
+    }
+  }
+  for (char* block : table) std::free(block);
+}
+
+/// Its first child would be the first process of a namespace.
+void cannot_fork() {
+  EXPECT(unshare(CLONE_NEWUSER | CLONE_NEWPID) == 0);
+  loop(drop);
+}
+
+void with_worker() {
+  loop(enter);
+  if (fork() == 0) {
+    enter(filled(2 * MiB));
+    std::exit(0);
+  }
+  EXPECT(wait(nullptr) > 0);
+}
+
+void killed() {
+  loop(drop);
+  std::puts("ready");
+  std::fflush(stdout);
+  pause();
+}
+
+void on_device(void (*send)(CUdeviceptr table, CUdeviceptr block)) {
+  use_device();
+  const CUdeviceptr list = allocate(MiB);
+  CUdeviceptr block = 0;
+  for (int step = 0; step < 12; ++step) {
+    OK(cuMemAlloc_v2(&block, 32 * MiB));  // on device
+    send(list + step * sizeof block, block);
+  }
+}
+
+void send_rows(CUdeviceptr to, CUdeviceptr block) {
+  const CUDA_MEMCPY2D copy{.srcMemoryType = CU_MEMORYTYPE_HOST,
+                           .srcHost = &block,
+                           .srcPitch = sizeof block,
+                           .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                           .dstDevice = to,
+                           .dstPitch = sizeof block,
+                           .WidthInBytes = sizeof block,
+                           .Height = 1};
+  OK(cuMemcpy2D_v2(&copy));
+}
+
+void send_argument(CUdeviceptr /*to*/, CUdeviceptr block) {
+  std::size_t bytes = sizeof block;
+  void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &block, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
+  OK(cuLaunchKernel(nullptr, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, extra));
+}
+
+void lose_pinned() {
+  use_device();
+  repeat([] {
+    void* block = nullptr;
+    OK(cuMemHostAlloc(&block, 4 * MiB, 0));  // pinned
+  });
+}
+
+}  // namespace
+
+int main(int count, char** words) {
+  const auto as_is = [](std::uintptr_t address) { return address; };
+  return run_named(
+      {{"lost_fast", [] { loop(drop); }},
+       {"lost_slow", [] { loop(drop, 6000); }},
+       {"lost_then_idle", [] { loop(drop, 6000), sleep(1); }},
+       {"kept_fast", [] { loop(enter); }},
+       {"kept_slow", [] { loop(enter, 6000); }},
+       {"kept_then_idle", [] { loop(enter, 6000), sleep(1); }},
+       {"interior", [] { disguised([](std::uintptr_t address) { return address + MiB / 3; }); }},
+       {"tagged", [] { disguised([](std::uintptr_t address) { return address | 5 | 0xbeefUL << 48; }); }},
+       {"in_mapping", [=] { disguised(as_is, mapped<std::uintptr_t>()); }},
+       {"in_shared_mapping", [=] { disguised(as_is, mapped<std::uintptr_t>(MAP_SHARED)); }},
+       {"beside_thread", beside_thread},
+       {"packed", packed},
+       {"in_epoll", in_epoll},
+       {"in_registers", on_other_stacks},
+       {"freed_table", freed_table},
+       {"in_member", [] { loop([](char* block) { server.sessions.push_back(block); }, 6000); }},
+       {"in_thread_storage", [] { loop([](char* block) { threads_own.push_back(block); }, 6000); }},
+       {"in_local", in_local},
+       {"lists", [] { repeat(lose_list); }},
+       {"cycles", [] { repeat(lose_cycle); }},
+       {"mappings", [] { repeat(lose_mapping); }},
+       {"one_small", lose_one_small},
+       {"few_of_many", lose_few_of_many},
+       {"unnoticed", unnoticed},
+       {"unnoticed_by_reaper", [] { prctl(PR_SET_CHILD_SUBREAPER, 1), unnoticed(); }},
+       {"juggling", juggling},
+       {"rewriting", rewriting},
+       {"cannot_fork", cannot_fork},
+       {"with_worker", with_worker},
+       {"killed", killed},
+       {"device_lost", [] { on_device([](CUdeviceptr, CUdeviceptr) {}); }},
+       {"device_copy", [] { on_device([](auto to, auto block) { OK(cuMemcpyHtoD_v2(to, &block, sizeof block)); }); }},
+       {"device_rows", [] { on_device(send_rows); }},
+       {"device_argument", [] { on_device(send_argument); }},
+       {"pinned", lose_pinned}},
+      count, words);
+}

@@ -1,0 +1,167 @@
+"""The scan for pointers: what it calls lost, who holds the rest, and that the program does not notice it."""
+
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+from harness import TALLYMEM, MiB, line_of, only, problems, wait_until
+
+SOURCE = "tests/programs/pointers.cpp"
+GATE = 86
+both_modes = pytest.mark.parametrize("mode", ["sampled", "exact"])
+
+
+def judged(bench, program, mode="sampled"):
+    bench.recording(mode).run("pointers", program)
+    report = bench.report()
+    assert [scan["hindrance"] for scan in report["processes"][0]["scans"] if scan["occasion"] == "exit"] == [None]
+    return report
+
+
+def assert_lost(report, how, mark, size):
+    (leak,) = problems(report)
+    assert (leak["kind"], leak["proved"], leak["lost"]["how"]) == ("leak", True, how)
+    assert leak["site"]["line"] == line_of(SOURCE, mark)
+    assert leak["bytes"] == pytest.approx(size * MiB, rel=0.1)
+    return leak
+
+
+def assert_none_lost(report):
+    assert [found["summary"] for found in report["findings"] if found["kind"] == "leak"] == []
+    assert {found["lost"]["how"] for found in report["findings"] if found["lost"]} <= {"at-exit"}
+
+
+@both_modes
+@pytest.mark.parametrize("pace", ["fast", "slow", "then_idle"])
+def test_lost_pointers_are_a_leak_at_any_pace(bench, pace, mode):
+    assert assert_lost(judged(bench, f"lost_{pace}", mode), "directly", "filled", 100)["count"] == 100
+
+
+@both_modes
+@pytest.mark.parametrize("pace", ["fast", "slow", "then_idle"])
+def test_pointers_in_a_table_are_none(bench, pace, mode):
+    report = judged(bench, f"kept_{pace}", mode)
+    assert_none_lost(report)
+    (kept,) = (found for found in report["findings"] if found["bytes"] == 100 * MiB)
+    assert (kept["held_by"]["path"], kept["proved"]) == ("`table` (std::vector)", True)
+
+
+@pytest.mark.parametrize(
+    "place", ["interior", "tagged", "packed", "in_mapping", "in_shared_mapping", "in_epoll", "in_registers", "juggling"]
+)
+def test_a_pointer_counts_wherever_it_is(bench, place):
+    report = judged(bench, place)
+    assert_none_lost(report)
+    assert any(found["proved"] and not found["lost"] and found["bytes"] >= 100 * MiB for found in report["findings"])
+
+
+@pytest.fixture
+def container():
+    words = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--mount-proc"]
+    if subprocess.run([*words, "true"], capture_output=True, check=False).returncode != 0:
+        pytest.skip("needs the right to make namespaces")
+    return words
+
+
+def test_the_threads_of_a_container_have_small_ids(bench, container):
+    bench.call(*container, *bench.command("pointers", "beside_thread"))
+    report = bench.report()
+    assert_none_lost(report)
+    assert only(report, "unfreed", bytes=100 * MiB)["lost"] is None
+
+
+@pytest.mark.parametrize(
+    ("program", "holder"),
+    [
+        ("in_member", "`server.sessions` (std::deque)"),
+        ("in_thread_storage", "`threads_own`, thread-local (std::vector)"),
+        ("in_local", "`batches` in in_local() (std::vector)"),
+    ],
+)
+def test_the_holder_is_named_and_a_shared_file_hides_it(bench, program, holder):
+    (held,) = (found for found in judged(bench, program)["findings"] if found["bytes"] == 100 * MiB)
+    assert held["held_by"]["path"] == holder
+    assert holder in bench.text()
+    bench.call(TALLYMEM, "share", bench.trace, "-o", "shared.tallymem")
+    shown = bench.call(TALLYMEM, "report", "shared.tallymem", "--format", "json").stdout
+    assert not [word for word in ("server", "sessions", "threads_own", "batches", "in_local") if word in shown]
+    assert any(found["held_by"] and found["proved"] for found in json.loads(shown)["findings"])
+
+
+@both_modes
+def test_what_went_with_the_programs_variables_is_unfreed(bench, mode):
+    report = judged(bench, "freed_table", mode)
+    assert only(report, "unfreed", bytes=100 * MiB)["lost"]["how"] == "at-exit"
+    assert problems(report) == []
+
+
+def test_a_list_is_one_finding_at_its_root(bench):
+    leak = assert_lost(judged(bench, "lists", "exact"), "behind", "link", 100)
+    assert f"pointers.cpp:{line_of(SOURCE, 'filled')}" in " ".join(leak["evidence"])
+
+
+@both_modes
+def test_a_cycle_is_called_one(bench, mode):
+    assert "weak" in assert_lost(judged(bench, "cycles", mode), "in-cycle", "peer", 40)["remedy"]
+
+
+def test_a_mapping_can_be_lost(bench):
+    assert_lost(judged(bench, "mappings"), "directly", "mapping", 40)
+
+
+def test_a_line_that_keeps_most_may_lose_the_rest(bench):
+    assert only(judged(bench, "few_of_many"), "leak")["lost"]["count"] == 25
+
+
+def test_so_can_memory_on_a_device(bench):
+    assert_lost(judged(bench, "device_lost"), "directly", "on device", 352)
+
+
+def test_and_pinned_memory(bench):
+    assert_lost(judged(bench, "pinned"), "directly", "pinned", 160)
+
+
+@pytest.mark.parametrize("route", ["copy", "rows"])
+def test_an_address_that_was_copied_to_the_device_is_not_lost(bench, route):
+    assert_none_lost(judged(bench, f"device_{route}"))
+
+
+def test_nor_is_one_that_a_kernel_was_given(bench):
+    findings = judged(bench, "device_argument")["findings"]
+    assert [(found["proved"], found["lost"]) for found in findings if found["count"] == 12] == [(False, None)]
+
+
+@pytest.mark.parametrize(
+    ("program", "mode", "is_lost"),
+    [("one_small", "exact", True), ("lost_fast", "sampled", True), ("packed", "exact", False)],
+)
+def test_the_strict_gate_fails_on_any_lost_block(bench, program, mode, is_lost):
+    judged(bench, program, mode)
+    bench.call(TALLYMEM, "report", bench.trace, "--fail-on", "lost", status=GATE if is_lost else 0)
+
+
+@pytest.mark.parametrize("program", ["unnoticed", "unnoticed_by_reaper"])
+def test_the_program_sees_no_child_and_no_signal(bench, program):
+    assert len(judged(bench, program)["processes"][0]["scans"]) > 1
+
+
+def test_a_job_that_is_killed_has_evidence_too(bench):
+    with bench.start("pointers", "killed") as started:
+        wait_until(lambda: any(found["proved"] for found in bench.report()["findings"]))
+        os.kill(bench.process()["pid"], signal.SIGKILL)
+        started.communicate()
+    assert only(bench.report(), "leak")["proved"]
+
+
+@pytest.mark.usefixtures("container")
+def test_the_report_says_when_no_scan_could_be_made(bench):
+    bench.run("pointers", "cannot_fork")
+    assert "A scan for pointers could not be made: the process could not be forked" in bench.text()
+    bench.call(TALLYMEM, "report", bench.trace, "--fail-on", "lost", status=GATE)
+
+
+def test_a_worker_that_has_nothing_of_its_own_is_not_scanned(bench):
+    bench.run("pointers", "with_worker")
+    assert [bool(process["scans"]) for process in bench.report()["processes"]] == [True, False]
