@@ -74,15 +74,32 @@ constexpr std::string_view system_folders[] = {
     "/usr/lib",           "/lib/",       "/lib64/", "/usr/include/", "/usr/local/include/", "/usr/local/cuda",
     "/usr/local/nvidia/", "/opt/nvidia/"};
 
-constexpr std::string_view foreign_path_parts[] = {"/site-packages/",   "/dist-packages/",         "/lib-dynload/",
-                                                   "/include/c++/",     "/include/thrust/",        "/include/cub/",
-                                                   "/include/cuda/",    "/include/cccl/",          "/include/crt/",
-                                                   "/tmpxft_",          "/include/cuda_runtime.h", "/include/cufftMp.h",
-                                                   "/include/nvshmem",  "/include/host/nvshmem",   "/include/nvtx3/",
-                                                   "/include/sycl/",    "/include/oneapi/",        "/include/CL/",
-                                                   "/rustc/",           "/.cargo/registry/",       "/src/runtime/",
-                                                   "/runtime/cgo/",     "/compiled/v1.",           "/lib/julia/",
-                                                   "/include/tallymem/"};
+constexpr std::string_view foreign_path_parts[] = {"/site-packages/",
+                                                   "/dist-packages/",
+                                                   "/lib-dynload/",
+                                                   "/include/c++/",
+                                                   "/include/thrust/",
+                                                   "/include/cub/",
+                                                   "/include/cuda/",
+                                                   "/include/cccl/",
+                                                   "/include/crt/",
+                                                   "/tmpxft_",
+                                                   "/include/cuda_runtime.h",
+                                                   "/include/cufftMp.h",
+                                                   "/include/nvshmem",
+                                                   "/include/host/nvshmem",
+                                                   "/include/nvtx3/",
+                                                   "/include/sycl/",
+                                                   "/include/oneapi/",
+                                                   "/include/CL/",
+                                                   "/rustc/",
+                                                   "/.cargo/registry/",
+                                                   "/src/runtime/",
+                                                   "/runtime/cgo/",
+                                                   "/compiled/v1.",
+                                                   "/lib/julia/",
+                                                   "/include/tallymem/",
+                                                   "/src/rustc-"};
 
 // For code that is linked into the program and has no source file.
 constexpr std::string_view foreign_function_starts[] = {

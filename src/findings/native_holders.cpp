@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "findings/keepers.h"
+#include "findings/proof.h"
 
 namespace tallymem::findings {
 namespace {
@@ -24,6 +25,11 @@ void name_native_holders(Findings& findings, const Subject& subject) {
         finding.origin.is_scripted() || (finding.lost.count != 0 && finding.loss != Loss::at_exit))
       continue;
     finding.held_by = keeper_of_pile(finding.sites, finding.amount.bytes, subject);
+    if (!finding.held_by && finding.is_proved && finding.lost.count == 0 && may_hide_losses(subject)) {
+      finding.is_proved = false;
+      finding.evidence.emplace_back(
+          "With this allocator, a lost list or cycle looks held unless every block is recorded: `--host exact` tells.");
+    }
     if (!finding.held_by) continue;
     finding.is_proved = true;
     if (finding.kind == "unfreed") {

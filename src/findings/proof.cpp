@@ -122,6 +122,11 @@ bool has_unreachable(ledger::SiteId site, const Subject& subject) {
   return scans.called_lost + unreachable_in(scans.at_exit).count + unreachable_in(scans.at_end).count != 0;
 }
 
+bool may_hide_losses(const Subject& subject) {
+  const trace::HostSettings& host = subject.state.host.settings;
+  return host.heap > trace::Heap::glibc && host.mode != trace::HostMode::exact;
+}
+
 Proof proof_of(const LeftOver& left, const Subject& subject) {
   const auto found = subject.state.scans.sites.find(left.id);
   if (found == subject.state.scans.sites.end() || !subject.state.complete || left.amount.count == 0) return {};

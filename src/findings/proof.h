@@ -37,6 +37,9 @@ Amount all_if_nearly(const Amount& lost, const Amount& left);
 
 bool has_unreachable(ledger::SiteId site, const Subject& subject);
 
+/// With another allocator than glibc's only the sampled blocks are followed, so what is behind a lost one looks held.
+bool may_hide_losses(const Subject& subject);
+
 Proof proof_of(const LeftOver& left, const Subject& subject);
 
 /// Whether these stacks, which are one line's or lose their blocks together, lost them while the program still ran.

@@ -56,6 +56,14 @@ def test_a_cycle_of_rc_is_a_leak(plain, family, mode):
     assert "Rc" in leak["remedy"]
 
 
+def test_rust_is_blamed_at_its_own_line_and_not_in_the_standard_library(plain, family, mode):
+    (leak,) = problems_of(plain, mode, family, "strong")
+    assert place(leak["site"]) == (RUST, "family::new_node", "node")
+    plain.trace = plain.folder / "logged"
+    (growth,) = problems_of(plain, mode, family, "logged")
+    assert place(growth["site"]) == (RUST, "family::log_series", "entry")
+
+
 def test_a_weak_link_back_is_no_problem(plain, family, mode):
     assert problems_of(plain, mode, family, "weak") == []
 

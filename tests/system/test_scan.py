@@ -107,6 +107,13 @@ def test_a_cycle_is_called_one(bench, mode):
     assert "weak" in assert_lost(judged(bench, "cycles", mode), "in-cycle", "peer", 40)["remedy"]
 
 
+@both_modes
+@pytest.mark.parametrize("allocator", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4"])
+def test_another_allocators_records_hold_nothing(bench, allocator, mode):
+    bench.environment["LD_PRELOAD"] = allocator
+    assert_lost(judged(bench, "lost_fast", mode), "directly", "filled", 100)
+
+
 def test_a_mapping_can_be_lost(bench):
     assert_lost(judged(bench, "mappings"), "directly", "mapping", 40)
 

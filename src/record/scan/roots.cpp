@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "record/core/image.h"
 #include "record/route/module_index.h"
 #include "record/scan/backend.h"
 #include "record/scan/driver_heap.h"
@@ -20,6 +21,20 @@ template <class Items>
 Span span_of(const Items& items) {
   const auto start = reinterpret_cast<std::uint64_t>(std::data(items));
   return {start, start + std::size(items) * sizeof *std::data(items)};
+}
+
+/// jemalloc keeps its records, which point to each large block, in mappings that begin with their size and with the
+/// place and size of their unused end.
+void add_jemalloc_records(const MemoryMap& memory, List<Span>& spans) {
+  constexpr std::uint64_t alignment = 2 << 20;
+  memory.for_each_written({0, trace::address_space_bytes}, [&](Span span) {
+    for (std::uint64_t at = (span.start + alignment - 1) & ~(alignment - 1); at < span.end; at += alignment) {
+      const Span whole{at, at + word_at(at)};
+      if (word_at(at) % alignment == 0 && whole.start < whole.end && whole.has(word_at(at + 24) - 1) &&
+          word_at(at + 24) + word_at(at + 32) == whole.end)
+        spans.add(whole);
+    }
+  });
 }
 
 }  // namespace
@@ -57,6 +72,7 @@ void Roots::find_the_rest() {
   for (const Heap::Stretch& stretch : graph_.heap().stretches()) covered_.add(stretch);
   for (const Extent& extent : graph_.on_host()) covered_.add({extent.start, extent.content_end});
   for (const Span& span : stacks_.dead) covered_.add(span);
+  if (image.header->host.heap == trace::Heap::jemalloc) add_jemalloc_records(graph_.memory(), covered_);
   List<Span> drivers = stacks_.drivers;
   mappings::all().for_each([&](const Range& range) {
     if (range.is_drivers) drivers.add({range.start, range.end()});
