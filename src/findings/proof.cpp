@@ -148,6 +148,8 @@ Proof proof_of(const LeftOver& left, const Subject& subject) {
       .may_be_on_device = 2 * size_of(last[Reach::on_device]) > size_of(last.sum(Reach::held, Reach::in_cycle)),
       .tally = size_of(last.lost()) >= size_of(last[Reach::ended]) || running.structures == 0 ? &last : &running};
   proof.loss = loss_in(*proof.tally);
+  // A handle's own parts point back to it.
+  if (left.is_object() && proof.loss == Loss::in_cycle) proof.loss = Loss::directly;
   const bool was_held_before = was_held_to_the_end(left, scans, subject);
   if (has_exit && proof.loss != Loss::at_exit && !was_held_before) proof.at_exit = at_exit.structures;
   if (has_exit && was_held_before) proof.loss = Loss::at_exit;

@@ -53,10 +53,13 @@ inline void Flood::follow_oldest() {
 }
 
 [[gnu::always_inline]] inline void Flood::offer(Pointer pointer, PathId path, bool is_drivers) {
-  if (last_candidate_ - first_candidate_ == most_candidates) follow_oldest();
   const std::uint64_t address = pointer.address;
-  if (const Heap::Stretch* stretch = graph_.heap().stretch_of(address))
+  if (const Heap::Stretch* stretch = graph_.heap().stretch_of(address)) {
     __builtin_prefetch(&graph_.heap().group(Heap::place_of(*stretch, address)));
+  } else if (graph_.is_dull(address)) {
+    return;
+  }
+  if (last_candidate_ - first_candidate_ == most_candidates) follow_oldest();
   // Field by field, or the copy would wait for the stores that built it.
   Candidate& last = candidates_[last_candidate_++ % most_candidates];
   last.pointer.address = address;

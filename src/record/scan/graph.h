@@ -86,6 +86,11 @@ class Graph {
     return false;
   }
 
+  /// For an address outside the heaps: whether it is known to lead to nothing.
+  [[nodiscard]] bool is_dull(std::uint64_t address) const {
+    return dull_[(address >> dull_bits) % std::size(dull_)] == address >> dull_bits;
+  }
+
   template <class Visit>
   void for_each_pending(Visit visit) {
     heap_.for_each([](const Heap::Group& group, std::uint64_t /*marks*/) { return group.pending; },
@@ -133,6 +138,9 @@ class Graph {
   static constexpr std::uint64_t address_bits = trace::address_space_bytes - 1;
   static constexpr int dull_bits = 16;
 
+  /// The processor's own fetching stops at the end of each page.
+  static std::uint64_t distance_to_fetch(Span span) { return span.end - span.start >= 2048 ? 2048 : 256; }
+
   void add_blocks();
   void add_region(Span span);
   [[nodiscard]] std::array<Extent*, 2> extents_at(const Pointer& pointer, bool is_drivers);
@@ -140,13 +148,12 @@ class Graph {
   [[nodiscard]] bool may_lead_anywhere(std::uint64_t address) const {
     return regions_[address >> 32] && address >= lowest_;
   }
-  [[nodiscard]] bool is_dull(std::uint64_t address) const {
-    return dull_[(address >> dull_bits) % std::size(dull_)] == address >> dull_bits;
-  }
 
   template <bool HasNumbers, class Visit>
   void read_words(Span span, Visit& visit) const {
+    const std::uint64_t ahead = distance_to_fetch(span);
     for (std::uint64_t where = (span.start + 7) & ~7UL; where + 8 <= span.end; where += 8) {
+      fetch(where + ahead);
       const std::uint64_t word = word_at(where), address = word & address_bits;
       if (may_lead_anywhere(address)) visit(Pointer{address, where, word != address});
       if constexpr (HasNumbers) {
@@ -182,6 +189,7 @@ void Graph::read_unaligned(Span span, Visit visit) const {
   const bool has_low_nodes = lowest_ >> 40 == 0;
   std::uint64_t at = span.start;
   for (; at + 24 <= span.end; at += 16) {
+    fetch(at + trace::page_bytes);
     const __m128i telling = has_low_nodes ? bytes_at(at + 2) | bytes_at(at + 3) | bytes_at(at + 5) : bytes_at(at + 5);
     for (unsigned left = are_zero((bytes_at(at) & _mm_set1_epi8(15)) | bytes_at(at + 6) | bytes_at(at + 7)) &
                          ~are_zero(telling) & ~(0x0101U << (0 - at) % 8);
