@@ -143,7 +143,7 @@ Proof proof_of(const LeftOver& left, const Subject& subject) {
               : running.structures != 0 ? lost_by_the_end(running, left.amount)
                                         : Amount{},
       .while_running = running.structures,
-      .unseen = registers * std::max(running.structures != 0 ? running.unseen_threads : 0, last.unseen_threads),
+      .unseen = registers * last.unseen_threads,
       .is_lost_by_overwriting = is_lost_by_overwriting(scans),
       .may_be_on_device = 2 * size_of(last[Reach::on_device]) > size_of(last.sum(Reach::held, Reach::in_cycle)),
       .tally = size_of(last.lost()) >= size_of(last[Reach::ended]) || running.structures == 0 ? &last : &running};

@@ -58,6 +58,8 @@ struct ScanRecord {
   std::uint64_t bytes = 0;
   std::uint64_t extra_bytes = 0;
   std::uint32_t unseen_threads = 0;
+  /// All on the host that no pointer led to.
+  Amount lost;
   friend bool operator==(const ScanRecord&, const ScanRecord&) = default;
 };
 

@@ -105,6 +105,9 @@ void Scans::apply(const trace::Scan& scan) {
   if (asked != records.begin()) {
     asked[-1] = {asked[-1].time, scan.occasion,   scan.hindrance,   asked[-1].pause,
                  scan.took,      scan.bytes_read, scan.extra_bytes, scan.unseen_threads};
+    for (const auto& [site, tally] : scans_.current) {
+      if (state_.sites[site].book == state_.host.book) (asked[-1].lost += tally.lost()) += tally[Reach::ended];
+    }
   }
   if (scan.hindrance == trace::Hindrance::none) {
     ++scans_.made;

@@ -214,7 +214,9 @@ Json scan_json(const ledger::ScanRecord& scan) {
           {"processor_seconds", seconds(scan.processor_time)},
           {"bytes", scan.bytes},
           {"extra_bytes", scan.extra_bytes},
-          {"unseen_threads", scan.unseen_threads}};
+          {"unseen_threads", scan.unseen_threads},
+          {"lost_bytes", scan.lost.bytes},
+          {"error_bytes", scan.lost.error()}};
 }
 
 Json lost_json(const findings::Finding& finding) {

@@ -17,7 +17,7 @@ MOST_EVENTS, MOST_IMAGES, MOST_STACKS, MOST_FRAMES, MOST_BYTES = 80, 2, 8, 6, 24
 MODULE, STACK, SOURCE, KEEPER = 65, 66, 70, 71
 TOP = 8  # among the commands
 STACK_AT = {1: 48, 2: 32, 3: 24, 4: 32, 5: 32, 7: 32, 9: 40, 10: 32, 11: 24, 12: 24}
-KIND_AT = {1: 63, 2: 38, 4: 41, 6: 16, 7: 46, 10: 39, 14: 42}
+KIND_AT = {1: 63, 2: 38, 4: 41, 6: 16, 7: 46, 10: 39, 14: 42, 17: 43, 18: 44}
 
 LOOP = "n=0; while [ $n -lt 100000 ]; do n=$((n + 1)); done"
 
@@ -52,7 +52,8 @@ def lanes_of(image):
             lane, _, capacity, length = struct.unpack_from("<4I", data, at + 8)
             lanes.setdefault(f"{path.name} {lane % 4}", []).extend(records(data[at + 32 : at + length]))
             at += capacity
-    return lanes | {path.name: list(records(path.read_bytes())) for path in image.glob("samples*")}
+    plain = [*image.glob("samples*"), *image.glob("scan-*")]
+    return lanes | {path.name: list(records(path.read_bytes())) for path in plain}
 
 
 def thinned(events, most):
@@ -110,6 +111,7 @@ def image_parts(image, folder, shrink):
     dictionary, frames = short_dictionary(dictionary, dict(stacks.most_common(MOST_STACKS // shrink)))
     struct.pack_into("<Q", header, 64, sum("events" in name for name in lanes))
     parts = [(f"h{folder}/header", header[: 192 + min(number(header, 92), 40)]), (f"d{folder}/dictionary", dictionary)]
+    parts += [(f"d{folder}/roots", b"".join(list(records(path.read_bytes()))[:8])) for path in image.glob("roots")]
     return parts + [(f"e{folder}/{name}", with_delays(events)) for name, events in lanes.items()], frames
 
 

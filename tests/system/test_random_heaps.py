@@ -21,7 +21,7 @@ STATED_DEVIATIONS = 2.5  # in an `error_bytes`
 SAMPLE_BYTES = MiB // 4
 
 # `structures` is what the program says that it built, and `leaked` is LeakSanitizer's bytes, both by line.
-Heap = namedtuple("Heap", "seed structures leaked exact sampled")
+Heap = namedtuple("Heap", "seed structures leaked exact sampled last_scan")
 Loss = namedtuple("Loss", "line bytes error has_other_lines")
 Estimate = namedtuple("Estimate", "bytes error truth")
 
@@ -70,6 +70,7 @@ def heaps(tmp_path_factory):
             seed,
             *ask_leak_sanitizer(bench, sanitized, seed),
             *(ask_tallymem(bench.recording(mode), plain, seed) for mode in ("exact", "sampled")),
+            bench.process()["scans"][-1],
         )
         for seed in SEEDS
     ]
@@ -138,4 +139,7 @@ def test_sampled_estimate_of_a_line_that_loses_much_is_within_its_error(heaps):
 
 
 def test_sampled_estimate_of_a_heap_is_within_its_error(heaps):
-    assert_within_error([estimate_of(heap.sampled, heap.leaked.total()) for heap in heaps], "heaps")
+    estimates = [
+        Estimate(heap.last_scan["lost_bytes"], heap.last_scan["error_bytes"], heap.leaked.total()) for heap in heaps
+    ]
+    assert_within_error(estimates, "heaps")

@@ -1,4 +1,6 @@
 // The hooks of the allocator. When sampling, nearly every call passes one test and goes on to the real function.
+#include <emmintrin.h>
+
 #include <array>
 #include <cstdlib>
 #include <utility>
@@ -27,6 +29,7 @@ CallName names[std::size(rows)];
 bool is_glibc;
 bool is_exact;
 bool has_usual_heaps;
+bool clears_padding;
 
 Word call_real(std::size_t row, Word a, Word b, Word c) {
   return reinterpret_cast<Word (*)(Word, Word, Word)>(redirections[row].real)(a, b, c);
@@ -54,6 +57,20 @@ constexpr bool has_failed(Form form, Word result) {
   // Under the tunable for huge pages, heaps are laid out otherwise.
   return has_usual_heaps ? trace::arena_at(*reinterpret_cast<const Word*>(block & ~(trace::glibc_heap_bytes - 1)))
                          : Arena::unknown;
+}
+
+/// A scan does not know where the bytes that were asked for end, and would follow what was left in the rest.
+[[gnu::always_inline]] inline void clear_padding(Word block, std::size_t bytes) {
+  alignas(32) static constexpr std::int64_t masks[] = {-1, -1, 0, 0};
+  if (!clears_padding) return;
+  const Word usable = (reinterpret_cast<const Word*>(block)[-1] & ~Word{5}) - 8, padding = usable - bytes;
+  if (padding >= 32 || usable % 16 != 8) return;
+  auto* last = reinterpret_cast<__m128i*>(block + usable - 16);
+  const char* mask = reinterpret_cast<const char*>(masks) + std::min<Word>(padding, 16);
+  _mm_storeu_si128(last, _mm_loadu_si128(last) & _mm_loadu_si128(reinterpret_cast<const __m128i*>(mask)));
+  if (padding > 16) [[unlikely]] {
+    std::memset(reinterpret_cast<void*>(block + bytes), 0, padding);
+  }
 }
 
 /// Where every block is recorded, some are kept among the chosen all the same: the large ones for the sake of Python's
@@ -134,9 +151,9 @@ template <bool Exact>
   const Word result = call_real(row, a, b, c);
   if (has_failed(form, result)) [[unlikely]] {
     refuse(row, result, bytes, TALLYMEM_FRAME);
-  } else if (const Word block = form == Form::through_pointer ? *reinterpret_cast<Word*>(a) : result;
-             (Exact || is_chosen(bytes)) && block != 0) {
-    record_block<Exact>(row, block, bytes, TALLYMEM_FRAME);
+  } else if (const Word block = form == Form::through_pointer ? *reinterpret_cast<Word*>(a) : result; block != 0) {
+    if (form == Form::sized) clear_padding(block, bytes);
+    if (Exact || is_chosen(bytes)) record_block<Exact>(row, block, bytes, TALLYMEM_FRAME);
   }
   return result;
 }
@@ -198,7 +215,11 @@ Word hook(Word a, Word b, Word c) {
       return allocate<Exact>(a, b, c, Row);
     }
     const Word result = call_real(Row, a, b, c);
-    return __builtin_expect(has_failed(form, result), 0) != 0 ? pass_on_failure(result, bytes, Row) : result;
+    if (has_failed(form, result)) [[unlikely]] {
+      return pass_on_failure(result, bytes, Row);
+    }
+    if constexpr (form == Form::sized) clear_padding(result, bytes);
+    return result;
   }
 }
 
@@ -214,8 +235,12 @@ void fill_redirections(std::index_sequence<Rows...> /*rows*/) {
 bool hook_heap(const LoadedModule& allocator, trace::HostSettings settings) {
   is_glibc = allocator.soname() == "libc.so.6";
   is_exact = settings.mode == trace::HostMode::exact;
-  const char* tunables = std::getenv("GLIBC_TUNABLES");
-  has_usual_heaps = tunables == nullptr || std::string_view(tunables).find("malloc.hugetlb") == std::string_view::npos;
+  const auto is_tuned = [tunables = std::getenv("GLIBC_TUNABLES")](std::string_view name) {
+    return tunables != nullptr && std::string_view(tunables).find(name) != std::string_view::npos;
+  };
+  has_usual_heaps = !is_tuned("malloc.hugetlb");
+  // glibc's checks keep a mark there.
+  clears_padding = is_glibc && !is_tuned("malloc.check") && std::getenv("MALLOC_CHECK_") == nullptr;
   fill_redirections(std::make_index_sequence<std::size(rows)>());
   if (!redirect_exports(allocator, redirections)) return false;
   redirect_loader(std::span(redirections).first(heap_table::loaders_rows));
