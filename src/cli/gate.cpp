@@ -9,6 +9,26 @@
 #include "report/scan_notes.h"
 
 namespace tallymem::cli {
+namespace {
+
+void tell_what_was_not_scanned(const report::Report& report) {
+  const auto has_mode = [&](trace::HostMode mode) {
+    return std::ranges::any_of(report.processes, [=](const auto& each) { return each.image.header.host.mode == mode; });
+  };
+  const auto unscanned = std::ranges::count_if(report.processes, [](const report::Process& process) {
+    return process.scans.empty() || !trace::is_at_exit(process.scans.back().occasion);
+  });
+  if (has_mode(trace::HostMode::off)) {
+    say("--fail-on lost sees none of the host's memory with --host off.");
+  } else if (has_mode(trace::HostMode::sampled)) {
+    say("--fail-on lost sees small blocks only with --host exact.");
+  } else if (unscanned != 0) {
+    say(fmt::format("--fail-on lost passes, but {} had no scan at the end, as after a kill or an exec.",
+                    unscanned == 1 ? "1 process" : fmt::format("{} processes", unscanned)));
+  }
+}
+
+}  // namespace
 
 void Gate::fail_on(const std::string& text) {
   const std::set<std::string> named = findings::parse_kinds(text, findings::lost_kind);
@@ -52,11 +72,7 @@ bool Gate::is_closed_by(const report::Report& report) const {
   if (parts.empty() && !kinds.empty() && !(is_whole && saw_device))
     say(is_whole ? "--fail-on passes, but no use of a GPU was seen, so at most the host was judged."
                  : "--fail-on passes, but the trace lacks events.");
-  const auto is_sampled = [](const report::Process& process) {
-    return process.image.header.host.mode != trace::HostMode::exact;
-  };
-  if (parts.empty() && kinds.contains(lost) && std::ranges::any_of(report.processes, is_sampled))
-    say("--fail-on lost sees small blocks only with --host exact.");
+  if (parts.empty() && kinds.contains(lost)) tell_what_was_not_scanned(report);
   return !parts.empty();
 }
 

@@ -310,7 +310,7 @@ Findings find_host_growth(const Subject& subject) {
   for (Finding& finding : findings) {
     if (finding.blame != Blame::program) continue;
     finding.remedy =
-        fmt::format("{}Bound what is kept here: keep only the last few, or write older ones to disk, and release them.",
+        fmt::format("{}Keep only the last few of what is made here, or write older ones to disk, and release them.",
                     subject.cut_off || !subject.state.complete || may_hide_losses(subject)
                         ? ""
                         : "It is no leak, and a longer run needs more. ");

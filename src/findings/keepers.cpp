@@ -216,6 +216,11 @@ std::optional<HeldBy> keeper_of_pile(std::span<const ledger::SiteId> sites, Byte
   return has_many ? held : keeper_of(sites, bytes, subject);
 }
 
+bool is_in_static_data(trace::KeeperId keeper, const Subject& subject) {
+  const std::vector<Keeper> path = subject.dictionary.path(keeper);
+  return !path.empty() && path.front().hold == Hold::variable;
+}
+
 ledger::Kept kept_in(const ledger::Look& look, trace::Space space, const Subject& subject) {
   ledger::Kept kept;
   for (const auto& [site, its] : look.sites) {

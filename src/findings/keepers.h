@@ -19,6 +19,8 @@ std::optional<HeldBy> keeper_of(std::span<const ledger::SiteId> sites, Bytes byt
 /// The same, or one that kept many of them in a container: a look at very many objects is cut short.
 std::optional<HeldBy> keeper_of_pile(std::span<const ledger::SiteId> sites, Bytes bytes, const Subject& subject);
 
+bool is_in_static_data(trace::KeeperId keeper, const Subject& subject);
+
 /// What a look saw of one space.
 ledger::Kept kept_in(const ledger::Look& look, trace::Space space, const Subject& subject);
 

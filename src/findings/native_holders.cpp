@@ -6,18 +6,6 @@
 #include "findings/proof.h"
 
 namespace tallymem::findings {
-namespace {
-
-void name_in_remedy(Finding& finding) {
-  constexpr std::string_view unnamed = "what is kept here";
-  if (const std::size_t at = finding.remedy.find(unnamed); at != std::string::npos) {
-    finding.remedy.replace(at, unnamed.size(), finding.held_by->container);
-  } else {
-    finding.remedy = fmt::format("Bound {}. {}", finding.held_by->container, finding.remedy);
-  }
-}
-
-}  // namespace
 
 void name_native_holders(Findings& findings, const Subject& subject) {
   for (Finding& finding : findings) {
@@ -38,7 +26,7 @@ void name_native_holders(Findings& findings, const Subject& subject) {
     }
     finding.evidence.insert(finding.evidence.begin(), fmt::format("It is held by {}.", finding.held_by->path));
     if (finding.blame == Blame::program && finding.amount.count > 1 && finding.held_by->is_named)
-      name_in_remedy(finding);
+      finding.remedy = fmt::format("Bound {}. {}", finding.held_by->container, finding.remedy);
   }
 }
 

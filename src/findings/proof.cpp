@@ -1,5 +1,7 @@
 #include "findings/proof.h"
 
+#include "findings/by_size.h"
+#include "findings/keepers.h"
 #include "findings/left_over.h"
 #include "findings/phrases.h"
 #include "findings/script_code.h"
@@ -77,6 +79,13 @@ bool is_of_a_pool(const LeftOver& left, const Subject& subject) {
   return threads > 1 && threads <= std::ssize(subject.state.lanes) && left.site->climb.made <= most_for_each * threads;
 }
 
+/// Static variables are still whole at the scan of the exit.
+bool is_mostly_static(const ledger::Kept& kept, const Subject& subject) {
+  Bytes balance = 0;
+  for (const auto& [id, amount] : kept) balance += is_in_static_data(id, subject) ? amount.bytes : -amount.bytes;
+  return balance > 0;
+}
+
 /// Whether what has no pointer at the exit may have had one until the program began to end: a scan saw about as much
 /// more held and none lost, or it went with the threads of a pool. But an object must be destroyed before its thread
 /// ends.
@@ -84,6 +93,7 @@ bool was_held_to_the_end(const LeftOver& left, const ledger::SiteScans& scans, c
   const Tally& running = scans.running;
   if (running.structures != 0) return false;
   if (is_of_a_pool(left, subject)) return !left.is_object();
+  if (is_mostly_static(running.kept, subject)) return false;
   const Amount before = running.held(), still = scans.at_exit.held();
   return most_growth_unseen * (size_of(before) - size_of(still)) >= size_of(scans.at_exit.lost()) &&
          before.count >= least_at_exit / 2;
@@ -196,9 +206,10 @@ bool is_proved_leak(std::span<const LeftOver> all) {
   if (first.origin->own.front().line == 0 && first.space == trace::Space::host && !first.is_object() &&
       lost.bytes < least_without_lines)
     return false;
-  // One address on a device may be in a table there that a long copy did not show.
+  // An optimiser drops a variable after its last use, so a single loss may be data that the program was done with.
+  // And one address on a device may be in a table there that a long copy did not show.
   const bool is_one_off =
-      has_one_before_exit && unseen == 0 && first.space == trace::Space::host && lost.bytes > lost.error();
+      has_one_before_exit && unseen == 0 && first.space == trace::Space::host && lost.bytes >= least_remarkable;
   return while_running >= 2 + unseen || at_exit >= least_at_exit + unseen || is_one_off;
 }
 

@@ -6,7 +6,9 @@
 #include <algorithm>
 
 #include "trace/error.h"
+#include "trace/folder.h"
 #include "trace/format.h"
+#include "trace/proc_text.h"
 
 namespace tallymem::run {
 namespace {
@@ -66,6 +68,8 @@ void add_recorder(std::vector<std::string>& environment, const fs::path& recorde
   if (preloaded.find(recorder_name) == std::string::npos) set(environment, "LD_PRELOAD", joined(preloaded, preload));
   set(environment, trace::run_variable, run);
   set(environment, trace::host_variable, trace::host_modes[static_cast<std::size_t>(host)]);
+  if (const auto filters = trace::filters_in(trace::proc_text(getpid(), "status")))
+    set(environment, trace::filters_variable, std::to_string(filters));
   // NVTX takes one tool, and another that the user has chosen comes first.
   if (value_of(environment, "NVTX_INJECTION64_PATH").empty()) {
     set(environment, "NVTX_INJECTION64_PATH", recorder.parent_path() / "libtallymem-nvtx.so");

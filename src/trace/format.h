@@ -19,6 +19,8 @@ inline constexpr const char* stderr_variable = "TALLYMEM_STDERR";
 inline constexpr const char* host_variable = "TALLYMEM_HOST";
 inline constexpr const char* seed_variable = "TALLYMEM_SEED";
 /// The offset of the clock of `run`, if that is in a time namespace.
+/// How many seccomp filters `run` has itself, if any. Those allow a fork.
+inline constexpr const char* filters_variable = "TALLYMEM_FILTERS";
 inline constexpr const char* clock_variable = "TALLYMEM_CLOCK";
 
 inline constexpr const char* header_file = "header";
@@ -307,7 +309,7 @@ enum class Relation : std::uint8_t {
   exported,     // `other` is a hash of the handle that stands for it in other processes, or 0
   imported,     // likewise
   overwritten,  // its variable, whose address has the low half `other`, has received another allocation
-  lost,         // likewise, and no copy of the pointer was in the program's memory
+  lost,         // likewise, and no copy of the pointer was in the program's memory; only in traces with no scans
 };
 
 /// Something more that is known of a holding.

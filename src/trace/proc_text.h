@@ -24,6 +24,12 @@ inline std::uint64_t status_bytes(std::string_view status, std::string_view labe
   return leading_number(status) << 10;
 }
 
+/// How many seccomp filters the process has. Before Linux 5.9, only whether it has any.
+inline std::uint64_t filters_in(std::string_view status) {
+  return std::max<std::uint64_t>(status_bytes(status, "Seccomp_filters:") >> 10,
+                                 status_bytes(status, "Seccomp:") != 0 ? 1 : 0);
+}
+
 /// Anonymous and shared memory, which cannot be dropped to make room.
 inline std::uint64_t lasting_bytes(std::string_view status) {
   return status_bytes(status, "RssAnon:") + status_bytes(status, "RssShmem:");
@@ -36,6 +42,7 @@ struct ProcessStat {
   bool doomed = false;            // SIGKILL is pending
   bool stopped = false;
   bool asleep = false;
+  std::uint64_t user_ticks = 0, system_ticks = 0;
   std::uint64_t threads = 0;  // 0 when there is no such process
 
   [[nodiscard]] bool lives() const { return threads > (exiting ? 1 : 0); }
@@ -55,6 +62,8 @@ inline ProcessStat parse_stat(std::string_view text) {
     if (field == 3) stat.asleep = text.starts_with('S');
     if (field == 4) stat.parent = leading_number(text);
     if (field == 9) stat.exiting = (leading_number(text) & exiting_flag) != 0;
+    if (field == 14) stat.user_ticks = leading_number(text);
+    if (field == 15) stat.system_ticks = leading_number(text);
     if (field == 20) stat.threads = leading_number(text);
     if (field == 22) stat.start_ticks = leading_number(text);
     if (field == 31) stat.doomed = (leading_number(text) & kill_bit) != 0;

@@ -1,10 +1,16 @@
 // Programs that keep their pointers in all kinds of places, or lose them, for the scan to judge.
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include <array>
@@ -199,6 +205,84 @@ void with_worker() {
   EXPECT(wait(nullptr) > 0);
 }
 
+void in_file() {
+  const int file = open("table", O_RDWR | O_CREAT, 0600);
+  EXPECT(ftruncate(file, 4096) == 0);
+  disguised([](std::uintptr_t address) { return address; },
+            static_cast<std::uintptr_t*>(mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)));
+}
+
+/// Keeps each mapping by its top, as a stack is, or by its start with a hole after that.
+void odd_mappings() {
+  for (int step = 0; step < steps; ++step) {
+    auto* start = static_cast<char*>(mmap(nullptr, 3 * MiB, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    const bool is_stack = step % 2 == 0;
+    EXPECT(munmap(start + MiB, is_stack ? 2 * MiB : MiB) == 0);
+    enter(is_stack ? start + MiB : start);
+  }
+}
+
+[[gnu::noinline]] void schedule(ucontext_t& fiber) {
+  std::array<char*, steps> own{};
+  loop([next = own.begin()](char* block) mutable { *next++ = block; });
+  ucontext_t scheduler;
+  swapcontext(&scheduler, &fiber);
+}
+
+/// The fiber's stack lies above the frames that it has suspended.
+void below_fiber() {
+  std::array<char, 1 << 17> stack;
+  ucontext_t fiber;
+  getcontext(&fiber);
+  fiber.uc_stack = {stack.data(), 0, stack.size()};
+  makecontext(&fiber, [] { std::exit(0); }, 0);
+  schedule(fiber);
+}
+
+void dropped_table() {
+  static std::array<char*, steps / 2> rows;
+  for (char*& row : rows) row = filled(MiB);
+  rows.fill(nullptr);
+}
+
+void guard_page() {
+  void* block = std::aligned_alloc(4096, MiB);
+  EXPECT(mprotect(block, 4096, PROT_NONE) == 0);
+  std::free(block);
+}
+
+void locking() {
+  loop([](char* block) {
+    const int file = open("lock", O_RDWR | O_CREAT, 0600);
+    EXPECT(flock(file, LOCK_EX | LOCK_NB) == 0);
+    void* view = mmap(nullptr, 4096, PROT_READ, MAP_SHARED, file, 0);
+    enter(block);
+    enter(filled(MiB));
+    EXPECT(munmap(view, 4096) == 0 && close(file) == 0);
+  });
+}
+
+void long_writes() {
+  static std::array<char, 16 * MiB> bytes;
+  static std::atomic<bool> is_done;
+  FILE* sink = popen("cat >/dev/null", "w");
+  std::jthread writer([sink] {
+    while (!is_done) EXPECT(write(fileno(sink), bytes.data(), bytes.size()) == std::ssize(bytes));
+  });
+  loop(enter, 4000);
+  is_done = true;
+}
+
+void confined() {
+  sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 0, 1),
+                         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+                         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+  const sock_fprog filter{std::size(rules), rules};
+  EXPECT(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+  execl("/proc/self/exe", "pointers", "lost_fast", nullptr);
+}
+
 void killed() {
   loop(drop);
   std::puts("ready");
@@ -216,16 +300,24 @@ void on_device(void (*send)(CUdeviceptr table, CUdeviceptr block)) {
   }
 }
 
-void send_rows(CUdeviceptr to, CUdeviceptr block) {
+void send_rows(CUdeviceptr to, const CUdeviceptr* rows, std::size_t count, std::size_t pitch) {
   const CUDA_MEMCPY2D copy{.srcMemoryType = CU_MEMORYTYPE_HOST,
-                           .srcHost = &block,
-                           .srcPitch = sizeof block,
+                           .srcHost = rows,
+                           .srcPitch = pitch,
                            .dstMemoryType = CU_MEMORYTYPE_DEVICE,
                            .dstDevice = to,
-                           .dstPitch = sizeof block,
-                           .WidthInBytes = sizeof block,
-                           .Height = 1};
+                           .dstPitch = sizeof *rows,
+                           .WidthInBytes = sizeof *rows,
+                           .Height = count};
   OK(cuMemcpy2D_v2(&copy));
+}
+
+void send_sparse_rows(CUdeviceptr to, CUdeviceptr block) {
+  auto* rows = static_cast<CUdeviceptr*>(mmap(nullptr, 3 * 4096L, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  EXPECT(mprotect(rows + 512, 4096, PROT_NONE) == 0);
+  rows[1024] = block;
+  send_rows(to, rows, 2, 2 * 4096L);
+  munmap(rows, 3 * 4096L);
 }
 
 void send_argument(CUdeviceptr /*to*/, CUdeviceptr block) {
@@ -276,10 +368,19 @@ int main(int count, char** words) {
        {"rewriting", rewriting},
        {"cannot_fork", cannot_fork},
        {"with_worker", with_worker},
+       {"in_file", in_file},
+       {"odd_mappings", odd_mappings},
+       {"below_fiber", below_fiber},
+       {"dropped_table", dropped_table},
+       {"guard_page", guard_page},
+       {"locking", locking},
+       {"long_writes", long_writes},
+       {"confined", confined},
        {"killed", killed},
        {"device_lost", [] { on_device([](CUdeviceptr, CUdeviceptr) {}); }},
        {"device_copy", [] { on_device([](auto to, auto block) { OK(cuMemcpyHtoD_v2(to, &block, sizeof block)); }); }},
-       {"device_rows", [] { on_device(send_rows); }},
+       {"device_rows", [] { on_device([](auto to, auto block) { send_rows(to, &block, 1, sizeof block); }); }},
+       {"device_sparse_rows", [] { on_device(send_sparse_rows); }},
        {"device_argument", [] { on_device(send_argument); }},
        {"pinned", lose_pinned}},
       count, words);

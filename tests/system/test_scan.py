@@ -49,7 +49,19 @@ def test_pointers_in_a_table_are_none(bench, pace, mode):
 
 
 @pytest.mark.parametrize(
-    "place", ["interior", "tagged", "packed", "in_mapping", "in_shared_mapping", "in_epoll", "in_registers", "juggling"]
+    "place",
+    [
+        "interior",
+        "tagged",
+        "packed",
+        "in_mapping",
+        "in_shared_mapping",
+        "in_file",
+        "below_fiber",
+        "in_epoll",
+        "in_registers",
+        "juggling",
+    ],
 )
 def test_a_pointer_counts_wherever_it_is(bench, place):
     report = judged(bench, place)
@@ -118,6 +130,14 @@ def test_a_mapping_can_be_lost(bench):
     assert_lost(judged(bench, "mappings"), "directly", "mapping", 40)
 
 
+def test_one_that_is_known_by_its_top_or_has_a_hole_is_not(bench):
+    assert_none_lost(judged(bench, "odd_mappings"))
+
+
+def test_what_a_static_table_drops_is_lost_though_it_was_seen_held(bench):
+    assert_lost(judged(bench, "dropped_table"), "directly", "filled", 50)
+
+
 def test_a_line_that_keeps_most_may_lose_the_rest(bench):
     assert only(judged(bench, "few_of_many"), "leak")["lost"]["count"] == 25
 
@@ -130,7 +150,7 @@ def test_and_pinned_memory(bench):
     assert_lost(judged(bench, "pinned"), "directly", "pinned", 160)
 
 
-@pytest.mark.parametrize("route", ["copy", "rows"])
+@pytest.mark.parametrize("route", ["copy", "rows", "sparse_rows"])
 def test_an_address_that_was_copied_to_the_device_is_not_lost(bench, route):
     assert_none_lost(judged(bench, f"device_{route}"))
 
@@ -152,6 +172,16 @@ def test_the_strict_gate_fails_on_any_lost_block(bench, program, mode, is_lost):
 @pytest.mark.parametrize("program", ["unnoticed", "unnoticed_by_reaper"])
 def test_the_program_sees_no_child_and_no_signal(bench, program):
     assert len(judged(bench, program)["processes"][0]["scans"]) > 1
+
+
+@pytest.mark.parametrize("program", ["guard_page", "locking", "long_writes"])
+def test_nor_is_it_harmed(bench, program):
+    assert bench.run("pointers", program).stdout == ""
+
+
+def test_a_process_that_a_filter_might_kill_is_not_forked(bench):
+    bench.run("pointers", "confined")
+    assert "the process could not be forked" in bench.text()
 
 
 def test_a_job_that_is_killed_has_evidence_too(bench):

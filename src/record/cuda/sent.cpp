@@ -4,15 +4,17 @@
 
 #include "record/core/text.h"
 #include "record/python/backend.h"
+#include "record/scan/job.h"
 
 namespace tallymem::record::cuda::sent {
 namespace {
 
+using scan::word_at;
 using scan::devices::Route;
 
 /// A longer copy is read only if its beginning, or one of some words along it, is an address: a table shows itself.
-constexpr std::uint64_t first_bytes = 2048;
-constexpr std::uint64_t probes = 32;
+constexpr std::uint64_t first_bytes = 16 << 10;
+constexpr std::uint64_t probes = 32, most_rows = 64;
 
 struct Signature {
   CUfunction kernel;
@@ -26,17 +28,12 @@ Mutex mutex;
 Signature signatures[1024];
 constinit std::atomic<std::uint32_t> generation{1};
 
-std::uint64_t word_at(std::uintptr_t address) {
-  std::uint64_t word = 0;
-  __builtin_memcpy(&word, reinterpret_cast<const void*>(address), sizeof word);
-  return word;
-}
-
 /// Tells whether there was any address. A packed structure may have one on any multiple of 4.
 bool read(std::uintptr_t start, std::uint64_t bytes, std::uint64_t stride, Route route) {
   bool has_any = false;
+  const scan::Span addresses = scan::devices::bounds();
   for (std::uint64_t at = 0; at + 8 <= bytes; at += stride) {
-    if (const std::uint64_t word = word_at(start + at); scan::devices::may_have(word)) {
+    if (const std::uint64_t word = word_at(start + at); addresses.has(word)) [[unlikely]] {
       scan::devices::note_sent(word, route);
       has_any = true;
     }
@@ -65,13 +62,22 @@ Signature ask_driver(CUfunction kernel) {
 
 void in_copy(std::uintptr_t source, std::uint64_t bytes) {
   // A framework hands out its own blocks, and an interpreter keeps addresses as numbers anyway.
-  if (python::is_present) return scan::devices::note_unread_use();
+  // To read managed memory would move its pages.
+  if (python::is_present || scan::devices::is_managed(source)) return scan::devices::note_unread_use();
   if (bytes < 8 || !is_page_readable(source)) return;
   const std::uintptr_t last = source + bytes - 1;
   if (last / trace::page_bytes != source / trace::page_bytes && !is_page_readable(last)) return;
   const bool is_table = read(source, std::min(bytes, first_bytes), 4, Route::copy) ||
                         (bytes > first_bytes && read(source, bytes, 8 * (bytes / 8 / probes | 1), Route::copy));
   if (is_table && bytes > first_bytes) read(source, bytes, 4, Route::copy);
+}
+
+void in_rows(std::uintptr_t source, std::uint64_t bytes, std::uint64_t rows, std::uint64_t pitch) {
+  if (rows <= 1 || pitch - bytes < trace::page_bytes)
+    return in_copy(source, rows != 0 ? (rows - 1) * pitch + bytes : 0);
+  // A whole page between two rows may be out of reach.
+  if (rows > most_rows) return scan::devices::note_unread_use();
+  for (std::uint64_t row = 0; row < rows; ++row) in_copy(source + row * pitch, bytes);
 }
 
 void in_launch(CUfunction kernel, void* const* arguments, void* const* extra) {

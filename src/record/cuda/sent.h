@@ -11,6 +11,9 @@ namespace tallymem::record::cuda::sent {
 /// `source` may be no memory of the host's.
 void in_copy(std::uintptr_t source, std::uint64_t bytes);
 
+/// Each row has `bytes`.
+void in_rows(std::uintptr_t source, std::uint64_t bytes, std::uint64_t rows, std::uint64_t pitch);
+
 void in_launch(CUfunction kernel, void* const* arguments, void* const* extra);
 
 /// Call when a kernel's handle may come to mean another.

@@ -62,7 +62,7 @@ constexpr bool has_failed(Form form, Word result) {
 /// A scan does not know where the bytes that were asked for end, and would follow what was left in the rest.
 [[gnu::always_inline]] inline void clear_padding(Word block, std::size_t bytes) {
   alignas(32) static constexpr std::int64_t masks[] = {-1, -1, 0, 0};
-  if (!clears_padding) return;
+  if (!clears_padding || block == 0) return;
   const Word usable = (reinterpret_cast<const Word*>(block)[-1] & ~Word{5}) - 8, padding = usable - bytes;
   if (padding >= 32 || usable % 16 != 8) return;
   auto* last = reinterpret_cast<__m128i*>(block + usable - 16);
@@ -152,7 +152,7 @@ template <bool Exact>
   if (has_failed(form, result)) [[unlikely]] {
     refuse(row, result, bytes, TALLYMEM_FRAME);
   } else if (const Word block = form == Form::through_pointer ? *reinterpret_cast<Word*>(a) : result; block != 0) {
-    if (form == Form::sized) clear_padding(block, bytes);
+    clear_padding(block, bytes);
     if (Exact || is_chosen(bytes)) record_block<Exact>(row, block, bytes, TALLYMEM_FRAME);
   }
   return result;
@@ -178,6 +178,7 @@ template <bool Exact>
     refuse(row, result, bytes, TALLYMEM_FRAME);
     return result;
   }
+  clear_padding(result, bytes);
   if (is_slight && result == block) return result;
   if (is_slight && forget(block)) record_free(block);
   if ((Exact || (may_choose && is_chosen(bytes))) && result != 0)
@@ -218,7 +219,8 @@ Word hook(Word a, Word b, Word c) {
     if (has_failed(form, result)) [[unlikely]] {
       return pass_on_failure(result, bytes, Row);
     }
-    if constexpr (form == Form::sized) clear_padding(result, bytes);
+    if constexpr (form != Form::counted)
+      clear_padding(form == Form::through_pointer ? *reinterpret_cast<Word*>(a) : result, bytes);
     return result;
   }
 }

@@ -44,8 +44,9 @@ void* add(void* made) {
 void wipe_addresses(std::uintptr_t block) {
   constexpr std::size_t most_words = 1024;
   auto* words = reinterpret_cast<std::uint64_t*>(block);
+  const Span addresses = devices::bounds();
   for (std::uint64_t& word : std::span(words, std::min((words[-1] & ~7UL) / 8 - 2, most_words))) {
-    if (devices::may_have(word)) word = 0;
+    if (addresses.has(word)) word = 0;
   }
 }
 

@@ -1,9 +1,12 @@
 #include "record/scan/ending.h"
 
+#include <cstdlib>
+
 #include "record/route/redirect.h"
 #include "record/scan/backend.h"
 #include "record/scan/driver_heap.h"
 #include "record/scan/inventory.h"
+#include "trace/proc_text.h"
 
 extern "C" {
 [[gnu::visibility("hidden")]] void tallymem_main();
@@ -77,6 +80,7 @@ int on_advice(Word start, std::size_t bytes, int advice) {
 }  // namespace
 
 void watch_c_library(const LoadedModule& c_library) {
+  if (const char* filters = std::getenv(trace::filters_variable)) filters_of_run = trace::leading_number(filters);
   redirections[exit_program] = {"exit", reinterpret_cast<Word>(&on_exit_called)};
   redirections[advise] = {"madvise", reinterpret_cast<Word>(&on_advice)};
   static_cast<void>(redirect_exports(c_library, redirections));

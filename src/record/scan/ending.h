@@ -7,6 +7,9 @@ extern "C" [[gnu::visibility("hidden")]] const char tallymem_after_main[];
 
 namespace tallymem::record::scan {
 
+/// A filter beyond these may kill the process for a fork.
+inline constinit std::uint64_t filters_of_run = 0;
+
 /// What is known of the frame of `main`, from the last walk of a stack that came to it.
 struct MainFrame {
   std::uintptr_t return_address;

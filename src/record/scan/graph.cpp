@@ -46,11 +46,10 @@ Graph::Graph(const MemoryMap& memory) : memory_(memory), has_numbers_(python::is
 /// Those that have a mapping of their own from glibc, and all the recorded ones of other allocators.
 void Graph::add_blocks() {
   constexpr std::uint64_t is_mapped = 2;
-  const bool is_glibc = image.header->host.heap == trace::Heap::glibc || image.header->host.heap == trace::Heap::own;
   host::chosen::for_each([&](std::uint64_t block, host::chosen::Scale scale) {
     const auto [least, most] = host::chosen::sizes_of(scale);
     if (least == 0 || block >= trace::address_space_bytes || heap_.stretch_of(block) != nullptr) return;
-    if (!is_glibc) {
+    if (!Heap::is_glibcs()) {
       const std::uint64_t readable = memory_.readable_until(block);
       return static_cast<void>(
           on_host_.add({{block, block + most + 1}, std::min(block + least, readable), Layer::heap, true}));
@@ -68,17 +67,21 @@ void Graph::add_region(Span span) {
   std::fill(regions_ + ((span.start - 8) >> 32), regions_ + (span.end >> 32) + 1, true);
 }
 
-std::array<Extent*, 2> Graph::extents_at(const Pointer& pointer, bool is_drivers) {
+std::array<Extent*, 3> Graph::extents_at(const Pointer& pointer, bool is_drivers) {
   const Span around{pointer.address >> dull_bits << dull_bits, ((pointer.address >> dull_bits) + 1) << dull_bits};
-  std::array<Extent*, 2> found{};
+  std::array<Extent*, 3> found{};
   bool is_dull = true;
   for (const bool is_on_device : {false, true}) {
     const List<Extent>& extents = is_on_device ? on_devices_ : on_host_;
     Extent* extent = first_after(extents, pointer.address);
     const bool is_any = extent != extents.end(), is_within = is_any && extent->has(pointer.address);
-    is_dull &= is_within ? !extent->is_pending && extent->start <= around.start && extent->end >= around.end
+    is_dull &= is_within ? !extent->is_pending && extent->start < around.start && extent->end >= around.end
                          : (!is_any || extent->start > around.end) &&
-                               (extent == extents.begin() || extent[-1].end <= around.start);
+                               (extent == extents.begin() || extent[-1].end < around.start);
+    // A stack is known by its top.
+    if (extent != extents.begin() && extent[-1].end == pointer.address && extent[-1].layer == Layer::pages &&
+        extent[-1].is_pending && !pointer.is_doubtful && !extent[-1].has(pointer.where))
+      found[2] = extent - 1;
     if (!is_any || !extent->is_pending || (is_on_device && is_drivers)) continue;
     const bool is_just_before = extent->layer == Layer::heap && extent->start - pointer.address <= 8;
     const bool counts = pointer.is_doubtful ? pointer.address - extent->start < 16 : is_within || is_just_before;

@@ -143,7 +143,7 @@ class Graph {
 
   void add_blocks();
   void add_region(Span span);
-  [[nodiscard]] std::array<Extent*, 2> extents_at(const Pointer& pointer, bool is_drivers);
+  [[nodiscard]] std::array<Extent*, 3> extents_at(const Pointer& pointer, bool is_drivers);
 
   [[nodiscard]] bool may_lead_anywhere(std::uint64_t address) const {
     return regions_[address >> 32] && address >= lowest_;

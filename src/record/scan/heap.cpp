@@ -42,6 +42,8 @@ constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t unit) { retu
 
 }  // namespace
 
+bool Heap::is_glibcs() { return image.header->host.heap <= trace::Heap::glibc; }
+
 void Heap::find_heaps(List<Found>& heaps) {
   std::uint64_t room[2048];
   const OwnMemory own{memory_};
@@ -71,7 +73,7 @@ void Heap::find_heaps(List<Found>& heaps) {
 
 void Heap::walk() {
   List<Found> heaps;
-  if (image.header->host.heap == trace::Heap::glibc || image.header->host.heap == trace::Heap::own) find_heaps(heaps);
+  if (is_glibcs()) find_heaps(heaps);
   stretch_at_ = zeros<std::uint16_t>(trace::address_space_bytes / trace::glibc_heap_bytes + 1);
   stretches_.add({});
   std::size_t groups = 0;

@@ -32,6 +32,9 @@ class Heap {
 
   explicit Heap(const MemoryMap& memory) : memory_(memory) {}
 
+  /// A program whose own allocator is not known may use glibc's beside it.
+  static bool is_glibcs();
+
   void walk();
 
   [[nodiscard]] std::span<const Stretch> stretches() const { return stretches_; }

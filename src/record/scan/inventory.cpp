@@ -1,6 +1,7 @@
 #include "record/scan/inventory.h"
 
 #include <mutex>
+#include <ranges>
 
 #include "record/scan/backend.h"
 
@@ -44,9 +45,13 @@ void change_allocation(std::uint64_t address, Change change) {
 }
 
 Range cut_mappings(std::uint64_t start, std::uint64_t bytes) {
-  Range last{};
-  mapped.cut(start, bytes, [&](const Range& part) { on_released(level_of(last = part)); });
   hidden_from_forks.cut(start, bytes, [](const Range& /*part*/) {});
+  Range last{};
+  // What lies beyond a hole is still known by the address at which the whole begins.
+  if (const Range* whole = mapped.overlapping(start);
+      whole != nullptr && whole->is_judged && whole->start < start && whole->end() > start + bytes)
+    bytes = whole->end() - start;
+  mapped.cut(start, bytes, [&](const Range& part) { on_released(level_of(last = part)); });
   return last;
 }
 
@@ -93,7 +98,16 @@ bool devices::have_been_used() { return highest != 0; }
 
 bool devices::has_unsent() { return unsent.load(relaxed) > 0; }
 
-bool devices::may_have(std::uint64_t word) { return word >= lowest.load(relaxed) && word < highest.load(relaxed); }
+Span devices::bounds() {
+  const std::uint64_t end = highest.load(relaxed);
+  return {std::min(lowest.load(relaxed), end), end};
+}
+
+bool devices::is_managed(std::uint64_t address) {
+  bool is_managed = false;
+  if (bounds().has(address)) change_allocation(address, [&](const Range& range) { is_managed = range.is_managed; });
+  return is_managed;
+}
 
 void devices::note_sent(std::uint64_t word, Route route) {
   change_allocation(word,
@@ -140,11 +154,19 @@ void freed_tables::add(std::uintptr_t block, std::size_t bytes) {
     return word >= lowest_address && word < trace::address_space_bytes && word % 8 == 0;
   };
   // A table begins with its entries. The other pages of a buffer may be untouched, and to read them would take time.
-  if (std::none_of(words, words + first_words, may_be_pointer)) return;
+  // And a block may have a guard page, as a fiber's stack does.
+  std::uintptr_t checked = 0;
+  const auto word = [&](std::size_t index) {
+    const std::uintptr_t page = (block + 8 * index) & ~(trace::page_bytes - 1);
+    if (page != checked && !is_page_readable(page)) return std::uint64_t{0};
+    checked = page;
+    return words[index];
+  };
+  if (std::ranges::none_of(std::views::iota(std::size_t{0}, first_words), may_be_pointer, word)) return;
   Sample& sample = samples[samples_taken++ % std::size(samples)];
   // A vector is at least half full. An odd stride comes to each field of its elements.
   const std::size_t stride = bytes / 16 / std::size(sample.words) | 1;
-  for (std::size_t index = 0; index < std::size(sample.words); ++index) sample.words[index] = words[index * stride];
+  for (std::size_t index = 0; index < std::size(sample.words); ++index) sample.words[index] = word(index * stride);
   sample.word_count = bytes / 8;
   sample.allocated = allocated_on_host.load(relaxed);
 }

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "record/scan/job.h"
 #include "record/scan/ranges.h"
 
 namespace tallymem::record::scan {
@@ -39,8 +40,10 @@ bool have_been_used();
 /// Whether any allocation is not yet known to have had its address sent.
 bool has_unsent();
 
-/// Whether the word lies between the lowest and the highest address that an allocation has had.
-bool may_have(std::uint64_t word);
+/// From the lowest to the highest address that an allocation has had.
+Span bounds();
+
+bool is_managed(std::uint64_t address);
 
 enum class Route : std::uint8_t { copy, argument };
 void note_sent(std::uint64_t word, Route route);

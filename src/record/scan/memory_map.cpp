@@ -15,6 +15,9 @@ constexpr std::uint64_t most_pages_asked = 1 << 27;
 /// A store that a whole machine shares is no part of one process. So much of it is read beyond the process's own size.
 constexpr std::uint64_t most_shared = 1 << 30;
 
+/// A larger file that is mapped for writing is data, which outlives the addresses of one process.
+constexpr std::uint64_t largest_scratch_file = 64 << 20;
+
 constexpr std::size_t pages_at_once = 4096;
 
 }  // namespace
@@ -32,7 +35,8 @@ MemoryMap::MemoryMap() {
       sys(SYS_munmap, mapping.start, mapping.end - mapping.start);
       mapping.is_readable = false;
     } else if (mapping.is_shared) {
-      if (mapping.is_memory && mapping.is_readable && mapping.is_writable) add_shared(mapping);
+      const bool is_scratch_file = mapping.is_writable && mapping.end - mapping.start <= largest_scratch_file;
+      if (mapping.is_readable && (mapping.is_memory || is_scratch_file)) add_shared(mapping);
     } else if (mapping.written_bytes != 0) {
       add_private(mapping, page_map.descriptor());
     }

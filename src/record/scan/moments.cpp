@@ -178,7 +178,8 @@ void on_exit() {
 
 void on_end(bool is_sudden) {
   if (image.epoch == 0) return;
-  if (!past.has_scanned_exit) return scan_at(ScanOccasion::exit, is_exact() && !is_sudden);
+  if (!past.has_scanned_exit)
+    return scan_at(ScanOccasion::exit, is_exact() && (!is_sudden || image.header->host.is_forked == 0));
   // The destructor of a static table may have dropped the last pointers to what it held.
   if (is_exact() && !is_sudden && !python::is_present) scan_at(ScanOccasion::end, true);
 }

@@ -49,7 +49,8 @@ constinit Order order{};
 char* stack;
 char text[4096];
 std::atomic<long> programs_tracer;
-int own_child;
+/// The scanners that are yet to be reaped, where the program would inherit them.
+int own_children[16];
 /// Not on the stack, which may be small.
 constinit Thread no_thread{};
 
@@ -102,7 +103,7 @@ void set_own_actions() {
 Hindrance fork_snapshot() {
   set_own_actions();
   sys(SYS_prctl, PR_SET_NAME, trace::scanner_name);
-  read_and_close_descriptors(snapshot);
+  if (!read_and_close_descriptors(snapshot)) return Hindrance::no_snapshot;
   if (!has_room()) return Hindrance::no_memory;
   while (order.may_begin == 0) sys(SYS_futex, &order.may_begin, FUTEX_WAIT_PRIVATE, 0, 0);
 
@@ -112,15 +113,17 @@ Hindrance fork_snapshot() {
   copy_excerpts(snapshot);
   sys(SYS_alarm, 0);
   snapshot.time = now();
+  advise_locked_files(snapshot, MADV_DONTFORK);
   sys(SYS_madvise, snapshot.header, trace::page_bytes, MADV_DOFORK);
   const long scanner = sys(SYS_clone, order.is_reaper ? CLONE_PARENT : SIGCHLD, 0, 0, 0, 0);
   if (scanner == 0) scan_snapshot(snapshot);
   sys(SYS_madvise, snapshot.header, trace::page_bytes, MADV_DONTFORK);
+  advise_locked_files(snapshot, MADV_DOFORK);
   if (scanner > 0) {
     snapshot.header->scanner = order.scanner = static_cast<int>(scanner);
     std::atomic_ref(snapshot.header->scans_begun).store(snapshot.number);
   }
-  resume_threads(snapshot.threads);
+  resume_threads(snapshot.threads, order.stop);
   if (scanner < 0) return scanner == -ENOMEM ? Hindrance::no_memory : Hindrance::no_snapshot;
   if (order.stop.is_ending && order.anonymous_bytes <= most_awaited) sys(SYS_wait4, scanner, 0, 0, 0);
   return Hindrance::unfinished;
@@ -183,6 +186,7 @@ Hindrance try_snapshot(trace::ScanOccasion occasion, std::uint64_t anonymous_byt
   // /proc must know the threads by the ids that ptrace does.
   if (number("\nPid:") != static_cast<std::uint64_t>(image.header->pid) || are_children_elsewhere())
     return Hindrance::no_snapshot;
+  if (trace::filters_in(status) > filters_of_run) return Hindrance::no_snapshot;
   if (pinned > most_pinned + anonymous_bytes / 64 || (pinned != 0 && !copies_pinned_pages()))
     return Hindrance::pinned_pages;
   if (stack == nullptr) stack = map_array<char>(stack_bytes);
@@ -203,8 +207,10 @@ Hindrance try_snapshot(trace::ScanOccasion occasion, std::uint64_t anonymous_byt
   snapshot.earlier_scanner = image.header->scanner;
   snapshot.doubt = Hindrance::none;
   hold_still_for_helper();
-  if (own_child != 0) sys(SYS_wait4, own_child, 0, __WCLONE | WNOHANG, 0);
-  own_child = order.is_reaper ? order.scanner : 0;
+  int last = order.is_reaper ? order.scanner : 0;
+  for (int& child : own_children) {
+    if (child == 0 || sys(SYS_wait4, child, 0, __WCLONE | WNOHANG, 0) != 0) child = std::exchange(last, 0);
+  }
   return order.result;
 }
 
@@ -234,7 +240,8 @@ void on_tracer_named(long tracer) { programs_tracer = tracer; }
 
 void forget_parent_snapshots() {
   snapshot = {};
-  programs_tracer = own_child = 0;
+  programs_tracer = 0;
+  std::ranges::fill(own_children, 0);
 }
 
 }  // namespace tallymem::record::scan

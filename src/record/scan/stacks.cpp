@@ -26,6 +26,12 @@ bool is_recorders(std::uint64_t address) {
   return own && Span{own->start, own->end}.has(address);
 }
 
+bool is_c_librarys(std::uint64_t address) {
+  const auto module = find_module(address);
+  const std::string_view path = module ? module->map->l_name : "";
+  return path.ends_with("/libc.so.6") || path.ends_with("/libpthread.so.0");
+}
+
 class Reader {
  public:
   explicit Reader(const MemoryMap& memory) : memory_(memory) {}
@@ -63,9 +69,11 @@ class Reader {
     const Span stack = stack_of(registers.fs_base);
     const bool is_asking = thread.state == Thread::State::asking;
     if (is_asking && main_frame.end != 0 && is_recorders(registers.rsp)) return add_after_main(stack);
-    // On a fiber's stack, or one for signals, nothing is known of how much of its own is live.
-    if (stack.has(registers.rsp)) add_dead({stack.start, registers.rsp - (is_asking ? 0 : red_zone)});
-    if (add_frames(thread) && stack.has(registers.rsp)) stacks_.drivers.add(stack);
+    const auto [first, starter, outermost] = add_frames(thread);
+    // On a fiber's stack, or one for signals, nothing is known of how much of its own is live. That may lie within it.
+    if (!stack.has(registers.rsp) || !is_c_librarys(starter)) return;
+    add_dead({stack.start, registers.rsp - (is_asking ? 0 : red_zone)});
+    if (driver_heap::is_in_module(first)) stacks_.drivers.add(stack);
   }
 
   void add_dead(Span span) {
@@ -103,20 +111,19 @@ class Reader {
                                                       : 0;
   }
 
-  /// Tells whether the thread began in the driver. The value of a register belongs to the innermost function that has
+  /// Gives the three outermost calls. The value of a register belongs to the innermost function that has
   /// saved its caller's, and what that saved to the next such function.
-  bool add_frames(const Thread& thread) {
+  std::array<std::uint64_t, 3> add_frames(const Thread& thread) {
     const user_regs_struct& registers = thread.registers;
     const unsigned long long* places[] = {&registers.rbx, &registers.rbp, &registers.r12,
                                           &registers.r13, &registers.r14, &registers.r15};
     const std::size_t first = stacks_.frames.size();
     std::uint64_t code = registers.rip + 1, sp = registers.rsp, bp = registers.rbp;
-    // The C library's two frames start a thread.
-    std::uint64_t callers[3] = {};
+    std::array<std::uint64_t, 3> callers{};
     for (std::size_t depth = 0; depth < most_frames; ++depth) {
       const auto module = find_module(code - 1);
       const FrameLayout layout = module ? find_frame_layout(module->eh_frame_header, code - 1) : FrameLayout{};
-      std::shift_left(callers, callers + 3, 1);
+      std::shift_left(callers.begin(), callers.end(), 1);
       callers[2] = code;
       const std::uint64_t end = find_end(layout.rule, sp, bp);
       if (end <= sp || !memory_.is_readable(sp, end - sp)) break;
@@ -139,7 +146,7 @@ class Reader {
       code = load((sp = end) - 8);
     }
     std::reverse(stacks_.frames.begin() + first, stacks_.frames.end());
-    return driver_heap::is_in_module(callers[0]);
+    return callers;
   }
 
   void add_ended_threads() {

@@ -67,14 +67,29 @@ struct Blocked {
   }
 };
 
+Text<64> folder_of(const Thread& thread, const Stop& stop) {
+  return Text<64>() << "/proc/" << static_cast<std::uint64_t>(stop.process) << "/task/"
+                    << static_cast<std::uint64_t>(thread.id);
+}
+
+/// A thread that runs may be in the kernel, where a stop would end a long write halfway.
+bool only_computes(const Text<64>& task) {
+  char room[1024];
+  const std::string_view counts = BareFile((Text<64>(task) << "/io").c_str()).read(room);
+  if (trace::status_bytes(counts, "syscr:") + trace::status_bytes(counts, "syscw:") != 0) return false;
+  // Sockets' own calls are not counted there.
+  const trace::ProcessStat stat = trace::parse_stat(BareFile((Text<64>(task) << "/stat").c_str()).read(room));
+  return stat.system_ticks <= stat.user_ticks / 4;
+}
+
 void begin_stop(Thread& thread, const Stop& stop, bool may_trace) {
-  Text<64> path;
-  path << "/proc/" << static_cast<std::uint64_t>(stop.process) << "/task/" << static_cast<std::uint64_t>(thread.id);
+  Text<64> path = folder_of(thread, stop);
   char room[512];
   const std::string_view text = BareFile((Text<64>(path) << "/syscall").c_str()).read(room);
-  thread.was_running = text.starts_with("running");
-  bool is_harmless = thread.was_running;
-  if (!thread.was_running && text.size() > 3) {
+  bool is_harmless = false;
+  if (text.starts_with("running")) {
+    is_harmless = may_trace && only_computes(path);
+  } else if (text.size() > 3) {
     const Blocked blocked(text);
     std::ranges::copy(blocked.arguments, thread.vectors);
     is_harmless = blocked.outlasts_a_stop(stop.is_ending);
@@ -135,10 +150,21 @@ void stop_threads(Vector<Thread>& threads, const Stop& stop) {
   }
 }
 
-void resume_threads(const Vector<Thread>& threads) {
+void resume_threads(const Vector<Thread>& threads, const Stop& stop) {
   for (Thread& thread : threads) {
     if (thread.state == State::stopping) await_stop(thread, 0);
     if (thread.state == State::stopped) sys(SYS_ptrace, PTRACE_DETACH, thread.id, 0, thread.signal);
+  }
+  // The exit's census is taken only if those that were parked are so again.
+  const trace::Nanoseconds deadline = now() + longest_wait / 8;
+  constexpr timespec moment{.tv_nsec = 50'000};
+  for (const Thread& thread : threads) {
+    if (!stop.is_ending || thread.state != State::stopped || thread.registers.orig_rax != SYS_futex) continue;
+    char room[1024];
+    const Text<64> path = folder_of(thread, stop) << "/stat";
+    for (trace::ProcessStat stat; stat = trace::parse_stat(BareFile(path.c_str()).read(room)),
+                                  stat.is_unharmed() && !stat.asleep && now() < deadline;)
+      sys(SYS_nanosleep, &moment, 0);
   }
 }
 

@@ -15,7 +15,6 @@ struct Thread {
 
   int id;
   State state;
-  bool was_running;
   /// One that was about to be delivered, and is passed on.
   int signal;
   user_regs_struct registers;
@@ -34,6 +33,6 @@ struct Stop {
 /// Adds the other threads to those that are there, and stops each for which that changes nothing.
 void stop_threads(Vector<Thread>& threads, const Stop& stop);
 
-void resume_threads(const Vector<Thread>& threads);
+void resume_threads(const Vector<Thread>& threads, const Stop& stop);
 
 }  // namespace tallymem::record::scan

@@ -7,7 +7,12 @@
 namespace tallymem::record::scan {
 
 /// A pipe or a socket must close when the program closes it, so the snapshot keeps none.
-void read_and_close_descriptors(Snapshot& snapshot);
+/// False if the process must not be forked.
+[[nodiscard]] bool read_and_close_descriptors(Snapshot& snapshot);
+
+/// A mapping keeps its file's lock, which the snapshot must not. So it is advised against a fork, and for one
+/// afterwards.
+void advise_locked_files(Snapshot& snapshot, int advice);
 
 /// Call while the threads stand still.
 void copy_excerpts(Snapshot& snapshot);

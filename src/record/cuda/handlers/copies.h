@@ -25,19 +25,21 @@ constexpr auto copy_to_array = sends<[](CUarray, std::size_t, const void* source
   sent::in_copy(key_of(source), bytes);
 }>;
 
-/// With what lies between its rows.
 constexpr auto copy_rows = sends<[](const auto* copy, auto...) {
   if (copy == nullptr || (copy->srcMemoryType != CU_MEMORYTYPE_HOST && copy->srcMemoryType != CU_MEMORYTYPE_UNIFIED))
     return;
-  std::uint64_t first_row = copy->srcY, rows = copy->Height;
-  if constexpr (requires { copy->Depth; }) {
-    first_row += copy->srcZ * copy->srcHeight;
-    rows = copy->Depth != 0 ? rows + (copy->Depth - 1) * copy->srcHeight : 0;
-  }
   const std::uint64_t source = copy->srcMemoryType == CU_MEMORYTYPE_HOST ? key_of(copy->srcHost) : copy->srcDevice;
-  if (rows != 0)
-    sent::in_copy(source + first_row * copy->srcPitch + copy->srcXInBytes,
-                  (rows - 1) * copy->srcPitch + copy->WidthInBytes);
+  const auto read_rows = [&](std::uint64_t first, std::uint64_t rows) {
+    sent::in_rows(source + first * copy->srcPitch + copy->srcXInBytes, copy->WidthInBytes, rows, copy->srcPitch);
+  };
+  if constexpr (requires { copy->Depth; }) {
+    const std::uint64_t first = copy->srcY + copy->srcZ * copy->srcHeight;
+    if (copy->Height == copy->srcHeight) return read_rows(first, copy->Depth * copy->Height);
+    for (std::uint64_t layer = 0; layer < copy->Depth; ++layer)
+      read_rows(first + layer * copy->srcHeight, copy->Height);
+  } else {
+    read_rows(copy->srcY, copy->Height);
+  }
 }>;
 
 constexpr auto copy_batch =
