@@ -5,11 +5,16 @@
 
 #include "cli/commands.h"
 #include "findings/phrases.h"
+#include "findings/places.h"
 #include "findings/rules.h"
 #include "report/scan_notes.h"
 
 namespace tallymem::cli {
 namespace {
+
+/// A job's log may be all that is kept of it.
+constexpr int most_listed = 100;
+constexpr std::size_t frames_listed = 3;
 
 void tell_what_was_not_scanned(const report::Report& report) {
   const auto has_mode = [&](trace::HostMode mode) {
@@ -31,7 +36,7 @@ void tell_what_was_not_scanned(const report::Report& report) {
 }  // namespace
 
 void Gate::fail_on(const std::string& text) {
-  const std::set<std::string> named = findings::parse_kinds(text, findings::lost_kind);
+  const std::set<std::string> named = findings::parse_kinds(text);
   on_unfreed |= strcasestr(text.c_str(), "unfreed") != nullptr;
   kinds.insert(named.begin(), named.end());
 }
@@ -45,6 +50,13 @@ void Gate::apply(report::Report& report) const {
   report.suppressed = findings::suppress(report.findings, entries);
   std::erase_if(entries, [](const findings::Suppression& entry) { return entry.is_used; });
   report.unused_suppressions = std::move(entries);
+  if (!kinds.contains(std::string(findings::lost_kind))) return;
+  for (findings::Finding& finding : report.findings) {
+    if (finding.lost.count != 0) finding.severity = findings::Severity::problem;
+  }
+  std::ranges::stable_partition(report.findings, [](const findings::Finding& finding) {
+    return finding.severity == findings::Severity::problem;
+  });
 }
 
 bool Gate::is_closed_by(const report::Report& report) const {
@@ -52,9 +64,11 @@ bool Gate::is_closed_by(const report::Report& report) const {
   std::map<std::string, int> found;
   int lines_with_losses = 0;
   for (const findings::Finding& finding : report.findings) {
-    const bool counts = finding.severity == findings::Severity::problem || (on_unfreed && finding.kind == "unfreed");
+    const bool counts = finding.kind == "unfreed" ? on_unfreed : finding.severity == findings::Severity::problem;
     if (counts && kinds.contains(finding.kind)) ++found[finding.kind];
-    if (kinds.contains(lost) && finding.lost.count != 0) ++lines_with_losses;
+    if (kinds.contains(lost) && finding.lost.count != 0 && ++lines_with_losses <= most_listed)
+      say(fmt::format("lost: {} {}", findings::size_text(finding.lost),
+                      findings::origin_text(finding.origin, frames_listed)));
   }
   std::vector<std::string> parts;
   parts.reserve(found.size());

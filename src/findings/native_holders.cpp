@@ -21,7 +21,8 @@ void name_native_holders(Findings& findings, const Subject& subject) {
     if (!finding.held_by) continue;
     finding.is_proved = true;
     if (finding.kind == "unfreed") {
-      finding.summary += ", in " + finding.held_by->path;
+      finding.summary +=
+          (2 * finding.lost.count > finding.amount.count ? ", last seen in " : ", in ") + finding.held_by->path;
       continue;
     }
     finding.evidence.insert(finding.evidence.begin(), fmt::format("It is held by {}.", finding.held_by->path));

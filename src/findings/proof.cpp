@@ -160,7 +160,7 @@ Proof proof_of(const LeftOver& left, const Subject& subject) {
   proof.loss = loss_in(*proof.tally);
   // A handle's own parts point back to it.
   if (left.is_object() && proof.loss == Loss::in_cycle) proof.loss = Loss::directly;
-  const bool was_held_before = was_held_to_the_end(left, scans, subject);
+  const bool was_held_before = proof.loss != Loss::in_cycle && was_held_to_the_end(left, scans, subject);
   if (has_exit && proof.loss != Loss::at_exit && !was_held_before) proof.at_exit = at_exit.structures;
   if (has_exit && was_held_before) proof.loss = Loss::at_exit;
   const Amount kept = proof.loss == Loss::at_exit ? Amount(last.held()) += unreachable_in(last) : last.held();

@@ -172,7 +172,9 @@ bool fits_frame(const Glob& glob, const trace::SourceFrame& frame) {
 }
 
 bool covers(const Suppression& entry, const Finding& finding, const Origin& origin) {
-  if (!entry.kinds.contains(finding.kind)) return false;
+  // What is lost is a leak or a note by its size, and an entry holds for both.
+  const bool is_for_lost = entry.kinds.contains(std::string(lost_kind)) || entry.kinds.contains("leak");
+  if (!entry.kinds.contains(finding.kind) && !(is_for_lost && finding.lost.count != 0)) return false;
   const Glob glob(entry.pattern);
   const libraries::LibraryRow* library = libraries::find_object(finding.owner).library;
   return glob.fits(finding.owner, FNM_CASEFOLD) || glob.fits(finding.call) ||
@@ -188,7 +190,7 @@ Origin site_alone(const Origin& origin) {
 
 }  // namespace
 
-std::set<std::string> parse_kinds(std::string_view text, std::string_view extra) {
+std::set<std::string> parse_kinds(std::string_view text) {
   std::vector<std::string_view> known;
   for (const Rule& rule : rules) {
     if (std::ranges::count(known, rule.kind) == 0) known.push_back(rule.kind);
@@ -202,11 +204,11 @@ std::set<std::string> parse_kinds(std::string_view text, std::string_view extra)
   for (std::string word; words >> word;) {
     if (word == "all" || word == "*") {
       kinds.insert(known.begin(), known.end());
-    } else if (std::ranges::count(known, word) != 0 || word == extra) {
+    } else if (std::ranges::count(known, word) != 0 || word == lost_kind) {
       kinds.insert(word);
     } else {
-      throw Error("\"{}\" is no kind of finding. The kinds are {}, {}or all", shortened(word, 40),
-                  fmt::join(known, ", "), extra.empty() ? "" : fmt::format("{}, ", extra));
+      throw Error("\"{}\" is no kind of finding. The kinds are {}, {}, or all", shortened(word, 40),
+                  fmt::join(known, ", "), lost_kind);
     }
   }
   if (kinds.empty()) throw Error("name some of the kinds {}, or all", fmt::join(known, ", "));

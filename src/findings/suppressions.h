@@ -10,8 +10,8 @@
 namespace tallymem::findings {
 
 /// One or more of the rules' kinds, as people type them: "leak,growth", "Out_of_memory", "all". Throws `Error`.
-/// `extra` is one more word to take, which "all" does not stand for.
-std::set<std::string> parse_kinds(std::string_view text, std::string_view extra = {});
+/// `lost_kind` is one more, which "all" does not stand for.
+std::set<std::string> parse_kinds(std::string_view text);
 
 /// For a gate: any finding that has memory to which no pointer leads.
 inline constexpr std::string_view lost_kind = "lost";

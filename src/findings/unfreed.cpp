@@ -53,9 +53,12 @@ std::string why_no_leak(const LeftOver& left, const Subject& subject) {
 }
 
 std::string fate_of(const Finding& finding, const LeftOver& left, const Subject& subject) {
-  if (finding.loss != Loss::at_exit && 2 * finding.lost.count > finding.amount.count)
-    return ", never released, and with no pointer left at the end";
-  std::string fate = subject.state.complete ? ", still held at the end" : ", with no release recorded";
+  const bool is_lost = 2 * finding.lost.count > finding.amount.count;
+  if (is_lost && finding.loss != Loss::at_exit) return ", never released, and with no pointer left at the end";
+  std::string fate = !subject.state.complete ? ", with no release recorded"
+                     : is_lost               ? ", left unreleased as the program ended"
+                                             : ", still held at the end";
+  if (!is_lost && finding.lost.count != 0) fate += fmt::format(" but for {} that is lost", size_text(finding.lost));
   if (finding.space == trace::Space::host && left.sight.rise && !left.is_object() && was_still_rising(left, subject) &&
       !is_for_collector(left.origin->stack))
     fate += fmt::format(" and still rising ({}, if a longer run holds more)", left.proof.is_held ? "growth" : "a leak");
@@ -68,8 +71,9 @@ void tell_of_loss(Finding& finding) {
   finding.is_proved = true;
   if (finding.loss != Loss::at_exit) {
     finding.evidence = {
-        "It is too little or too few to be called a leak: a library loses as much as it starts, and the last variable "
-        "may have gone only as the program ended. `--fail-on lost` counts it."};
+        "So few are not called a leak, since their variables may have lasted until the program ended, and libraries "
+        "lose "
+        "a few as they start. `--fail-on lost` counts them."};
   }
   finding.evidence.insert(finding.evidence.begin(), describe_loss({finding.lost, finding.loss}, finding.amount));
 }
@@ -91,7 +95,12 @@ Findings find_unfreed(const Subject& subject) {
   const bool request_failed = std::ranges::any_of(subject.state.failures, &ledger::Failure::is_request);
 
   Findings findings;
-  for (LeftOverGroup& group : group_by_site(unfreed, subject)) {
+  // One line may lose a block and make another that is kept, as a first `puts` does.
+  const auto lost =
+      std::ranges::stable_partition(unfreed, [](const LeftOver& left) { return left.proof.lost.count == 0; });
+  std::vector<LeftOverGroup> groups = group_by_site({unfreed.begin(), lost.begin()}, subject);
+  std::ranges::move(group_by_site(lost, subject), std::back_inserter(groups));
+  for (LeftOverGroup& group : groups) {
     const LeftOver& left = *group.largest;
     const Owner owner = owner_of(left.id, subject);
     Finding& finding = group.finding;
@@ -110,6 +119,8 @@ Findings find_unfreed(const Subject& subject) {
                                  request_failed ? ", but a request failed before then" : "");
     if (left.origin->library.empty() && !(is_on_host && left.origin->is_scripted()))
       finding.remedy += fmt::format(" To have it back sooner, call {}.", owner.release_call);
+    if (is_lost && finding.loss != Loss::at_exit && left.origin->library.empty() && !left.origin->is_scripted())
+      finding.remedy = fmt::format("Call {} before the last pointer goes.", owner.release_call);
     findings.push_back(std::move(finding));
   }
   return findings;

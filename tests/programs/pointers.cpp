@@ -134,6 +134,18 @@ void lose_cycle() {
   (one->other = make())->other = one;
 }
 
+/// The end of each vector lies just before the next block.
+void lose_small_cycles() {
+  struct Peer {
+    std::shared_ptr<Peer> other;
+    std::vector<char> room = std::vector<char>(1000);
+  };
+  for (int pair = 0; pair < 5000; ++pair) {
+    const auto one = std::make_shared<Peer>();
+    (one->other = std::make_shared<Peer>())->other = one;
+  }
+}
+
 void lose_mapping() {
   std::memset(mmap(nullptr, MiB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, MiB);  // mapping
 }
@@ -376,6 +388,7 @@ int main(int count, char** words) {
        {"locking", locking},
        {"long_writes", long_writes},
        {"confined", confined},
+       {"small_cycles", lose_small_cycles},
        {"killed", killed},
        {"device_lost", [] { on_device([](CUdeviceptr, CUdeviceptr) {}); }},
        {"device_copy", [] { on_device([](auto to, auto block) { OK(cuMemcpyHtoD_v2(to, &block, sizeof block)); }); }},

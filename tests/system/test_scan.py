@@ -126,6 +126,12 @@ def test_another_allocators_records_hold_nothing(bench, allocator, mode):
     assert_lost(judged(bench, "lost_fast", mode), "directly", "filled", 100)
 
 
+def test_the_end_of_a_vector_does_not_hold_the_next_block(bench):
+    report = judged(bench, "small_cycles", "exact")
+    assert report["processes"][0]["scans"][0]["lost_bytes"] > MiB
+    assert {(found["kind"], found["lost"]["how"]) for found in problems(report)} == {("leak", "in-cycle")}
+
+
 def test_a_mapping_can_be_lost(bench):
     assert_lost(judged(bench, "mappings"), "directly", "mapping", 40)
 
@@ -167,6 +173,17 @@ def test_nor_is_one_that_a_kernel_was_given(bench):
 def test_the_strict_gate_fails_on_any_lost_block(bench, program, mode, is_lost):
     judged(bench, program, mode)
     bench.call(TALLYMEM, "report", bench.trace, "--fail-on", "lost", status=GATE if is_lost else 0)
+
+
+@pytest.mark.parametrize("kind", ["lost", "leak"])
+def test_it_names_each_line_and_takes_suppressions(bench, kind):
+    judged(bench, "one_small", "exact")
+    gate = [TALLYMEM, "report", bench.trace, "--fail-on", "lost"]
+    failed = bench.call(*gate, status=GATE)
+    assert f"lost: 24 B at pointers.cpp:{line_of(SOURCE, 'small')}" in failed.stderr
+    assert "1 problem" in " ".join(failed.stdout.split())
+    (bench.folder / "known").write_text(f"{kind}: pointers.cpp:{line_of(SOURCE, 'small')}\n")
+    bench.call(*gate, "--suppressions", "known")
 
 
 @pytest.mark.parametrize("program", ["unnoticed", "unnoticed_by_reaper"])

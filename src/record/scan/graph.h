@@ -73,6 +73,7 @@ class Graph {
       const std::uint64_t block = pointer.is_doubtful ? next - 16 : heap_.block_at(*stretch, pointer.address);
       if (!pointer.is_doubtful && (heap_.group(of_next).starts & of_next.bit) != 0) [[unlikely]] {
         const bool is_just_before = (pointer.address & 8) != 0 && heap_.is_pending(of_next);
+        if (!pointer.is_at_edge && is_end_of(block, pointer)) return false;
         if (!pointer.is_at_edge)
           return is_just_before || (block != 0 && heap_.is_pending(Heap::place_of(*stretch, block)));
         if (is_just_before) offer(next);
@@ -140,6 +141,12 @@ class Graph {
 
   /// The processor's own fetching stops at the end of each page.
   static std::uint64_t distance_to_fetch(Span span) { return span.end - span.start >= 2048 ? 2048 : 256; }
+
+  /// A vector keeps its block's start just before its end.
+  static bool is_end_of(std::uint64_t block, const Pointer& pointer) {
+    return block != 0 && pointer.where % trace::page_bytes >= 16 &&
+           (word_at(pointer.where - 8) == block || word_at(pointer.where - 16) == block);
+  }
 
   void add_blocks();
   void add_region(Span span);
