@@ -12,6 +12,14 @@ constexpr std::size_t most_in_order = 1 << 14;
 
 constexpr std::uint64_t slice_bytes = 4096;
 
+/// So many tasks before its turn, a block's header has come and tells how much more there is.
+constexpr std::size_t soon = 2;
+
+void fetch_rest(Span span) {
+  const std::uint64_t bytes = span.end != 0 ? span.end - span.start : Heap::size_of(span.start);
+  for (std::uint64_t offset = 256; offset < std::min(bytes, slice_bytes / 2); offset += 64) fetch(span.start + offset);
+}
+
 }  // namespace
 
 void Flood::push(const Task& task) {
@@ -98,6 +106,7 @@ void Flood::work_down_to(std::size_t tasks) {
     } else if (count <= tasks && tasks != 0) {
       return;
     } else if (fetching != 0) {
+      if (fetching > soon) fetch_rest(fetched_[(first_fetched_ + soon) % most_fetched].span);
       read(fetched_[first_fetched_++ % most_fetched]);
     } else if (first_candidate_ != last_candidate_) {
       follow_oldest();
