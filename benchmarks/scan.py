@@ -49,12 +49,13 @@ def read_scans(tallymem: Path, trace: Path) -> Figures:
     }
 
 
-def compare(tallymem: Path, folder: Path, arguments: list[str], rounds: int) -> dict[str, Figures]:
+def compare(build: Path, folder: Path, arguments: list[str], rounds: int) -> dict[str, Figures]:
     """Medians, by tool."""
+    tallymem, program = build / "bin/tallymem", f"{build}/benchmarks/scan_heap"
     tools = {
-        "alone": [f"{folder}/plain"],
-        "peer": [f"{folder}/sanitized"],
-        "tallymem": [str(tallymem), "run", "-o", f"{folder}/trace", "--", f"{folder}/plain"],
+        "alone": [program],
+        "peer": [f"{program}_sanitized"],
+        "tallymem": [str(tallymem), "run", "-o", f"{folder}/trace", "--", program],
     }
     samples: dict[str, list[Figures]] = defaultdict(list)
     for name in turns(tools, rounds):
@@ -70,11 +71,11 @@ def judge(held: bool, text: str) -> bool:
     return held
 
 
-def time_shape(tallymem: Path, folder: Path, largest: int, sizes: list[float], rounds: int) -> bool:
+def time_shape(build: Path, folder: Path, largest: int, sizes: list[float], rounds: int) -> bool:
     row("GiB", "alone, s", "adds, s", "pause, ms", "processor, s", "extra, MiB", "GiB/s")
     speeds, shares, pauses = [], [], []
     for size in sizes:
-        found = compare(tallymem, folder, [str(round(size * 1024)), str(largest)], rounds)
+        found = compare(build, folder, [str(round(size * 1024)), str(largest)], rounds)
         alone, peer, own = found["alone"], found["peer"], found["tallymem"]
         adds, peer_adds = own["wall"] - alone["wall"], peer["wall"] - alone["wall"]
         row(
@@ -105,12 +106,9 @@ def main() -> int:
     held = True
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        compiler = ["g++", "-std=c++20", "-O2", "-g", str(Path(__file__).with_name("scan_heap.cpp"))]
-        subprocess.run([*compiler, "-o", folder / "plain"], check=True)
-        subprocess.run([*compiler, "-o", folder / "sanitized", "-fsanitize=leak"], check=True)
         for shape, largest in SHAPES.items():
             print(f"\n{shape}")
-            held &= time_shape(options.build / "bin/tallymem", folder, largest, options.sizes, options.rounds)
+            held &= time_shape(options.build, folder, largest, options.sizes, options.rounds)
     return 0 if held else 1
 
 

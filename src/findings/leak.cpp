@@ -86,6 +86,40 @@ void tell_of_overwriting(Finding& finding, const LeftOver& left, const Owner& ow
                 owner);
 }
 
+struct Signs {
+  bool is_pile, is_overwritten, is_lost;
+};
+
+const char* fate_of(Signs signs) {
+  if (signs.is_pile) return "piling up and never released";
+  if (signs.is_overwritten) return "lost by overwriting";
+  return signs.is_lost ? "lost while the program ran" : "never released";
+}
+
+Finding describe_leak(const LeftOverGroup& group, Signs signs, const Subject& subject) {
+  const LeftOver& left = *group.largest;
+  const auto [is_pile, is_overwritten, is_lost] = signs;
+  Finding finding = describe_pile(group, subject, fate_of(signs));
+  finding.is_proved = is_lost || (is_overwritten && left.any_lost);
+  if (!is_pile) {
+    finding.pace.reset();
+    std::erase(finding.evidence, describe_climb(group, subject));
+    const Owner owner = owner_of(left.id, subject);
+    if (is_overwritten) tell_of_overwriting(finding, left, owner, subject);
+    if (!is_overwritten && !is_lost) tell_of_the_last(finding, owner);
+  } else if (left.any_lost) {
+    finding.evidence.emplace_back(
+        "Each was overwritten in its variable by the next, so the program cannot release them.");
+  }
+  if (is_lost && (is_pile || !is_overwritten))
+    finding.evidence.insert(finding.evidence.begin() + static_cast<int>(is_pile),
+                            describe_loss({finding.lost, finding.loss}, finding.amount));
+  if ((finding.is_proved && finding.lost.count == 0) || finding.lost.count > finding.amount.count)
+    finding.lost = finding.amount;
+  if (left.proof.may_be_on_device) finding.evidence.emplace_back(sent_to_device);
+  return finding;
+}
+
 }  // namespace
 
 Findings find_leaks(const Subject& subject) {
@@ -121,32 +155,9 @@ Findings find_leaks(const Subject& subject) {
   Findings findings;
   for (const LeftOverGroup& group : group_by_site(leaks, subject)) {
     const LeftOver& left = *group.largest;
-    const bool is_pile = piling.contains(left.id);
     const bool is_overwritten = left.overwritten.count != 0 && losing.contains(left.site->stack);
-    const bool is_lost = proved.contains(left.id);
-    Finding finding = describe_pile(group, subject,
-                                    is_pile          ? "piling up and never released"
-                                    : is_overwritten ? "lost by overwriting"
-                                    : is_lost        ? "lost while the program ran"
-                                                     : "never released");
-    finding.is_proved = is_lost || (is_overwritten && left.any_lost);
-    if (!is_pile) {
-      finding.pace.reset();
-      std::erase(finding.evidence, describe_climb(group, subject));
-      const Owner owner = owner_of(left.id, subject);
-      if (is_overwritten) tell_of_overwriting(finding, left, owner, subject);
-      if (!is_overwritten && !is_lost) tell_of_the_last(finding, owner);
-    } else if (left.any_lost) {
-      finding.evidence.emplace_back(
-          "Each was overwritten in its variable by the next, so the program cannot release them.");
-    }
-    if (is_lost && (is_pile || !is_overwritten))
-      finding.evidence.insert(finding.evidence.begin() + static_cast<int>(is_pile),
-                              describe_loss({finding.lost, finding.loss}, finding.amount));
-    if ((finding.is_proved && finding.lost.count == 0) || finding.lost.count > finding.amount.count)
-      finding.lost = finding.amount;
-    if (left.proof.may_be_on_device) finding.evidence.emplace_back(sent_to_device);
-    findings.push_back(std::move(finding));
+    findings.push_back(
+        describe_leak(group, {piling.contains(left.id), is_overwritten, proved.contains(left.id)}, subject));
   }
   return findings;
 }

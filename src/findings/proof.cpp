@@ -99,6 +99,12 @@ bool was_held_to_the_end(const LeftOver& left, const ledger::SiteScans& scans, c
          before.count >= least_at_exit / 2;
 }
 
+void add_what_destructors_dropped(Proof& proof, const ledger::SiteScans& scans) {
+  const Amount at_end = unreachable_in(scans.at_end);
+  if (size_of(proof.lost) == 0 && size_of(at_end) != 0) proof.loss = Loss::at_exit;
+  if (proof.loss == Loss::at_exit && size_of(at_end) > size_of(proof.lost)) proof.lost = at_end;
+}
+
 bool is_users(const LeftOver& left) {
   const Origin& origin = *left.origin;
   return !origin.own.empty() && (origin.library.empty() || left.is_object()) && !origin.is_scripted() &&
@@ -161,17 +167,12 @@ Proof proof_of(const LeftOver& left, const Subject& subject) {
   // A handle's own parts point back to it.
   if (left.is_object() && proof.loss == Loss::in_cycle) proof.loss = Loss::directly;
   const bool was_held_before = proof.loss != Loss::in_cycle && was_held_to_the_end(left, scans, subject);
-  if (has_exit && proof.loss != Loss::at_exit && !was_held_before) proof.at_exit = at_exit.structures;
   if (has_exit && was_held_before) proof.loss = Loss::at_exit;
+  if (has_exit && proof.loss != Loss::at_exit) proof.at_exit = at_exit.structures;
   const Amount kept = proof.loss == Loss::at_exit ? Amount(last.held()) += unreachable_in(last) : last.held();
   proof.is_held =
       2 * size_of(kept) > size_of(last.sum(Reach::held, Reach::in_cycle)) && !is_known_to_its_library(left.id, subject);
-  if (const Amount at_end = unreachable_in(scans.at_end); size_of(proof.lost) == 0 && size_of(at_end) != 0) {
-    proof.lost = at_end;
-    proof.loss = Loss::at_exit;
-  } else if (proof.loss == Loss::at_exit && size_of(at_end) > size_of(proof.lost)) {
-    proof.lost = at_end;
-  }
+  add_what_destructors_dropped(proof, scans);
   if (proof.unseen != 0 && std::max(running.structures, at_exit.structures) <= proof.unseen) proof.lost = {};
   if (left.is_object())
     proof.lost.bytes =

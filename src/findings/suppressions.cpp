@@ -174,7 +174,7 @@ bool fits_frame(const Glob& glob, const trace::SourceFrame& frame) {
 bool covers(const Suppression& entry, const Finding& finding, const Origin& origin) {
   // What is lost is a leak or a note by its size, and an entry holds for both.
   const bool is_for_lost = entry.kinds.contains(std::string(lost_kind)) || entry.kinds.contains("leak");
-  if (!entry.kinds.contains(finding.kind) && !(is_for_lost && finding.lost.count != 0)) return false;
+  if (!entry.kinds.contains(finding.kind) && (!is_for_lost || finding.lost.count == 0)) return false;
   const Glob glob(entry.pattern);
   const libraries::LibraryRow* library = libraries::find_object(finding.owner).library;
   return glob.fits(finding.owner, FNM_CASEFOLD) || glob.fits(finding.call) ||

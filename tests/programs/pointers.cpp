@@ -88,16 +88,18 @@ void in_epoll() {
   });
 }
 
-void on_other_stacks() {
+void in_registers() {
+  static int ready;
   loop([](char* block) {
     std::thread([block = reinterpret_cast<std::uintptr_t>(block) ^ 1UL << 40] {
-      // In a register alone.
-      asm volatile("btc $40, %0; 1: mov $34, %%eax; syscall; jmp 1b" : : "b"(block) : "rax", "rcx", "r11");
+      // Undoes the disguise in a register, says so, and pauses.
+      asm volatile("btc $40, %1; lock incl %0; 1: mov $34, %%eax; syscall; jmp 1b"
+                   : "+m"(ready)
+                   : "b"(block)
+                   : "rax", "rcx", "r11");
     }).detach();
   });
-  // Until each has undone its disguise.
-  while (std::system("grep -qs '^State:.R' /proc/$PPID/task/*/status") == 0) {
-  }
+  while (std::atomic_ref(ready) != steps) sched_yield();
 }
 
 void in_local() {
@@ -277,9 +279,14 @@ void locking() {
 void long_writes() {
   static std::array<char, 16 * MiB> bytes;
   static std::atomic<bool> is_done;
-  FILE* sink = popen("cat >/dev/null", "w");
-  std::jthread writer([sink] {
-    while (!is_done) EXPECT(write(fileno(sink), bytes.data(), bytes.size()) == std::ssize(bytes));
+  int ends[2];
+  EXPECT(pipe(ends) == 0);
+  std::thread([source = ends[0]] {
+    for (char room[1 << 16]; read(source, room, sizeof room) > 0;) {
+    }
+  }).detach();
+  std::jthread writer([sink = ends[1]] {
+    while (!is_done) EXPECT(write(sink, bytes.data(), bytes.size()) == std::ssize(bytes));
   });
   loop(enter, 4000);
   is_done = true;
@@ -364,7 +371,7 @@ int main(int count, char** words) {
        {"beside_thread", beside_thread},
        {"packed", packed},
        {"in_epoll", in_epoll},
-       {"in_registers", on_other_stacks},
+       {"in_registers", in_registers},
        {"freed_table", freed_table},
        {"in_member", [] { loop([](char* block) { server.sessions.push_back(block); }, 6000); }},
        {"in_thread_storage", [] { loop([](char* block) { threads_own.push_back(block); }, 6000); }},

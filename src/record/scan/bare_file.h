@@ -29,7 +29,8 @@ class BareFile {
 
   [[nodiscard]] bool write(std::span<const std::byte> bytes) const {
     for (long written = 0; !bytes.empty(); bytes = bytes.subspan(written)) {
-      if ((written = sys(SYS_write, descriptor_, bytes.data(), bytes.size())) <= 0) return false;
+      written = sys(SYS_write, descriptor_, bytes.data(), bytes.size());
+      if (written <= 0) return false;
     }
     return true;
   }

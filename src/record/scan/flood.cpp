@@ -99,19 +99,16 @@ inline void Flood::read(Task task) {
 void Flood::work_down_to(std::size_t tasks) {
   for (;;) {
     const std::size_t count = last_task_ - first_task_, fetching = last_fetched_ - first_fetched_;
+    if (count <= tasks && (tasks != 0 || (fetching == 0 && first_candidate_ == last_candidate_))) return;
     if (count > tasks && fetching < most_fetched) {
       const Task& task = tasks_[(count > most_in_order ? --last_task_ : first_task_++) & (capacity_ - 1)];
       fetch_block(task.span.start);
       fetched_[last_fetched_++ % most_fetched] = task;
-    } else if (count <= tasks && tasks != 0) {
-      return;
     } else if (fetching != 0) {
       if (fetching > soon) fetch_rest(fetched_[(first_fetched_ + soon) % most_fetched].span);
       read(fetched_[first_fetched_++ % most_fetched]);
-    } else if (first_candidate_ != last_candidate_) {
-      follow_oldest();
     } else {
-      return;
+      follow_oldest();
     }
   }
 }

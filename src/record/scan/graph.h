@@ -63,26 +63,10 @@ class Graph {
   /// result tells whether it would have led anywhere.
   template <class Visit>
   bool follow(const Pointer& pointer, bool is_drivers, Visit visit) {
-    if (const Heap::Stretch* stretch = heap_.stretch_of(pointer.address)) {
-      const auto offer = [&](std::uint64_t block) {
-        const Heap::Place place = Heap::place_of(*stretch, block);
-        if (heap_.is_pending(place)) visit(Node{block, nullptr, place});
-      };
-      const std::uint64_t next = (pointer.address | 15) + 1;
-      const Heap::Place of_next = Heap::place_of(*stretch, next);
-      const std::uint64_t block = pointer.is_doubtful ? next - 16 : heap_.block_at(*stretch, pointer.address);
-      if (!pointer.is_doubtful && (heap_.group(of_next).starts & of_next.bit) != 0) [[unlikely]] {
-        const bool is_just_before = (pointer.address & 8) != 0 && heap_.is_pending(of_next);
-        if (!pointer.is_at_edge && is_end_of(block, pointer)) return false;
-        if (!pointer.is_at_edge)
-          return is_just_before || (block != 0 && heap_.is_pending(Heap::place_of(*stretch, block)));
-        if (is_just_before) offer(next);
-      }
-      if (block != 0) offer(block);
-    } else if (!is_dull(pointer.address)) {
-      for (Extent* extent : extents_at(pointer, is_drivers)) {
-        if (extent != nullptr) visit(Node{extent->start, extent});
-      }
+    if (const Heap::Stretch* stretch = heap_.stretch_of(pointer.address)) return follow_in(*stretch, pointer, visit);
+    if (is_dull(pointer.address)) return false;
+    for (Extent* extent : extents_at(pointer, is_drivers)) {
+      if (extent != nullptr) visit(Node{extent->start, extent});
     }
     return false;
   }
@@ -146,6 +130,26 @@ class Graph {
   static bool is_end_of(std::uint64_t block, const Pointer& pointer) {
     return block != 0 && pointer.where % trace::page_bytes >= 16 &&
            (word_at(pointer.where - 8) == block || word_at(pointer.where - 16) == block);
+  }
+
+  template <class Visit>
+  bool follow_in(const Heap::Stretch& stretch, const Pointer& pointer, Visit& visit) {
+    const auto offer = [&](std::uint64_t block) {
+      const Heap::Place place = Heap::place_of(stretch, block);
+      if (heap_.is_pending(place)) visit(Node{block, nullptr, place});
+    };
+    const std::uint64_t next = (pointer.address | 15) + 1;
+    const Heap::Place of_next = Heap::place_of(stretch, next);
+    const std::uint64_t block = pointer.is_doubtful ? next - 16 : heap_.block_at(stretch, pointer.address);
+    if (!pointer.is_doubtful && (heap_.group(of_next).starts & of_next.bit) != 0) [[unlikely]] {
+      const bool is_just_before = (pointer.address & 8) != 0 && heap_.is_pending(of_next);
+      if (!pointer.is_at_edge && is_end_of(block, pointer)) return false;
+      if (!pointer.is_at_edge)
+        return is_just_before || (block != 0 && heap_.is_pending(Heap::place_of(stretch, block)));
+      if (is_just_before) offer(next);
+    }
+    if (block != 0) offer(block);
+    return false;
   }
 
   void add_blocks();

@@ -33,7 +33,8 @@ std::int64_t on_machine() {
 
 }  // namespace
 
-Headroom::Headroom() {
+void Headroom::find_limits() {
+  *this = {};
   BareFile("/proc/self/cgroup").for_each_line([this](std::string_view line) {
     constexpr std::string_view version_1 = ":memory:", version_2 = "0::";
     if (const std::size_t at = line.find(version_1); at != std::string_view::npos) {

@@ -9,7 +9,8 @@ namespace tallymem::record::scan {
 /// How much more memory the process's job can take with no risk to itself, under its cgroups' limits and the machine's.
 class Headroom {
  public:
-  Headroom();
+  /// Finds the limits that hold now.
+  void find_limits();
 
   /// Negative once the last tenth of a limit has been reached.
   [[nodiscard]] std::int64_t bytes() const;

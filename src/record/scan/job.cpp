@@ -59,7 +59,7 @@ void stand_apart() {
                                             is_page_readable(reinterpret_cast<std::uintptr_t>(name) + size - 1) &&
                                             std::string_view(name, size) == std::string_view(room, size)) {
     std::memset(name, 0, size);
-    std::memcpy(name, trace::scanner_name, std::min(size - 1, std::strlen(trace::scanner_name)));
+    std::copy_n(trace::scanner_name, std::min(size - 1, std::strlen(trace::scanner_name)), name);
   }
   for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
     rlimit limit{};
@@ -76,7 +76,7 @@ void wait_for_turn() {
   constexpr timespec moment{.tv_nsec = 200'000};
   while (std::atomic_ref(image.header->scans_ended).load() + 1 < current->number &&
          trace::is_scanner(BareFile(path.c_str()).read(room))) {
-    if (current->headroom->bytes() < 0) sys(SYS_exit, 0);
+    if (current->headroom.bytes() < 0) sys(SYS_exit, 0);
     sys(SYS_nanosleep, &moment, 0);
   }
 }
@@ -125,7 +125,7 @@ void give_up(Hindrance hindrance) {
 }
 
 void check_headroom() {
-  const std::int64_t headroom = current->headroom->bytes();
+  const std::int64_t headroom = current->headroom.bytes();
   if (headroom < 0) give_up(Hindrance::no_memory);
   next_check = work_done + std::max(least_between_checks, static_cast<std::uint64_t>(headroom) / headroom_to_check);
 }

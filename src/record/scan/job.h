@@ -16,7 +16,8 @@ inline constinit std::uint64_t work_done = 0, next_check = 0;
 void check_headroom();
 
 inline void count_work(std::uint64_t bytes) {
-  if ((work_done += bytes) >= next_check) [[unlikely]] {
+  work_done += bytes;
+  if (work_done >= next_check) [[unlikely]] {
     check_headroom();
   }
 }

@@ -87,7 +87,8 @@ void MemoryMap::add_private(Mapping& mapping, long page_map) {
   std::uint64_t entries[pages_at_once];
   for (std::uint64_t page = mapping.start; page < mapping.end;) {
     const std::size_t count = std::min<std::uint64_t>(pages_at_once, (mapping.end - page) / page_bytes);
-    if ((pages_asked_ += count) > most_pages_asked) give_up(trace::Hindrance::too_sparse);
+    pages_asked_ += count;
+    if (pages_asked_ > most_pages_asked) give_up(trace::Hindrance::too_sparse);
     if (sys(SYS_pread64, page_map, entries, 8 * count, page / page_bytes * 8) != static_cast<long>(8 * count))
       give_up(trace::Hindrance::no_snapshot);
     for (const std::uint64_t entry : std::span(entries, count)) {

@@ -37,6 +37,16 @@ void add_jemalloc_records(const MemoryMap& memory, List<Span>& spans) {
   });
 }
 
+void split_by_owner(Span span, const List<Span>& drivers, List<Root>& roots) {
+  for (const Span* next = first_after(drivers, span.start); span.start < span.end; ++next) {
+    const Span own = next != drivers.end() ? *next : Span{span.end, span.end};
+    for (const bool is_drivers : {false, true}) {
+      const std::uint64_t end = std::clamp(is_drivers ? own.end : own.start, span.start, span.end);
+      if (end > span.start) roots.add({{std::exchange(span.start, end), end}, {.is_drivers = is_drivers}});
+    }
+  }
+}
+
 }  // namespace
 
 Roots::Roots(Graph& graph, Flood& flood, Snapshot& snapshot)
@@ -79,16 +89,7 @@ void Roots::find_the_rest() {
   });
   std::ranges::sort(drivers, {}, &Span::start);
   std::ranges::sort(covered_, {}, &Span::start);
-  const auto add = [&](Span span) {
-    for (const Span* next = first_after(drivers, span.start); span.start < span.end; ++next) {
-      const bool is_any = next != drivers.end();
-      for (const bool is_drivers : {false, true}) {
-        const std::uint64_t end =
-            is_any ? std::clamp(is_drivers ? next->end : next->start, span.start, span.end) : span.end;
-        if (end > span.start) rest_.add({{std::exchange(span.start, end), end}, {.is_drivers = is_drivers}});
-      }
-    }
-  };
+  const auto add = [&](Span span) { split_by_owner(span, drivers, rest_); };
   std::uint64_t start = 0;
   covered_.add({trace::address_space_bytes, trace::address_space_bytes});
   for (const Span& span : covered_) {

@@ -73,7 +73,8 @@ bool are_children_elsewhere() {
 }
 
 bool has_room() {
-  const Headroom& headroom = snapshot.headroom.emplace();
+  Headroom& headroom = snapshot.headroom;
+  headroom.find_limits();
   // A scheduler that adds up resident sizes counts the snapshot's pages twice.
   const std::uint64_t alarm = snapshot.header->resident_alarm;
   return (alarm == 0 || headroom.has_cgroup_limit() || 2 * order.anonymous_bytes < alarm) &&

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "record/core/lane.h"
 #include "record/scan/ending.h"
 #include "record/scan/headroom.h"
@@ -25,7 +23,7 @@ struct Snapshot {
   /// Counts the image's scans from 1. Each waits for the one before, which is made by that process.
   std::uint32_t number;
   int earlier_scanner;
-  std::optional<Headroom> headroom;
+  Headroom headroom;
   /// The first is the one that asked for it.
   Vector<Thread> threads;
   /// The program has given these to the kernel to keep.
