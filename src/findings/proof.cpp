@@ -48,10 +48,11 @@ Amount lost_by_the_end(const Tally& tally, const Amount& left) {
   return size_of(rest) > size_of(lost) && rest.count > 0 ? rest : lost;
 }
 
-Loss loss_in(const Tally& tally) {
+/// An object's own parts point back to it, which is no cycle of the program's.
+Loss loss_in(const Tally& tally, bool is_object) {
   const std::pair<Reach, Loss> ways[] = {{Reach::lost, Loss::directly},
                                          {Reach::behind, Loss::behind},
-                                         {Reach::in_cycle, Loss::in_cycle},
+                                         {Reach::in_cycle, is_object ? Loss::directly : Loss::in_cycle},
                                          {Reach::ended, Loss::at_exit}};
   return std::ranges::max(ways, {}, [&](const auto& way) { return size_of(tally[way.first]); }).second;
 }
@@ -163,9 +164,7 @@ Proof proof_of(const LeftOver& left, const Subject& subject) {
       .is_lost_by_overwriting = is_lost_by_overwriting(scans),
       .may_be_on_device = 2 * size_of(last[Reach::on_device]) > size_of(last.sum(Reach::held, Reach::in_cycle)),
       .tally = size_of(last.lost()) >= size_of(last[Reach::ended]) || running.structures == 0 ? &last : &running};
-  proof.loss = loss_in(*proof.tally);
-  // A handle's own parts point back to it.
-  if (left.is_object() && proof.loss == Loss::in_cycle) proof.loss = Loss::directly;
+  proof.loss = loss_in(*proof.tally, left.is_object());
   const bool was_held_before = proof.loss != Loss::in_cycle && was_held_to_the_end(left, scans, subject);
   if (has_exit && was_held_before) proof.loss = Loss::at_exit;
   if (has_exit && proof.loss != Loss::at_exit) proof.at_exit = at_exit.structures;

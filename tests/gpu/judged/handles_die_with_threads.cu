@@ -17,11 +17,11 @@ void work() {
   constexpr int side = 256;
   const float one = 1;
   float* matrix;
-  must(cudaMalloc(&matrix, 2 * side * side * sizeof(float)));
+  must(cudaMalloc(&matrix, sizeof(float) * 2 * side * side));
   cublasHandle_t handle;
   must(cublasCreate(&handle));  // site A
   must(cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, side, side, side, &one, matrix, side, matrix, side, &one,
-                   matrix + side * side, side));
+                   matrix + size_t{side} * side, side));
   must(cudaFree(matrix));
 }
 
