@@ -23,10 +23,16 @@ void tell_what_was_not_scanned(const report::Report& report) {
   const auto unscanned = std::ranges::count_if(report.processes, [](const report::Process& process) {
     return process.scans.empty() || !trace::is_at_exit(process.scans.back().occasion);
   });
+  const auto lacks_registers = [](const report::Process& process) {
+    return std::ranges::any_of(
+        process.scans, [](const auto& scan) { return trace::is_at_exit(scan.occasion) && scan.unseen_threads != 0; });
+  };
   if (has_mode(trace::HostMode::off)) {
     say("--fail-on lost sees none of the host's memory with --host off.");
   } else if (has_mode(trace::HostMode::sampled)) {
     say("--fail-on lost sees small blocks only with --host exact.");
+  } else if (std::ranges::any_of(report.processes, lacks_registers)) {
+    say("--fail-on lost passes, but some threads could not be stopped, and may hide a few lost blocks.");
   } else if (unscanned != 0) {
     say(fmt::format("--fail-on lost passes, but {} had no scan at the end, as after a kill or an exec.",
                     unscanned == 1 ? "1 process" : fmt::format("{} processes", unscanned)));

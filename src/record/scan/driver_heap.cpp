@@ -12,30 +12,30 @@ namespace {
 
 constexpr auto relaxed = std::memory_order_relaxed;
 
-/// A bit for each address at which a block can start, in leaves that are made as they are needed.
-using Bits = std::atomic<std::uint64_t>;
-constexpr int grain_bits = 4, leaf_bits = 29;
-constexpr std::size_t words_in_leaf = (std::size_t{1} << (leaf_bits - grain_bits)) / 64;
-std::atomic<Bits*> leaves[trace::address_space_bytes >> leaf_bits];
+/// Blocks start 32 bytes apart or more. Each such place has a byte, which needs no atomic change as a bit would, in
+/// leaves that are made as they are needed.
+using Mark = std::atomic<bool>;
+constexpr int grain_bits = 5, leaf_bits = 28;
+constexpr std::size_t marks_in_leaf = std::size_t{1} << (leaf_bits - grain_bits);
+std::atomic<Mark*> leaves[trace::address_space_bytes >> leaf_bits];
 
 std::uintptr_t module_start, module_end;
 bool follows_heap;
 
-std::atomic<Bits*>& leaf_of(std::uintptr_t block) { return leaves[(block >> leaf_bits) % std::size(leaves)]; }
-Bits& word_in(Bits* leaf, std::uintptr_t block) { return leaf[(block >> grain_bits) / 64 % words_in_leaf]; }
-std::uint64_t bit_of(std::uintptr_t block) { return std::uint64_t{1} << (block >> grain_bits) % 64; }
+std::atomic<Mark*>& leaf_of(std::uintptr_t block) { return leaves[(block >> leaf_bits) % std::size(leaves)]; }
+Mark& mark_in(Mark* leaf, std::uintptr_t block) { return leaf[(block >> grain_bits) % marks_in_leaf]; }
 
 void* add(void* made) {
   const auto block = reinterpret_cast<std::uintptr_t>(made);
   if (block == 0) return made;
-  Bits* leaf = leaf_of(block);
+  Mark* leaf = leaf_of(block);
   if (leaf == nullptr) {
-    Bits* fresh = map_array<Bits>(words_in_leaf);
+    Mark* fresh = map_array<Mark>(marks_in_leaf);
     if (fresh == nullptr) return made;
     leaf_of(block).compare_exchange_strong(leaf, fresh) ? void(leaf = fresh)
-                                                        : void(sys(SYS_munmap, fresh, 8 * words_in_leaf));
+                                                        : void(sys(SYS_munmap, fresh, marks_in_leaf));
   }
-  word_in(leaf, block).fetch_or(bit_of(block), relaxed);
+  mark_in(leaf, block).store(true, relaxed);
   return made;
 }
 
@@ -52,7 +52,7 @@ void wipe_addresses(std::uintptr_t block) {
 
 void remove(void* freed) {
   const auto block = reinterpret_cast<std::uintptr_t>(freed);
-  if (Bits* leaf = leaf_of(block)) word_in(leaf, block).fetch_and(~bit_of(block), relaxed);
+  if (Mark* leaf = leaf_of(block)) mark_in(leaf, block).store(false, relaxed);
 }
 
 enum Row { allocate, allocate_counted, make, resize, release, destroy, destroy_sized, row_count };
@@ -95,8 +95,8 @@ bool is_followed() { return follows_heap; }
 bool is_in_module(std::uintptr_t address) { return address - module_start < module_end - module_start; }
 
 bool has_block(std::uintptr_t block) {
-  Bits* leaf = leaf_of(block).load(relaxed);
-  return leaf != nullptr && (word_in(leaf, block).load(relaxed) & bit_of(block)) != 0;
+  Mark* leaf = leaf_of(block).load(relaxed);
+  return leaf != nullptr && mark_in(leaf, block).load(relaxed);
 }
 
 }  // namespace tallymem::record::scan::driver_heap

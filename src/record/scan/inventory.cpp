@@ -13,7 +13,21 @@ constexpr auto relaxed = std::memory_order_relaxed;
 Mutex mappings_mutex;
 constinit Ranges mapped, hidden_from_forks;
 
-Mutex devices_mutex;
+/// Held for a few steps in a tree, on each allocation. So it is let go by a plain store, and a waiter dozes.
+class BriefLock {
+ public:
+  void lock() {
+    constexpr timespec moment{.tv_nsec = 1000};
+    for (int turn = 0; is_held_.exchange(true, std::memory_order_acquire); ++turn)
+      turn < 64 ? __builtin_ia32_pause() : void(sys(SYS_nanosleep, &moment, 0));
+  }
+  void unlock() { is_held_.store(false, std::memory_order_release); }
+
+ private:
+  std::atomic<bool> is_held_;
+};
+
+constinit BriefLock devices_mutex;
 constinit Ranges on_devices, registered;
 std::atomic<std::uint64_t> registered_sum;
 std::atomic<std::int64_t> unsent;
@@ -177,7 +191,7 @@ std::span<const freed_tables::Sample> freed_tables::latest() {
 
 void forget_parent_inventory() {
   mappings_mutex.reset();
-  devices_mutex.reset();
+  devices_mutex.unlock();
   for (Ranges* ranges : {&mapped, &hidden_from_forks, &on_devices, &registered}) ranges->clear();
   registered_sum = highest = 0;
   unsent = 0;

@@ -17,7 +17,7 @@ using State = Thread::State;
 constexpr std::size_t most_stopped = 256;
 
 /// A thread stops as soon as it has a processor.
-constexpr trace::Nanoseconds longest_wait = 250'000'000;
+constexpr trace::Nanoseconds longest_wait = 250'000'000, patience_at_exit = 5'000'000;
 
 /// The kernel's own result for a call that is to be made again unless a handler runs first.
 constexpr long restart_unless_handled = -514;
@@ -82,18 +82,28 @@ bool only_computes(const Text<64>& task) {
   return stat.system_ticks <= stat.user_ticks / 4;
 }
 
-void begin_stop(Thread& thread, const Stop& stop, bool may_trace) {
+/// One that is busy in the kernel has until `patience` to come to a wait.
+bool is_harmless_to_stop(Thread& thread, const Stop& stop, trace::Nanoseconds patience) {
+  const Text<64> task = folder_of(thread, stop);
+  constexpr timespec moment{.tv_nsec = 50'000};
+  for (char room[512];; sys(SYS_nanosleep, &moment, 0)) {
+    const std::string_view text = BareFile((Text<64>(task) << "/syscall").c_str()).read(room);
+    if (text.size() <= 3) return false;
+    if (text.starts_with("running")) {
+      if (only_computes(task)) return true;
+    } else {
+      const Blocked blocked(text);
+      std::ranges::copy(blocked.arguments, thread.vectors);
+      if (blocked.outlasts_a_stop(stop.is_ending)) return true;
+    }
+    if (now() >= patience) return false;
+  }
+}
+
+void begin_stop(Thread& thread, const Stop& stop, bool may_trace, trace::Nanoseconds patience) {
   Text<64> path = folder_of(thread, stop);
   char room[512];
-  const std::string_view text = BareFile((Text<64>(path) << "/syscall").c_str()).read(room);
-  bool is_harmless = false;
-  if (text.starts_with("running")) {
-    is_harmless = may_trace && only_computes(path);
-  } else if (text.size() > 3) {
-    const Blocked blocked(text);
-    std::ranges::copy(blocked.arguments, thread.vectors);
-    is_harmless = blocked.outlasts_a_stop(stop.is_ending);
-  }
+  const bool is_harmless = is_harmless_to_stop(thread, stop, may_trace ? patience : 0);
   if (may_trace && is_harmless && sys(SYS_ptrace, PTRACE_SEIZE, thread.id, 0, 0) == 0) {
     sys(SYS_ptrace, PTRACE_INTERRUPT, thread.id, 0, 0);
     thread.state = State::stopping;
@@ -134,13 +144,13 @@ void await_stop(Thread& thread, trace::Nanoseconds deadline) {
 void stop_threads(Vector<Thread>& threads, const Stop& stop) {
   Text<32> tasks;
   tasks << "/proc/" << static_cast<std::uint64_t>(stop.process) << "/task";
-  const trace::Nanoseconds deadline = now() + longest_wait;
+  const trace::Nanoseconds deadline = now() + longest_wait, patience = stop.is_ending ? now() + patience_at_exit : 0;
   // One may have started another before it stopped.
   for (bool has_stopped_any = true; has_stopped_any;) {
     const std::size_t known = threads.size();
     BareFile(tasks.c_str()).for_each_number([&](int id) {
       if (std::ranges::count(threads.begin(), threads.begin() + known, id, &Thread::id) == 0 && threads.push_back({id}))
-        begin_stop(threads[threads.size() - 1], stop, stop.may_trace && threads.size() <= most_stopped);
+        begin_stop(threads[threads.size() - 1], stop, stop.may_trace && threads.size() <= most_stopped, patience);
     });
     has_stopped_any = false;
     for (Thread& thread : std::span(threads.begin() + known, threads.end())) {
