@@ -285,8 +285,9 @@ void long_writes() {
     for (char room[1 << 16]; read(source, room, sizeof room) > 0;) {
     }
   }).detach();
-  std::jthread writer([sink = ends[1]] {
-    while (!is_done) EXPECT(write(sink, bytes.data(), bytes.size()) == std::ssize(bytes));
+  // The kernel has counted nothing yet of a new thread, which so passes for one that only computes.
+  std::jthread writers([sink = ends[1]] {
+    while (!is_done) std::thread([=] { EXPECT(write(sink, bytes.data(), bytes.size()) == std::ssize(bytes)); }).join();
   });
   loop(enter, 4000);
   is_done = true;

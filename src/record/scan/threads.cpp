@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "record/scan/bare_file.h"
+#include "record/scan/cut_calls.h"
 #include "trace/proc_text.h"
 
 namespace tallymem::record::scan {
@@ -18,9 +19,6 @@ constexpr std::size_t most_stopped = 256;
 
 /// A thread stops as soon as it has a processor.
 constexpr trace::Nanoseconds longest_wait = 250'000'000, patience_at_exit = 5'000'000;
-
-/// The kernel's own result for a call that is to be made again unless a handler runs first.
-constexpr long restart_unless_handled = -514;
 
 /// A thread's line in /proc/PID/task/TID/syscall.
 struct Blocked {
@@ -35,7 +33,7 @@ struct Blocked {
     }
   }
 
-  /// Other calls come back early, as a write that is half done, or begin their time limit again.
+  /// Other calls may come back early, or begin their time limit again.
   [[nodiscard]] bool outlasts_a_stop(bool is_ending) const {
     switch (call) {
       case -1:
@@ -72,7 +70,7 @@ Text<64> folder_of(const Thread& thread, const Stop& stop) {
                     << static_cast<std::uint64_t>(thread.id);
 }
 
-/// A thread that runs may be in the kernel, where a stop would end a long write halfway.
+/// A thread that runs may be in the kernel, where it is slow to stop and not every call can be resumed.
 bool only_computes(const Text<64>& task) {
   char room[1024];
   const std::string_view counts = BareFile((Text<64>(task) << "/io").c_str()).read(room);
@@ -120,10 +118,8 @@ void read_registers(Thread& thread) {
   // No call preserves these.
   iovec vectors{thread.vectors, sizeof thread.vectors};
   if (static_cast<long>(registers.orig_rax) < 0) sys(SYS_ptrace, PTRACE_GETREGSET, thread.id, NT_X86_XSTATE, &vectors);
-  // The stop has made the call fail, which the program must not see. What a failed close has closed stays so.
-  if (static_cast<long>(registers.orig_rax) >= 0 && registers.orig_rax != SYS_close &&
-      registers.orig_rax != SYS_rt_sigreturn && static_cast<long>(registers.rax) == -EINTR)
-    sys(SYS_ptrace, PTRACE_POKEUSER, thread.id, offsetof(user_regs_struct, rax), restart_unless_handled);
+  if (user_regs_struct resumed = registers; resume_cut_call(resumed))
+    sys(SYS_ptrace, PTRACE_SETREGS, thread.id, 0, &resumed);
 }
 
 void await_stop(Thread& thread, trace::Nanoseconds deadline) {
