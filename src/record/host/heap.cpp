@@ -1,8 +1,7 @@
 // The hooks of the allocator. When sampling, nearly every call passes one test and goes on to the real function.
-#include <emmintrin.h>
-
 #include <array>
 #include <cstdlib>
+#include <cstring>
 #include <utility>
 
 #include "record/host/backend.h"
@@ -60,16 +59,18 @@ constexpr bool has_failed(Form form, Word result) {
 }
 
 /// A scan does not know where the bytes that were asked for end, and would follow what was left in the rest.
+template <bool HasContent>
 [[gnu::always_inline]] inline void clear_padding(Word block, std::size_t bytes) {
-  alignas(32) static constexpr std::int64_t masks[] = {-1, -1, 0, 0};
   if (!clears_padding || block == 0) return;
   const Word usable = (reinterpret_cast<const Word*>(block)[-1] & ~Word{5}) - 8, padding = usable - bytes;
   if (padding >= 32 || usable % 16 != 8) return;
-  auto* last = reinterpret_cast<__m128i*>(block + usable - 16);
-  const char* mask = reinterpret_cast<const char*>(masks) + std::min<Word>(padding, 16);
-  _mm_storeu_si128(last, _mm_loadu_si128(last) & _mm_loadu_si128(reinterpret_cast<const __m128i*>(mask)));
-  if (padding > 16) [[unlikely]] {
-    std::memset(reinterpret_cast<void*>(block + bytes), 0, padding);
+  auto* start = reinterpret_cast<char*>(block);
+  if constexpr (HasContent) {
+    std::memset(start + bytes, 0, padding);
+  } else {
+    // To spare the bytes before it would take a load, which waits for memory that the program has not yet touched.
+    std::memset(start + std::min(bytes, usable - 16), 0, 16);
+    std::memset(start + usable - 16, 0, 16);
   }
 }
 
@@ -152,7 +153,7 @@ template <bool Exact>
   if (has_failed(form, result)) [[unlikely]] {
     refuse(row, result, bytes, TALLYMEM_FRAME);
   } else if (const Word block = form == Form::through_pointer ? *reinterpret_cast<Word*>(a) : result; block != 0) {
-    clear_padding(block, bytes);
+    clear_padding<false>(block, bytes);
     if (Exact || is_chosen(bytes)) record_block<Exact>(row, block, bytes, TALLYMEM_FRAME);
   }
   return result;
@@ -178,7 +179,7 @@ template <bool Exact>
     refuse(row, result, bytes, TALLYMEM_FRAME);
     return result;
   }
-  clear_padding(result, bytes);
+  clear_padding<true>(result, bytes);
   if (is_slight && result == block) return result;
   if (is_slight && forget(block)) record_free(block);
   if ((Exact || (may_choose && is_chosen(bytes))) && result != 0)
@@ -220,7 +221,7 @@ Word hook(Word a, Word b, Word c) {
       return pass_on_failure(result, bytes, Row);
     }
     if constexpr (form != Form::counted)
-      clear_padding(form == Form::through_pointer ? *reinterpret_cast<Word*>(a) : result, bytes);
+      clear_padding<form == Form::resize>(form == Form::through_pointer ? *reinterpret_cast<Word*>(a) : result, bytes);
     return result;
   }
 }
@@ -241,8 +242,9 @@ bool hook_heap(const LoadedModule& allocator, trace::HostSettings settings) {
     return tunables != nullptr && std::string_view(tunables).find(name) != std::string_view::npos;
   };
   has_usual_heaps = !is_tuned("malloc.hugetlb");
-  // glibc's checks keep a mark there.
-  clears_padding = is_glibc && !is_tuned("malloc.check") && std::getenv("MALLOC_CHECK_") == nullptr;
+  // glibc's checks keep a mark there. Its perturbing promises a pattern, and leaves nothing behind.
+  clears_padding = is_glibc && !is_tuned("malloc.check") && std::getenv("MALLOC_CHECK_") == nullptr &&
+                   !is_tuned("malloc.perturb") && std::getenv("MALLOC_PERTURB_") == nullptr;
   fill_redirections(std::make_index_sequence<std::size(rows)>());
   if (!redirect_exports(allocator, redirections)) return false;
   redirect_loader(std::span(redirections).first(heap_table::loaders_rows));

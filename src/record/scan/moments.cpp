@@ -81,10 +81,11 @@ bool may_pause(const Size& size) {
   return past.pauses + pause_of(size.anonymous) <= first_pauses + age_now() / time_to_pauses;
 }
 
-/// The age from which there is time for another. An interpreter's own start would take the first share.
+/// The age from which there is time for another. An interpreter's own start would take the first share, and the looks
+/// at its objects take half of the rest.
 Nanoseconds age_for_work(const Size& size) {
   const Nanoseconds wanted = past.work + work_of(size.anonymous);
-  return (wanted - std::min(wanted, python::is_present ? 0 : first_work)) * time_to_work;
+  return (python::is_present ? 2 * wanted : wanted - std::min(wanted, first_work)) * time_to_work;
 }
 
 void make(Lane& lane, ScanOccasion occasion, const Size& size) {
