@@ -12,26 +12,19 @@ constexpr std::size_t most_in_order = 1 << 14;
 
 constexpr std::uint64_t slice_bytes = 4096;
 
-/// So many tasks before its turn, a block's header has come and tells how much more there is.
-constexpr std::size_t soon = 2;
-
-void fetch_rest(Span span) {
-  const std::uint64_t bytes = span.end != 0 ? span.end - span.start : Heap::size_of(span.start);
-  for (std::uint64_t offset = 256; offset < std::min(bytes, slice_bytes / 2); offset += 64) fetch(span.start + offset);
-}
-
 }  // namespace
 
-void Flood::push(const Task& task) {
-  if (last_task_ - first_task_ == capacity_) [[unlikely]] {
-    const std::size_t capacity = std::max<std::size_t>(2 * capacity_, 1024);
-    Task* tasks = zeros<Task>(capacity);
-    for (std::size_t at = first_task_; at != last_task_; ++at)
-      tasks[at & (capacity - 1)] = tasks_[at & (capacity_ - 1)];
-    if (tasks_ != nullptr) sys(SYS_munmap, tasks_, capacity_ * sizeof(Task));
-    tasks_ = tasks;
-    capacity_ = capacity;
-  }
+void Flood::make_room() {
+  const std::size_t capacity = std::max<std::size_t>(2 * capacity_, 1024);
+  Task* tasks = zeros<Task>(capacity);
+  for (std::size_t at = first_task_; at != last_task_; ++at) tasks[at & (capacity - 1)] = tasks_[at & (capacity_ - 1)];
+  if (tasks_ != nullptr) sys(SYS_munmap, tasks_, capacity_ * sizeof(Task));
+  tasks_ = tasks;
+  capacity_ = capacity;
+}
+
+[[gnu::always_inline]] inline void Flood::push(const Task& task) {
+  if (last_task_ - first_task_ == capacity_) make_room();
   tasks_[last_task_++ & (capacity_ - 1)] = task;
 }
 
@@ -55,7 +48,7 @@ inline void Flood::follow_oldest() {
       if (source.is_stale && node.extent != nullptr && node.extent->is_overwritten) return;
       if (reach == Reach::held && source.anchor >= trace::Anchor::frame) reach = Reach::on_stack;
     }
-    take(node, paths_.extend(path, pointer, node), reach);
+    take(node, paths_.extend(path, pointer), reach);
   });
   if (is_at_edge && reach_ == Reach::held) edges_.add(pointer.address);
 }
@@ -81,6 +74,7 @@ inline void Flood::follow_oldest() {
 inline void Flood::read(Task task) {
   Span& span = task.span;
   if (span.end == 0) span.end = span.start + Heap::size_of(span.start) - 8;
+  paths_.on_block(task.path, span.end - span.start);
   if (span.end - span.start > Graph::large_bytes) [[unlikely]] {
     const Span written = graph_.memory().first_written(span);
     const std::uint64_t end = std::min(written.end, (written.start + slice_bytes) & ~(slice_bytes - 1));
@@ -105,7 +99,6 @@ void Flood::work_down_to(std::size_t tasks) {
       fetch_block(task.span.start);
       fetched_[last_fetched_++ % most_fetched] = task;
     } else if (fetching != 0) {
-      if (fetching > soon) fetch_rest(fetched_[(first_fetched_ + soon) % most_fetched].span);
       read(fetched_[first_fetched_++ % most_fetched]);
     } else {
       follow_oldest();

@@ -51,6 +51,7 @@ class Flood {
   void offer(Pointer pointer, PathId path, bool is_drivers);
   void follow_oldest();
   void take(const Node& node, PathId path, trace::Reach reach);
+  void make_room();
   void push(const Task& task);
   void work_down_to(std::size_t tasks);
 

@@ -38,9 +38,10 @@ Graph::Graph(const MemoryMap& memory) : memory_(memory), has_numbers_(python::is
   });
   for (List<Extent>* extents : {&on_host_, &on_devices_}) {
     put_in_order(*extents);
-    for (const Extent& extent : *extents) add_region(extent);
+    for (const Extent& extent : *extents) regions_.add(extent);
   }
-  for (const Heap::Stretch& stretch : heap_.stretches()) add_region(stretch);
+  for (const Heap::Stretch& stretch : heap_.stretches()) regions_.add(stretch);
+  regions_.find_bands();
 }
 
 /// Those that have a mapping of their own from glibc, and all the recorded ones of other allocators.
@@ -59,12 +60,6 @@ void Graph::add_blocks() {
     if (end % trace::page_bytes == 0 && end >= block + least)
       on_host_.add({{block, end}, std::min(end, memory_.readable_until(block)), Layer::heap, true});
   });
-}
-
-void Graph::add_region(Span span) {
-  if (span.start == span.end || span.end > address_bits) return;
-  lowest_ = std::min(lowest_, span.start - 8);
-  std::fill(regions_ + ((span.start - 8) >> 32), regions_ + (span.end >> 32) + 1, true);
 }
 
 std::array<Extent*, 3> Graph::extents_at(const Pointer& pointer, bool is_drivers) {

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "record/scan/heap.h"
+#include "record/scan/regions.h"
 
 namespace tallymem::record::scan {
 
@@ -123,8 +124,11 @@ class Graph {
   static constexpr std::uint64_t address_bits = trace::address_space_bytes - 1;
   static constexpr int dull_bits = 16;
 
-  /// The processor's own fetching stops at the end of each page.
-  static std::uint64_t distance_to_fetch(Span span) { return span.end - span.start >= 2048 ? 2048 : 256; }
+  /// The processor's own fetching stops at the end of each page. A small block has been fetched whole.
+  static std::uint64_t distance_to_fetch(Span span) {
+    const std::uint64_t bytes = span.end - span.start;
+    return bytes >= 2048 ? 2048 : bytes > 256 ? 512 : 0;
+  }
 
   /// A vector keeps its block's start just before its end.
   static bool is_end_of(std::uint64_t block, const Pointer& pointer) {
@@ -153,26 +157,31 @@ class Graph {
   }
 
   void add_blocks();
-  void add_region(Span span);
   [[nodiscard]] std::array<Extent*, 3> extents_at(const Pointer& pointer, bool is_drivers);
 
-  [[nodiscard]] bool may_lead_anywhere(std::uint64_t address) const {
-    return regions_[address >> 32] && address >= lowest_;
+  template <bool HasNumbers, class Visit>
+  [[gnu::always_inline]] void read_word(std::uint64_t where, Visit& visit) const {
+    const std::uint64_t word = word_at(where), address = word & address_bits;
+    if (regions_.has(address)) visit(Pointer{address, where, word != address});
+    if constexpr (HasNumbers) {
+      // Python's int has digits of 30 bits.
+      const std::uint64_t number = ((word & 0x3fff'ffff) | word >> 32 << 30) & address_bits;
+      if ((word & 0xfffe'0000'c000'0000) == 0 && number != word && regions_.has(number)) visit(Pointer{number, where});
+    }
   }
 
   template <bool HasNumbers, class Visit>
   void read_words(Span span, Visit& visit) const {
-    const std::uint64_t ahead = distance_to_fetch(span);
-    for (std::uint64_t where = (span.start + 7) & ~7UL; where + 8 <= span.end; where += 8) {
-      fetch(where + ahead);
-      const std::uint64_t word = word_at(where), address = word & address_bits;
-      if (may_lead_anywhere(address)) visit(Pointer{address, where, word != address});
-      if constexpr (HasNumbers) {
-        // Python's int has digits of 30 bits.
-        const std::uint64_t number = ((word & 0x3fff'ffff) | word >> 32 << 30) & address_bits;
-        if ((word & 0xfffe'0000'c000'0000) == 0 && number != word && may_lead_anywhere(number))
-          visit(Pointer{number, where});
-      }
+    const std::uint64_t ahead = distance_to_fetch(span), start = (span.start + 7) & ~7UL, end = span.end & ~7UL;
+    if (start >= end) return;
+    // A line lies within a page, so all of it can be read.
+    unsigned wanted = 0x5555U << start % Regions::line_bytes / 4;
+    for (std::uint64_t line = start - start % Regions::line_bytes; line < end; line += Regions::line_bytes) {
+      if (ahead != 0) fetch(line + ahead);
+      if (end - line < Regions::line_bytes) wanted &= (1U << (end - line) / 4) - 1;
+      for (unsigned left = regions_.sift<HasNumbers>(line) & wanted; left != 0; left &= left - 1)
+        read_word<HasNumbers>(line + 4UL * std::countr_zero(left), visit);
+      wanted = 0x5555;
     }
   }
 
@@ -180,9 +189,7 @@ class Graph {
   Heap heap_{memory_};
   List<Extent> on_host_, on_devices_;
   bool has_numbers_;
-  /// For each 4 GiB of addresses, whether any node is there.
-  bool regions_[trace::address_space_bytes >> 32] = {};
-  std::uint64_t lowest_ = ~std::uint64_t{0};
+  Regions regions_;
   /// Stretches of 64 KiB that were found to have nothing pending. An interpreter's objects point to each other there.
   std::uint32_t dull_[1 << 14] = {};
 };
@@ -192,12 +199,12 @@ template <class Visit>
 void Graph::read_unaligned(Span span, Visit visit) const {
   const auto offer = [&](std::uint64_t where) {
     const std::uint64_t word = word_at(where);
-    if (where % 8 != 0 && word % 16 == 0 && word <= address_bits && may_lead_anywhere(word))
+    if (where % 8 != 0 && word % 16 == 0 && word <= address_bits && regions_.has(word))
       visit(Pointer{word, where, true});
   };
   const auto bytes_at = [](std::uint64_t at) { return _mm_loadu_si128(reinterpret_cast<const __m128i*>(at)); };
   const auto are_zero = [](__m128i bytes) { return _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_setzero_si128())); };
-  const bool has_low_nodes = lowest_ >> 40 == 0;
+  const bool has_low_nodes = regions_.lowest() >> 40 == 0;
   std::uint64_t at = span.start;
   for (; at + 24 <= span.end; at += 16) {
     fetch(at + trace::page_bytes);

@@ -8,7 +8,7 @@
 namespace tallymem::record::scan {
 namespace {
 
-constexpr std::uint64_t least_size = 32, before_is_in_use = 1, is_mapped = 2, largest_in_stream = 1024;
+constexpr std::uint64_t least_size = 32, before_is_in_use = 1, is_mapped = 2, largest_in_stream = 4096;
 
 /// Of an arena, from its bins: the lists of small free blocks, and its end.
 constexpr std::uint64_t fast_lists = 10, to_fast_lists = 8 * fast_lists + 16, to_end = 2088;

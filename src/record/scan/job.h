@@ -58,9 +58,9 @@ inline std::uint64_t word_at(std::uint64_t address) {
 
 inline void fetch(std::uint64_t address) { __builtin_prefetch(reinterpret_cast<const void*>(address)); }
 
-/// Its header and its beginning.
+/// Its header and its first 256 bytes, which lie in up to five lines.
 inline void fetch_block(std::uint64_t block) {
-  for (std::uint64_t offset = 0; offset < 256; offset += 64) fetch(block - 8 + offset);
+  for (std::uint64_t offset = 0; offset <= 256; offset += 64) fetch(block - 8 + offset);
 }
 
 /// Of things that are in order and do not overlap: the first that ends after the address.

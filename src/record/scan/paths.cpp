@@ -8,15 +8,12 @@ using trace::Anchor;
 /// Half are kept for the first steps.
 constexpr std::size_t most_paths = 1 << 17;
 
-/// A larger block is an array, whose elements need no telling apart.
-constexpr std::uint64_t largest_structure = 4096;
-
 }  // namespace
 
-PathId Paths::lengthen(PathId from, const Pointer& pointer, const Node& node) {
+PathId Paths::lengthen(PathId from, const Pointer& pointer) {
   const Path before = paths_[from];
   if (paths_.size() >= (before.length == 0 ? most_paths : most_paths / 2)) return from;
-  const bool is_open = before.length < trace::RootPlace::max_steps && Graph::size_of(node) <= largest_structure;
+  const bool is_open = before.length < trace::RootPlace::max_steps;
   return add(
       {pointer.where, pointer.address, from, before.source, static_cast<std::uint8_t>(before.length + 1), is_open});
 }

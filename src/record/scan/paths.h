@@ -31,8 +31,12 @@ class Paths {
   }
 
   /// The path to a node, to which a pointer leads that was itself reached by `from`.
-  PathId extend(PathId from, const Pointer& pointer, const Node& node) {
-    return paths_[from].is_open ? lengthen(from, pointer, node) : from;
+  PathId extend(PathId from, const Pointer& pointer) { return paths_[from].is_open ? lengthen(from, pointer) : from; }
+
+  /// Call before the block that a path has led to is read. A large one is an array, whose elements need no telling
+  /// apart.
+  void on_block(PathId id, std::uint64_t bytes) {
+    if (bytes > largest_structure && !is_at_source(id)) paths_[id].is_open = false;
   }
 
   [[nodiscard]] const Source& source_of(PathId id) const { return sources_[paths_[id].source]; }
@@ -43,6 +47,8 @@ class Paths {
   [[nodiscard]] trace::RootPlace place_of(PathId id, std::uint64_t base) const;
 
  private:
+  static constexpr std::uint64_t largest_structure = 4096;
+
   struct Path {
     /// Where its last pointer lies, and what that points to.
     std::uint64_t where, address;
@@ -57,7 +63,7 @@ class Paths {
     paths_.add(path);
     return static_cast<PathId>(paths_.size() - 1);
   }
-  PathId lengthen(PathId from, const Pointer& pointer, const Node& node);
+  PathId lengthen(PathId from, const Pointer& pointer);
 
   List<Source> sources_;
   List<Path> paths_;
