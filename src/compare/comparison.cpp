@@ -14,7 +14,8 @@ using trace::Space;
 
 /// The resident size of one program differs by about this from run to run: the kernel maps a file's neighbouring pages
 /// if it has them, and counts pages in batches. As a variance, it makes an error of 2 MiB.
-constexpr auto resident_variance = static_cast<std::int64_t>((2 << 20) / 2.5 * (2 << 20) / 2.5);
+constexpr auto resident_variance =
+    static_cast<std::int64_t>((2 << 20) / Amount::deviations * (2 << 20) / Amount::deviations);
 
 /// From the strictest: the rank with the command line, with the program, and alone. Folders differ between builds.
 std::pair<int, std::vector<std::string>> identity(const Process& process, int looseness) {
@@ -83,7 +84,7 @@ struct HostFigures {
 
   [[nodiscard]] Amount total() const {
     return {std::max(allocated.bytes, resident.bytes), 0,
-            (allocated.bytes + allocated.error() > resident.bytes ? allocated.variance : 0) +
+            (allocated.bytes + allocated.noise() > resident.bytes ? allocated.variance : 0) +
                 (resident.bytes > allocated.bytes ? resident.variance : 0)};
   }
 };

@@ -12,7 +12,7 @@ struct Change {
   Amount after;
 
   [[nodiscard]] Bytes bytes() const { return after.bytes - before.bytes; }
-  [[nodiscard]] Bytes error() const { return Amount{.variance = before.variance + after.variance}.error(); }
+  [[nodiscard]] Bytes error() const { return Amount{.variance = before.variance + after.variance}.noise(); }
   [[nodiscard]] bool is_sure() const { return std::abs(bytes()) > error(); }
   [[nodiscard]] Bytes least() const { return bytes() - error(); }
 

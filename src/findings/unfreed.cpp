@@ -21,7 +21,7 @@ bool is_julias_own(const Origin& origin) {
 }
 
 /// One sample or a few may stand for a single small block.
-bool is_surely_lost(const Amount& lost) { return lost.count != 0 && lost.bytes >= lost.error(); }
+bool is_surely_lost(const Amount& lost) { return lost.count != 0 && lost.bytes >= lost.noise(); }
 
 bool is_worth_a_note(const LeftOver& left) {
   if (is_surely_lost(left.proof.lost) && !left.swept_at) return true;

@@ -32,10 +32,18 @@ struct Amount {
   }
   Amount operator-() const { return {-bytes, -count, -variance}; }
 
-  /// The truth lies within this of `bytes` about 99 times in 100.
+  /// Chance alone seldom moves `bytes` by more, and about once in 200 times makes it higher by more.
+  [[nodiscard]] Bytes noise() const { return std::llround(deviations * deviation()); }
+
+  /// The truth lies within this of `bytes` about 99 times in 100. A sum that is low by chance has too low a variance
+  /// as well, so this is the longer side of the score interval.
   [[nodiscard]] Bytes error() const {
-    return std::llround(2.5 * std::sqrt(static_cast<double>(std::max<std::int64_t>(variance, 0))));
+    const double shift = deviations * std::min<double>(deviation(), trace::usual_sample_bytes) / 2;
+    return std::llround(deviations * (shift + std::hypot(deviation(), shift)));
   }
+
+  static constexpr double deviations = 2.5;
+  [[nodiscard]] double deviation() const { return std::sqrt(static_cast<double>(std::max<std::int64_t>(variance, 0))); }
 
   friend bool operator==(const Amount&, const Amount&) = default;
 };

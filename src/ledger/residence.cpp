@@ -161,7 +161,7 @@ class Reconciliation {
     use.free = in_free_blocks + (is_all_seen ? rest : 0);
     rows_[Kind::free_heap] += use.free;
     if (host_.settings.is_forked != 0) rows_[Kind::inherited] += rest;
-    residence.surely_free += std::max(in_free_blocks, use.free - use.live.error());
+    residence.surely_free += std::max(in_free_blocks, use.free - use.live.noise());
   }
 
   void list_untouched(Residence& residence) {

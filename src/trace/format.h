@@ -433,6 +433,9 @@ inline constexpr const char* host_modes[] = {"off", "sampled", "exact"};
 /// Whose heap is recorded. With `own`, the program has an allocator that shows only by its mappings.
 enum class Heap : std::uint8_t { own, glibc, jemalloc, tcmalloc };
 
+/// The mean distance between samples, at which a site of 100 MiB has a standard deviation of 5%.
+inline constexpr std::uint32_t usual_sample_bytes = 256 << 10;
+
 /// How host memory is recorded.
 struct HostSettings {
   /// A block smaller than `large_bytes` is recorded with the probability 1 - exp(-size / sample_bytes).

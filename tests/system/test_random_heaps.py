@@ -17,7 +17,7 @@ from harness import ROOT, Bench, MiB
 SOURCE = ROOT / "tests/host/random_heap.cpp"
 SEEDS = range(int(os.environ.get("TALLYMEM_HEAPS", "12")))
 LEAST_FOUND = 0.95
-STATED_DEVIATIONS = 2.5  # in an `error_bytes`
+STATED_DEVIATIONS = 2.5  # at least, in an `error_bytes`
 SAMPLE_BYTES = MiB // 4
 
 # `structures` is what the program says that it built, and `leaked` is LeakSanitizer's bytes, both by line.

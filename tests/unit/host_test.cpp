@@ -63,6 +63,18 @@ struct OnHost : Diagnosed {
   }
 };
 
+TEST(Estimate, ItsErrorCoversTheTruthHoweverFewItsSamples) {
+  constexpr Bytes sample = trace::usual_sample_bytes;
+  for (const int expected : {5, 8, 12, 20, 40, 100, 400}) {
+    double covered = 0, chance = std::exp(-expected);
+    for (Bytes samples = 0; samples < 4L * expected; chance *= expected / static_cast<double>(++samples)) {
+      const ledger::Amount estimate{samples * sample, samples, samples * sample * sample};
+      covered += std::abs(estimate.bytes - expected * sample) <= estimate.error() ? chance : 0;
+    }
+    EXPECT_GT(covered, 0.985) << expected;
+  }
+}
+
 TEST_F(OnHost, APileThatRisesToTheEndIsALeak) {
   rise(100, 5 * millisecond);
   EXPECT_EQ(verdict(), "leak");

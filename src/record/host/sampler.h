@@ -5,10 +5,11 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "trace/format.h"
+
 namespace tallymem::record::host {
 
-/// The mean distance between samples, at which a site of 100 MiB has a standard deviation of 5%.
-inline constexpr std::uint32_t sample_bytes = 256 << 10;
+inline constexpr std::uint32_t sample_bytes = trace::usual_sample_bytes;
 
 /// Blocks of this size are always recorded. From there on, glibc may give a block a mapping of its own.
 inline constexpr std::uint32_t large_bytes = 128 << 10;
