@@ -24,7 +24,8 @@ class JobWatch {
   /// that has a limit.
   std::optional<trace::Measure> see(const trace::ImageHeader& process, std::string_view status);
 
-  /// Call for a process that has ended, seen or not. Gives what to add to its samples about a kill by the kernel.
+  /// Call for a process that has ended, seen or not, or is watched no longer. Gives what to add to its samples about a
+  /// kill by the kernel.
   std::vector<trace::Measure> end(const trace::ImageHeader& process);
 
  private:

@@ -137,9 +137,15 @@ void Monitor::note_end(Watched& watched) {
 }
 
 void Monitor::finish() {
+  job_.refresh();
   find_images();
   for (auto& [pid, watched] : watched_) {
-    if (!trace::stat_of(watched.image.header).lives()) note_end(watched);
+    const trace::ImageHeader& header = watched.image.header;
+    const std::string status = proc_text(header.pid, "status");
+    const trace::ProcessStat stat = trace::stat_of(header);
+    if (stat.is_unharmed()) job_.see(header, status);
+    // Nobody will see the end of one that outlives the run, which must not be taken for a kill that it outlived too.
+    stat.lives() ? watched.samples.append(job_.end(header)) : note_end(watched);
   }
 }
 

@@ -182,7 +182,7 @@ enum class Reading : std::uint8_t {
   /// The process vanished, and the kernel counted a kill for want of memory. The subject is its limit, or 0. The
   /// bytes are the least that a process must have had to be the one killed.
   killed,
-  /// The process vanished after it had outlived such a kill.
+  /// The process vanished, or the run ended, after it had outlived such a kill.
   spared,
 };
 

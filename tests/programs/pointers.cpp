@@ -8,6 +8,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -18,6 +19,7 @@
 #include <csignal>
 #include <cstring>
 #include <deque>
+#include <fstream>
 #include <memory>
 #include <thread>
 #include <vector>
@@ -293,6 +295,23 @@ void long_writes() {
   is_done = true;
 }
 
+void patient_read() {
+  int ends[2];
+  constexpr int least = 10;
+  EXPECT(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && write(ends[1], "few", 3) == 3 &&
+         setsockopt(ends[0], SOL_SOCKET, SO_RCVLOWAT, &least, sizeof least) == 0);
+  std::atomic<int> id = 0;
+  const std::jthread reader([&] {
+    char room[100];
+    id = gettid();
+    EXPECT(read(ends[0], room, sizeof room) == least);
+  });
+  for (std::string word, state; state != "S";)
+    std::ifstream("/proc/self/task/" + std::to_string(id) + "/stat") >> word >> word >> state;
+  loop(enter);
+  EXPECT(write(ends[1], "another", 7) == 7);
+}
+
 void confined() {
   sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
                          BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 0, 1),
@@ -395,6 +414,7 @@ int main(int count, char** words) {
        {"guard_page", guard_page},
        {"locking", locking},
        {"long_writes", long_writes},
+       {"patient_read", patient_read},
        {"confined", confined},
        {"small_cycles", lose_small_cycles},
        {"killed", killed},

@@ -98,6 +98,14 @@ def test_processes_that_vanish_along_with_the_victim_are_not_out_of_memory(plain
     assert report["processes"][victim]["command"][-1] == "without_end"
 
 
+def test_nor_is_one_that_vanishes_after_the_run_has_ended(plain, limited):
+    script = '"$1" bystander >/dev/null 2>&1 & echo $!; "$@"; false'
+    ran = plain.call(*limited, *plain.command("sh", "-c", script, "sh", *ENDLESS), status=1)
+    os.kill(int(ran.stdout), signal.SIGTERM)
+    wait_until(lambda: all(process["ended"] != "running" for process in plain.report()["processes"]))
+    assert len(only(plain.report(), "out-of-memory")["processes"]) == 1
+
+
 def test_a_scan_gives_way_before_the_job_reaches_its_limit(bench, limited):
     bench.call(*limited, *bench.command("pointers", "rewriting"))
     assert bench.process()["scans"]

@@ -17,7 +17,7 @@ from harness import ROOT, Bench, MiB
 SOURCE = ROOT / "tests/host/random_heap.cpp"
 SEEDS = range(int(os.environ.get("TALLYMEM_HEAPS", "12")))
 LEAST_FOUND = 0.95
-STATED_DEVIATIONS = 2.5  # at least, in an `error_bytes`
+STATED_DEVIATIONS = 2.5  # in an `error_bytes`
 SAMPLE_BYTES = MiB // 4
 
 # `structures` is what the program says that it built, and `leaked` is LeakSanitizer's bytes, both by line.
@@ -89,9 +89,11 @@ def assert_within_error(estimates, what):
     covered = sum(abs(each.bytes - each.truth) <= each.error for each in estimates)
     pooled = estimate_of(estimates, sum(each.truth for each in estimates))
     print(f"\n{covered} of {len(estimates)} {what} are within their error. Together: {pooled}")
-    # A sum that is low by chance states too low an error, so it gets the variance of the samples that it lacks.
-    lacking = max(pooled.truth - pooled.bytes, 0)
-    chance = 5 * math.sqrt((pooled.error / STATED_DEVIATIONS) ** 2 + lacking * SAMPLE_BYTES)
+    # A stated error is wider than its deviations, and a sum that is low by chance lacks the variance of some samples.
+    stated = sum(
+        max(each.error / STATED_DEVIATIONS - STATED_DEVIATIONS * SAMPLE_BYTES / 2, 0) ** 2 for each in estimates
+    )
+    chance = 5 * math.sqrt(stated + max(pooled.truth - pooled.bytes, 0) * SAMPLE_BYTES)
     # A sample cannot find what a stale pointer hides from every mode.
     assert LEAST_FOUND * pooled.truth - chance <= pooled.bytes <= pooled.truth + chance
 

@@ -191,7 +191,7 @@ def test_the_program_sees_no_child_and_no_signal(bench, program):
     assert len(judged(bench, program)["processes"][0]["scans"]) > 1
 
 
-@pytest.mark.parametrize("program", ["guard_page", "locking", "long_writes"])
+@pytest.mark.parametrize("program", ["guard_page", "locking", "long_writes", "patient_read"])
 def test_nor_is_it_harmed(bench, program):
     assert bench.run("pointers", program).stdout == ""
 

@@ -13,9 +13,11 @@
 #include <sys/wait.h>
 
 #include <array>
+#include <csignal>
 #include <fstream>
 #include <functional>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 namespace tallymem::record::scan {
@@ -26,6 +28,25 @@ constexpr long transfer_bytes = 4 << 20;
 
 /// What the child does with its end and the bytes. Gives the call's result.
 using Transfer = std::function<long(int, char*)>;
+
+/// As if a stop had come just as the call was returning with `done`.
+template <class... Arguments>
+long resumed(long done, long number, Arguments... arguments) {
+  const std::array<unsigned long, 6> words{(unsigned long)arguments...};
+  user_regs_struct registers{.r10 = words[3], .rdx = words[2], .rsi = words[1], .rdi = words[0]};
+  registers.rax = done;
+  registers.orig_rax = number;
+  if (!resume_cut_call(registers)) return done;
+  // As the kernel makes a call again.
+  registers.rip -= 2;
+  asm volatile(
+      "mov 56(%1), %%r10; mov 48(%1), %%r11; xor %%r8d, %%r8d; xor %%r9d, %%r9d\n"
+      "lea 1f(%%rip), %%rcx; jmp *128(%1); 1:"
+      : "+a"(number)
+      : "b"(&registers), "D"(registers.rdi), "S"(registers.rsi), "d"(registers.rdx)
+      : "rcx", "r8", "r9", "r10", "r11", "memory");
+  return number;
+}
 
 class CutCall : public testing::Test {
  protected:
@@ -39,9 +60,14 @@ class CutCall : public testing::Test {
   void use_sockets(int type = SOCK_STREAM) { ASSERT_EQ(socketpair(AF_UNIX, type, 0, ends_.data()), 0); }
   [[nodiscard]] int own_end() const { return ends_[0]; }
 
+  /// With bytes unread, which is an error at the other end.
+  void hang_up() { close(std::exchange(ends_[0], -1)); }
+
   void start(const Transfer& transfer) {
     if ((child_ = fork()) == 0) {
       close(ends_[0]);
+      std::signal(SIGUSR1, [](int) {});
+      alarm(60);
       *result_ = transfer(ends_[1], reinterpret_cast<char*>(numbers.data()));
       _exit(0);
     }
@@ -53,18 +79,21 @@ class CutCall : public testing::Test {
       std::ifstream("/proc/" + std::to_string(child_) + "/stat") >> id >> name >> state;
   }
 
-  /// Gives the result that the stop left the call with.
-  long interrupt(bool resumes = true) const {
+  /// Gives the result that the stop left the call with. The signal comes while the child stands still.
+  long interrupt(bool resumes = true, int signal = 0) const {
     user_regs_struct registers{};
-    EXPECT_EQ(ptrace(PTRACE_SEIZE, child_, 0, 0), 0);
+    if (ptrace(PTRACE_SEIZE, child_, 0, 0) != 0) throw std::system_error(errno, std::generic_category(), "ptrace");
     ptrace(PTRACE_INTERRUPT, child_, 0, 0);
     waitpid(child_, nullptr, 0);
     ptrace(PTRACE_GETREGS, child_, 0, &registers);
     const auto cut = static_cast<long>(registers.rax);
     if (resumes && resume_cut_call(registers)) ptrace(PTRACE_SETREGS, child_, 0, &registers);
+    send_signal(signal);
     ptrace(PTRACE_DETACH, child_, 0, 0);
     return cut;
   }
+
+  void send_signal(int signal) const { kill(child_, signal); }
 
   void cut_short() const {
     await_sleep();
@@ -171,10 +200,68 @@ TEST_F(CutCall, TheRestCanBeCutAgain) {
   start(write_all);
   cut_short();
   ASSERT_EQ(read(own_end(), Transferred(2048).data(), 8192), 8192);
-  await_sleep();
-  interrupt();
+  cut_short();
   EXPECT_TRUE(drain() == Transferred(numbers.begin() + 2048, numbers.end()));
   EXPECT_EQ(result(), transfer_bytes);
+}
+
+TEST_F(CutCall, AThreadCanBeStoppedAgainBeforeItHasRun) {
+  use_pipe();
+  start(write_all);
+  await_sleep();
+  EXPECT_GT(interrupt(true, SIGSTOP), 0);
+  interrupt();
+  send_signal(SIGCONT);
+  EXPECT_TRUE(drain() == numbers);
+  EXPECT_EQ(result(), transfer_bytes);
+}
+
+TEST_F(CutCall, OneThatIsAboutToBeMadeAgainIsLeft) {
+  user_regs_struct registers{.rax = SYS_recvfrom, .rcx = 0x1002, .orig_rax = SYS_recvfrom, .rip = 0x1000};
+  EXPECT_FALSE(resume_cut_call(registers));
+}
+
+TEST_F(CutCall, ASignalDuringTheStopEndsIt) {
+  use_pipe();
+  start(write_all);
+  await_sleep();
+  const long cut = interrupt(true, SIGUSR1);
+  EXPECT_EQ(result(), cut);
+}
+
+TEST_F(CutCall, SoDoesALaterOneWhoseHandlerRestartsCalls) {
+  use_pipe();
+  start(write_all);
+  await_sleep();
+  const long cut = interrupt();
+  await_sleep();
+  send_signal(SIGUSR1);
+  EXPECT_EQ(result(), cut);
+}
+
+TEST_F(CutCall, SoDoesTheSocketsTimeLimit) {
+  use_sockets();
+  start([](int end, char* bytes) {
+    const timeval limit{.tv_usec = 1000};
+    setsockopt(end, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+    return resumed(10, SYS_write, end, bytes, transfer_bytes);
+  });
+  const long sent = result();
+  EXPECT_GT(sent, 10);
+  EXPECT_LT(sent, transfer_bytes);
+}
+
+TEST_F(CutCall, AnErrorIsLeftForTheNextCall) {
+  use_sockets();
+  ASSERT_EQ(write(own_end(), "few", 3), 3);
+  start([](int end, char* bytes) {
+    return write(end, "unread", 6) == 6 && recv(end, bytes, 100, MSG_WAITALL) == 3 && recv(end, bytes, 1, 0) < 0 ? errno
+                                                                                                                 : 0;
+  });
+  cut_short();
+  await_sleep();
+  hang_up();
+  EXPECT_EQ(result(), ECONNRESET);
 }
 
 TEST_F(CutCall, RegistersAndTheRedZoneStay) {
@@ -211,6 +298,7 @@ TEST_F(CutCall, APeerThatLeavesEndsItWithWhatWasSent) {
   start(write_all);
   await_sleep();
   const long cut = interrupt();
+  await_sleep();
   shutdown(own_end(), SHUT_RDWR);
   EXPECT_EQ(result(), cut);
 }
@@ -226,23 +314,6 @@ TEST_F(CutCall, AWaitThatFailedIsMadeAgain) {
   EXPECT_EQ(interrupt(), -EINTR);
   ASSERT_EQ(send(own_end(), "few", 3, MSG_NOSIGNAL), 3);
   EXPECT_EQ(result(), 3);
-}
-
-/// As if a stop had come just as the call was returning with `done`.
-template <class... Arguments>
-long resumed(long done, long number, Arguments... arguments) {
-  const std::array<unsigned long, 6> words{(unsigned long)arguments...};
-  user_regs_struct registers{.r10 = words[3], .rdx = words[2], .rsi = words[1], .rdi = words[0]};
-  registers.rax = done;
-  registers.orig_rax = number;
-  if (!resume_cut_call(registers)) return done;
-  asm volatile(
-      "mov 56(%1), %%r10; mov 48(%1), %%r11; xor %%r8d, %%r8d; xor %%r9d, %%r9d\n"
-      "lea 1f(%%rip), %%rcx; jmp *128(%1); 1:"
-      : "+a"(done)
-      : "b"(&registers), "D"(registers.rdi), "S"(registers.rsi), "d"(registers.rdx)
-      : "rcx", "r8", "r9", "r10", "r11", "memory");
-  return done;
 }
 
 TEST_F(CutCall, EndlessSourcesFillTheBuffer) {

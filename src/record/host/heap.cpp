@@ -242,9 +242,8 @@ bool hook_heap(const LoadedModule& allocator, trace::HostSettings settings) {
     return tunables != nullptr && std::string_view(tunables).find(name) != std::string_view::npos;
   };
   has_usual_heaps = !is_tuned("malloc.hugetlb");
-  // glibc's checks keep a mark there. Its perturbing promises a pattern, and leaves nothing behind.
-  clears_padding = is_glibc && !is_tuned("malloc.check") && std::getenv("MALLOC_CHECK_") == nullptr &&
-                   !is_tuned("malloc.perturb") && std::getenv("MALLOC_PERTURB_") == nullptr;
+  // glibc's checks keep a mark there.
+  clears_padding = is_glibc && !is_tuned("malloc.check") && std::getenv("MALLOC_CHECK_") == nullptr;
   fill_redirections(std::make_index_sequence<std::size(rows)>());
   if (!redirect_exports(allocator, redirections)) return false;
   redirect_loader(std::span(redirections).first(heap_table::loaders_rows));

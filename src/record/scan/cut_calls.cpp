@@ -2,9 +2,13 @@
 // small, and this file is compiled to leave the vector registers alone.
 #include "record/scan/cut_calls.h"
 
+#include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+
+#include <utility>
 
 #include "record/core/sys.h"
 
@@ -12,8 +16,9 @@ extern "C" {
 [[gnu::visibility("hidden")]] void tallymem_finish_call();
 }
 
-// Entered as from the `syscall` instruction, with where that returns to in rcx and the call's number in r11. Those two
-// and rax are all that a call may change.
+// Its first instruction stands for the `syscall`. To make a call again, the kernel goes back to that, with the call's
+// number in rax. If a handler of the program's runs first, it goes on after it, and the call ends as the signal would
+// have ended it. rcx has where to return to, and r11 the count so far. Those and rax are all that a call may change.
 asm(R"(
   .pushsection .text
   .globl tallymem_finish_call
@@ -23,6 +28,11 @@ tallymem_finish_call:
   .cfi_startproc
   .cfi_def_cfa_offset 0
   .cfi_register %rip, %rcx
+  .byte 0xeb, 1f - . - 1  # jmp 1f, in two bytes
+  mov %r11, %rax
+  notrack jmp *%rcx
+1:
+  xchg %rax, %r11
   lea -128(%rsp), %rsp
   .cfi_def_cfa_offset 128
   push %rcx
@@ -65,6 +75,7 @@ namespace {
 
 /// The kernel's own result for a call that is to be made again unless a handler runs first.
 constexpr long restart_unless_handled = -514;
+constexpr std::uintptr_t syscall_bytes = 2;
 
 /// As the code above pushes it.
 struct SystemCall {
@@ -82,8 +93,10 @@ enum class Target : std::uint8_t { other, file, pipe_or_terminal, stream_socket,
   constexpr dev_t zero = 0x105, full = 0x107, urandom = 0x109;
   if (S_ISCHR(file.st_mode) && (file.st_rdev == zero || (file.st_rdev >= full && file.st_rdev <= urandom)))
     return Target::endless_device;
-  if (S_ISCHR(file.st_mode) || S_ISFIFO(file.st_mode)) return Target::pipe_or_terminal;
+  if (S_ISFIFO(file.st_mode)) return Target::pipe_or_terminal;
   if (S_ISREG(file.st_mode)) return Target::file;
+  if (S_ISCHR(file.st_mode))
+    return sys(SYS_ioctl, descriptor, TCGETS, &file) == 0 ? Target::pipe_or_terminal : Target::other;
   int type = 0;
   socklen_t size = sizeof type;
   sys(SYS_getsockopt, descriptor, SOL_SOCKET, SO_TYPE, &type, &size);
@@ -99,29 +112,57 @@ long move_rest(std::span<const iovec> pieces, long done, Move move) {
     if (end <= done) continue;
     const long left = end - done;
     done += std::max(0L, move(static_cast<char*>(piece.iov_base) + piece.iov_len - left, left));
-    // By an error, which the next call meets too, or by a signal of the program's own.
+    // By an error, a time limit or a signal of the program's own.
     if (done != end) break;
   }
   return done;
 }
 
+// A call that has moved some bytes ends at any handled signal, and leaves an error for the next call. One that has
+// moved none would be restarted, or use the error up. So the rest waits in `poll`, and is asked for once it can begin.
+
+/// False after an error, a signal or the socket's time limit.
+[[gnu::noinline]] bool await(std::uint64_t descriptor, short event) {
+  timeval limit{};
+  socklen_t size = sizeof limit;
+  sys(SYS_getsockopt, descriptor, SOL_SOCKET, event == POLLIN ? SO_RCVTIMEO : SO_SNDTIMEO, &limit, &size);
+  timespec left{limit.tv_sec, limit.tv_usec * 1000};
+  pollfd asked{static_cast<int>(descriptor), event};
+  return sys(SYS_ppoll, &asked, 1, (left.tv_sec | left.tv_nsec) != 0 ? &left : nullptr) > 0 &&
+         (asked.revents & POLLERR) == 0;
+}
+
+long rest_on_socket(long call, std::uint64_t descriptor, std::span<const iovec> pieces, long done, int flags) {
+  return move_rest(pieces, done, [=](char* bytes, long count) {
+    if (pollfd asked{static_cast<int>(descriptor)}; sys(SYS_poll, &asked, 1, 0) != 0 && (asked.revents & POLLERR) != 0)
+      return 0L;
+    // A socket takes bytes before it says that it would.
+    const long result = sys(call, descriptor, bytes, count, flags | MSG_DONTWAIT), moved = std::max(0L, result);
+    if (moved == count || (moved == 0 && result != -EAGAIN) ||
+        !await(descriptor, call == SYS_sendto ? POLLOUT : POLLIN))
+      return moved;
+    return moved + std::max(0L, sys(call, descriptor, bytes + moved, count - moved, flags));
+  });
+}
+
 long send_rest(std::uint64_t descriptor, std::span<const iovec> pieces, long done, int flags = 0) {
   const Target target = target_of(descriptor);
-  if (target == Target::other || target == Target::file || (flags & ~(MSG_NOSIGNAL | MSG_MORE)) != 0) return done;
-  return move_rest(pieces, done, [=](char* bytes, long count) {
-    // A socket raises no SIGPIPE for a call that has sent some.
-    return sys(target == Target::stream_socket ? SYS_sendto : SYS_write, descriptor, bytes, count,
-               flags | MSG_NOSIGNAL);
+  // A socket raises no SIGPIPE for a call that has sent some.
+  if (target == Target::stream_socket && (flags & ~(MSG_NOSIGNAL | MSG_MORE | MSG_EOR)) == 0)
+    return rest_on_socket(SYS_sendto, descriptor, pieces, done, flags | MSG_NOSIGNAL);
+  if (target != Target::pipe_or_terminal) return done;
+  return move_rest(pieces, done, [=, is_full = true](char* bytes, long count) mutable {
+    return !std::exchange(is_full, false) || await(descriptor, POLLOUT) ? sys(SYS_write, descriptor, bytes, count) : 0;
   });
 }
 
 /// Most reads are meant to give only what has come so far.
 long receive_rest(std::uint64_t descriptor, std::span<const iovec> pieces, long done, int flags = 0) {
-  const bool wants_all = (flags & ~(MSG_NOSIGNAL | MSG_CMSG_CLOEXEC)) == MSG_WAITALL;
-  if (target_of(descriptor) != (wants_all ? Target::stream_socket : Target::endless_device)) return done;
-  return move_rest(pieces, done, [=](char* bytes, long count) {
-    return sys(wants_all ? SYS_recvfrom : SYS_read, descriptor, bytes, count, flags);
-  });
+  const Target target = target_of(descriptor);
+  if (target == Target::stream_socket && (flags & ~(MSG_NOSIGNAL | MSG_CMSG_CLOEXEC)) == MSG_WAITALL)
+    return rest_on_socket(SYS_recvfrom, descriptor, pieces, done, flags);
+  if (target != Target::endless_device) return done;
+  return move_rest(pieces, done, [=](char* bytes, long count) { return sys(SYS_read, descriptor, bytes, count); });
 }
 
 /// For the calls that keep their own place in the files. Into a pipe they are meant to stop when it is full.
@@ -129,7 +170,7 @@ long copy_rest(const SystemCall& call, std::uint64_t to, int count_at, long done
   const Target target = target_of(to);
   if (target != Target::file && target != Target::stream_socket) return done;
   const auto argument = [&](int at) { return call.arguments[at] - (at == count_at ? done : 0); };
-  if (argument(count_at) == 0) return done;
+  if (argument(count_at) == 0 || !await(to, POLLOUT)) return done;
   return done +
          std::max(0L, sys(call.number, argument(0), argument(1), argument(2), argument(3), argument(4), argument(5)));
 }
@@ -215,15 +256,16 @@ bool resume_cut_call(user_regs_struct& registers) {
   const SystemCall call{{registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9},
                         static_cast<long>(registers.orig_rax)};
   const auto result = static_cast<long>(registers.rax);
-  // What a failed close has closed stays so.
-  if (result == -EINTR && call.number >= 0 && call.number != SYS_close && call.number != SYS_rt_sigreturn) {
-    registers.rax = restart_unless_handled;
-    return true;
+  // The instruction has left in rcx where it returns to. A thread that is bound elsewhere has had this done, or is
+  // about to make its call again, and has no result in rax.
+  if (call.number < 0 || registers.rip != registers.rcx) return false;
+  if (result > 0 && shape_of(call).transfer != Transfer::none) {
+    registers.r11 = registers.rax;
+    registers.rip = reinterpret_cast<std::uintptr_t>(&tallymem_finish_call) + syscall_bytes;
+  } else if (result != -EINTR || call.number == SYS_close) {  // what a failed close has closed stays so
+    return false;
   }
-  if (result <= 0 || shape_of(call).transfer == Transfer::none) return false;
-  registers.rcx = registers.rip;
-  registers.r11 = registers.orig_rax;
-  registers.rip = reinterpret_cast<std::uintptr_t>(&tallymem_finish_call);
+  registers.rax = restart_unless_handled;
   return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <sys/ptrace.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
@@ -20,6 +21,12 @@ constexpr std::size_t most_stopped = 256;
 /// A thread stops as soon as it has a processor.
 constexpr trace::Nanoseconds longest_wait = 250'000'000, patience_at_exit = 5'000'000;
 
+/// A socket or a terminal may have been told how many bytes a read is to wait for, and for how long.
+bool takes_any_bytes(const Text<64>& descriptor) {
+  struct stat file{};
+  return sys(SYS_stat, descriptor.c_str(), &file) == 0 && !S_ISSOCK(file.st_mode) && !S_ISCHR(file.st_mode);
+}
+
 /// A thread's line in /proc/PID/task/TID/syscall.
 struct Blocked {
   long call = -1;
@@ -34,7 +41,7 @@ struct Blocked {
   }
 
   /// Other calls may come back early, or begin their time limit again.
-  [[nodiscard]] bool outlasts_a_stop(bool is_ending) const {
+  [[nodiscard]] bool outlasts_a_stop(const Text<64>& task, bool is_ending) const {
     switch (call) {
       case -1:
       case SYS_futex:
@@ -49,11 +56,12 @@ struct Blocked {
       case SYS_rt_sigsuspend:
       case SYS_wait4:
       case SYS_waitid:
-      case SYS_read:
       case SYS_accept:
       case SYS_accept4:
       case SYS_sched_yield:
         return true;
+      case SYS_read:
+        return is_ending || takes_any_bytes(Text<64>(task) << "/fd/" << arguments[0]);
       case SYS_epoll_wait:
       case SYS_epoll_pwait:
         return is_ending || static_cast<int>(arguments[3]) < 0;
@@ -92,7 +100,7 @@ bool is_harmless_to_stop(Thread& thread, const Stop& stop, trace::Nanoseconds pa
     } else {
       const Blocked blocked(text);
       std::ranges::copy(blocked.arguments, thread.vectors);
-      if (blocked.outlasts_a_stop(stop.is_ending)) return true;
+      if (blocked.outlasts_a_stop(task, stop.is_ending)) return true;
     }
     if (now() >= patience) return false;
   }
