@@ -215,9 +215,9 @@ void __gmon_start__() { on_module_loaded(__builtin_return_address(0)); }
 int close(int descriptor) {
   cuda::on_close(descriptor, static_cast<const HookFrame*>(__builtin_frame_address(0)));
   descriptor = closable(descriptor);
-  if (next_close != nullptr) return next_close(descriptor);
-  const long result = sys(SYS_close, descriptor);
-  if (result < 0) errno = static_cast<int>(-result);
+  const long result = next_close != nullptr ? next_close(descriptor) : sys(SYS_close, descriptor);
+  if (next_close == nullptr && result < 0) errno = static_cast<int>(-result);
+  scan::await_descriptors();
   return result < 0 ? -1 : 0;
 }
 

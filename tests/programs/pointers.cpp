@@ -14,6 +14,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <csignal>
@@ -212,6 +213,17 @@ void cannot_fork() {
   loop(drop);
 }
 
+void beside_spare_room() {
+  std::vector<char*> batches;
+  loop([&](char* block) { batches.push_back(block); });
+  // As when a vector moves into the block that another has outgrown.
+  table.resize(1000);
+  std::ranges::copy(batches, table.begin() + 1);
+  asm volatile("" : : : "memory");
+  table.resize(1);
+  std::exit(0);
+}
+
 void with_worker() {
   loop(enter);
   if (fork() == 0) {
@@ -310,6 +322,19 @@ void patient_read() {
     std::ifstream("/proc/self/task/" + std::to_string(id) + "/stat") >> word >> word >> state;
   loop(enter);
   EXPECT(write(ends[1], "another", 7) == 7);
+}
+
+void reopening() {
+  const auto lock_again_and_again = [](const std::stop_token& stop, const char* name) {
+    while (!stop.stop_requested()) {
+      const int file = open(name, O_RDWR | O_CREAT, 0600);
+      EXPECT(flock(file, LOCK_EX | LOCK_NB) == 0);
+      usleep(50);
+      close(file);
+    }
+  };
+  const std::jthread one(lock_again_and_again, "one"), another(lock_again_and_again, "another");
+  loop(enter, 1000);
 }
 
 void confined() {
@@ -415,6 +440,9 @@ int main(int count, char** words) {
        {"locking", locking},
        {"long_writes", long_writes},
        {"patient_read", patient_read},
+       {"reopening", reopening},
+       {"beside_spare_room", beside_spare_room},
+       {"only_in_spare_room", [] { loop(enter), table.reserve(1000), table.clear(); }},
        {"confined", confined},
        {"small_cycles", lose_small_cycles},
        {"killed", killed},

@@ -61,6 +61,7 @@ def test_pointers_in_a_table_are_none(bench, pace, mode):
         "in_epoll",
         "in_registers",
         "juggling",
+        "only_in_spare_room",
     ],
 )
 def test_a_pointer_counts_wherever_it_is(bench, place):
@@ -90,6 +91,7 @@ def test_the_threads_of_a_container_have_small_ids(bench, container):
         ("in_member", "`server.sessions` (std::deque)"),
         ("in_thread_storage", "`threads_own`, thread-local (std::vector)"),
         ("in_local", "`batches` in in_local() (std::vector)"),
+        ("beside_spare_room", "`batches` in beside_spare_room() (std::vector)"),
     ],
 )
 def test_the_holder_is_named_and_a_shared_file_hides_it(bench, program, holder):
@@ -191,7 +193,7 @@ def test_the_program_sees_no_child_and_no_signal(bench, program):
     assert len(judged(bench, program)["processes"][0]["scans"]) > 1
 
 
-@pytest.mark.parametrize("program", ["guard_page", "locking", "long_writes", "patient_read"])
+@pytest.mark.parametrize("program", ["guard_page", "locking", "long_writes", "patient_read", "reopening"])
 def test_nor_is_it_harmed(bench, program):
     assert bench.run("pointers", program).stdout == ""
 

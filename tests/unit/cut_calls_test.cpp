@@ -3,7 +3,7 @@
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
-#include <pthread.h>
+#include <pty.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/sendfile.h>
@@ -58,6 +58,12 @@ class CutCall : public testing::Test {
 
   void use_pipe() { ASSERT_EQ(pipe(ends_.data()), 0); }
   void use_sockets(int type = SOCK_STREAM) { ASSERT_EQ(socketpair(AF_UNIX, type, 0, ends_.data()), 0); }
+  void use_terminal() {
+    termios settings{};
+    cfmakeraw(&settings);
+    settings.c_cc[VMIN] = 10;
+    ASSERT_EQ(openpty(ends_.data(), &ends_[1], nullptr, &settings, nullptr), 0);
+  }
   [[nodiscard]] int own_end() const { return ends_[0]; }
 
   /// With bytes unread, which is an error at the other end.
@@ -138,6 +144,18 @@ class CutCall : public testing::Test {
     cut_short();
     send(own_end(), bytes + early, transfer_bytes - early, MSG_NOSIGNAL);
     EXPECT_EQ(result(), transfer_bytes);
+  }
+
+  void expect_ten_read(const Transfer& transfer) {
+    ASSERT_EQ(write(own_end(), "few", 3), 3);
+    start(transfer);
+    // A terminal hands its bytes on a little later.
+    do {
+      await_sleep();
+    } while (interrupt() != 3);
+    await_sleep();
+    ASSERT_EQ(write(own_end(), "another", 7), 7);
+    EXPECT_EQ(result(), 10);
   }
 
   static std::array<iovec, 4> in_pieces(char* bytes) {
@@ -249,6 +267,21 @@ TEST_F(CutCall, SoDoesTheSocketsTimeLimit) {
   const long sent = result();
   EXPECT_GT(sent, 10);
   EXPECT_LT(sent, transfer_bytes);
+}
+
+TEST_F(CutCall, AReadWaitsForItsSocketsMinimum) {
+  use_sockets();
+  expect_ten_read([](int end, char* bytes) {
+    constexpr int least = 10;
+    setsockopt(end, SOL_SOCKET, SO_RCVLOWAT, &least, sizeof least);
+    return read(end, bytes, 100);
+  });
+}
+
+TEST_F(CutCall, AndForItsTerminalsWhoseMasterHasNone) {
+  use_terminal();
+  expect_ten_read([](int end, char* bytes) { return write(end, "next", 4) == 4 ? read(end, bytes, 100) : -1; });
+  EXPECT_EQ(resumed(3, SYS_read, own_end(), numbers.data(), 100), 3);
 }
 
 TEST_F(CutCall, AnErrorIsLeftForTheNextCall) {

@@ -15,8 +15,6 @@ namespace {
 enum Row { control, any_call, close_some, close_rest, replace, replace_with_flags, unload, row_count };
 constinit Redirection redirections[row_count]{};
 
-constexpr long close_range_call = 436;  // which older headers lack
-
 template <class... Arguments>
 long call_real(Row row, Arguments... arguments) {
   return reinterpret_cast<long (*)(Arguments...)>(redirections[row].real)(arguments...);

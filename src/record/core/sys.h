@@ -20,6 +20,9 @@
 
 namespace tallymem::record {
 
+/// Older headers lack them.
+inline constexpr long close_range_call = 436, close_range_unshare = 2;
+
 /// Returns the negated errno on failure.
 template <class... Arguments>
 long sys(long number, Arguments... arguments) {

@@ -63,6 +63,10 @@ bool has_snapshot();
 /// Call when the program lets this process, or with -1 any, trace it.
 void on_tracer_named(long tracer);
 
+/// Call when the program has closed a descriptor. A scan that is beginning has copies for a moment, and a lock, a port
+/// or a pipe must be free when the program goes on.
+void await_descriptors();
+
 void forget_parent();
 
 }  // namespace tallymem::record::scan

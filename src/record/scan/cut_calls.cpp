@@ -1,5 +1,5 @@
-// The rest of a call runs in its place, on whatever stack the thread has, be it a goroutine's. So the frames here are
-// small, and this file is compiled to leave the vector registers alone.
+// The rest of a call runs in its place, so this file is compiled to leave the vector registers alone, and calls nothing
+// of the C library.
 #include "record/scan/cut_calls.h"
 
 #include <poll.h>
@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <termios.h>
 
 #include <utility>
 
@@ -156,13 +157,39 @@ long send_rest(std::uint64_t descriptor, std::span<const iovec> pieces, long don
   });
 }
 
+/// How many bytes a read waits for.
+struct Minimum {
+  int bytes = 1;
+  /// After which a terminal gives up on the next byte, or 0.
+  int milliseconds = 0;
+};
+
+[[gnu::noinline]] Minimum minimum_of(std::uint64_t descriptor, Target target) {
+  Minimum minimum;
+  socklen_t size = sizeof minimum.bytes;
+  if (target == Target::stream_socket) sys(SYS_getsockopt, descriptor, SOL_SOCKET, SO_RCVLOWAT, &minimum.bytes, &size);
+  // The master of a pseudo-terminal shows the other end's settings.
+  termios settings;  // NOLINT(*-member-init): as above
+  if (target == Target::pipe_or_terminal && sys(SYS_ioctl, descriptor, TIOCGPTN, &size) != 0 &&
+      sys(SYS_ioctl, descriptor, TCGETS, &settings) == 0 && settings.c_line == N_TTY &&
+      (settings.c_lflag & ICANON) == 0)
+    return {settings.c_cc[VMIN], 100 * settings.c_cc[VTIME]};
+  return minimum;
+}
+
 /// Most reads are meant to give only what has come so far.
 long receive_rest(std::uint64_t descriptor, std::span<const iovec> pieces, long done, int flags = 0) {
   const Target target = target_of(descriptor);
-  if (target == Target::stream_socket && (flags & ~(MSG_NOSIGNAL | MSG_CMSG_CLOEXEC)) == MSG_WAITALL)
+  if ((flags & ~(MSG_NOSIGNAL | MSG_CMSG_CLOEXEC | MSG_WAITALL)) != 0) return done;
+  if (target == Target::stream_socket && (flags & MSG_WAITALL) != 0)
     return rest_on_socket(SYS_recvfrom, descriptor, pieces, done, flags);
-  if (target != Target::endless_device) return done;
-  return move_rest(pieces, done, [=](char* bytes, long count) { return sys(SYS_read, descriptor, bytes, count); });
+  const Minimum minimum = minimum_of(descriptor, target);
+  long lacking = target == Target::endless_device ? INT64_MAX : minimum.bytes - done;
+  return move_rest(pieces, done, [&](char* bytes, long count) {
+    pollfd asked{static_cast<int>(descriptor), POLLIN};
+    if (lacking <= 0 || (minimum.milliseconds != 0 && sys(SYS_poll, &asked, 1, minimum.milliseconds) <= 0)) return 0L;
+    return sys(SYS_read, descriptor, bytes, std::min(count, std::exchange(lacking, lacking - count)));
+  });
 }
 
 /// For the calls that keep their own place in the files. Into a pipe they are meant to stop when it is full.
@@ -252,14 +279,14 @@ extern "C" [[gnu::visibility("hidden"), gnu::used]] long tallymem_rest_of_call(c
   return done;
 }
 
-bool resume_cut_call(user_regs_struct& registers) {
+bool resume_cut_call(user_regs_struct& registers, bool has_room) {
   const SystemCall call{{registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9},
                         static_cast<long>(registers.orig_rax)};
   const auto result = static_cast<long>(registers.rax);
   // The instruction has left in rcx where it returns to. A thread that is bound elsewhere has had this done, or is
   // about to make its call again, and has no result in rax.
   if (call.number < 0 || registers.rip != registers.rcx) return false;
-  if (result > 0 && shape_of(call).transfer != Transfer::none) {
+  if (result > 0 && has_room && shape_of(call).transfer != Transfer::none) {
     registers.r11 = registers.rax;
     registers.rip = reinterpret_cast<std::uintptr_t>(&tallymem_finish_call) + syscall_bytes;
   } else if (result != -EINTR || call.number == SYS_close) {  // what a failed close has closed stays so

@@ -12,6 +12,20 @@ constexpr std::size_t most_in_order = 1 << 14;
 
 constexpr std::uint64_t slice_bytes = 4096;
 
+/// A vector with less room to spare cannot mislead by much.
+constexpr std::uint64_t least_spare = 1024;
+
+/// Where the elements end, if the pointer is a vector's and that has room to spare. Otherwise 0.
+std::uint64_t end_of_elements(const Pointer& pointer, const Node& node) {
+  if (pointer.address != node.start || pointer.where == 0 || pointer.where % trace::page_bytes > trace::page_bytes - 24)
+    return 0;
+  const std::uint64_t end = word_at(pointer.where + 8), end_of_room = word_at(pointer.where + 16);
+  if (end < node.start || end_of_room < end + least_spare || end % 8 != 0 || end_of_room - node.start > UINT32_MAX)
+    return 0;
+  const std::uint64_t end_of_block = Graph::content_of(node).end;
+  return end < end_of_block && end_of_block - end_of_room <= trace::page_bytes ? end : 0;
+}
+
 }  // namespace
 
 void Flood::make_room() {
@@ -28,14 +42,19 @@ void Flood::make_room() {
   tasks_[last_task_++ & (capacity_ - 1)] = task;
 }
 
-void Flood::take(const Node& node, PathId path, Reach reach) {
+void Flood::take(const Node& node, PathId path, Reach reach, std::uint64_t end_of_elements) {
   graph_.take(node);
   ++taken_;
   if (verdicts_.is_wanted(node)) [[unlikely]] {
     verdicts_.add_reached(node, reach, path);
   }
-  const Span span{node.start, node.extent != nullptr ? node.extent->content_end : 0};
-  if (span.end != span.start) push({span, path, driver_heap::is_followed() && driver_heap::has_block(node.start)});
+  Span span{node.start, node.extent != nullptr ? node.extent->content_end : 0};
+  const bool is_drivers = driver_heap::is_followed() && driver_heap::has_block(node.start);
+  if (end_of_elements != 0) [[unlikely]] {
+    spares_.add({{end_of_elements, Graph::content_of(node).end}, path, is_drivers});
+    span.end = end_of_elements;
+  }
+  if (span.end != span.start) push({span, path, is_drivers});
 }
 
 inline void Flood::follow_oldest() {
@@ -48,7 +67,7 @@ inline void Flood::follow_oldest() {
       if (source.is_stale && node.extent != nullptr && node.extent->is_overwritten) return;
       if (reach == Reach::held && source.anchor >= trace::Anchor::frame) reach = Reach::on_stack;
     }
-    take(node, paths_.extend(path, pointer), reach);
+    take(node, paths_.extend(path, pointer), reach, reach_ == Reach::held ? end_of_elements(pointer, node) : 0);
   });
   if (is_at_edge && reach_ == Reach::held) edges_.add(pointer.address);
 }
@@ -121,8 +140,9 @@ void Flood::add_unaligned(Span span, PathId path) {
   graph_.read_unaligned(span, [&](const Pointer& pointer) { offer(pointer, path, is_drivers); });
 }
 
-void Flood::add_edges(PathId path) {
-  for (drain(); edges_.size() != 0; drain()) offer({.address = edges_.pop(), .is_at_edge = true}, path, false);
+void Flood::add_doubtful(PathId path) {
+  for (drain(); spares_.size() != 0 || edges_.size() != 0; drain())
+    spares_.size() != 0 ? push(spares_.pop()) : offer({.address = edges_.pop(), .is_at_edge = true}, path, false);
 }
 
 void Flood::drain() { work_down_to(0); }

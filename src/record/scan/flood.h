@@ -23,8 +23,9 @@ class Flood {
   /// Takes a pending node as if a pointer led to it.
   void add(const Node& node, PathId path) { take(node, path, reach_); }
 
-  /// Follows the pointers to the edges of blocks. They come last, since they are the least likely to be meant.
-  void add_edges(PathId path);
+  /// Follows the pointers in vectors' spare room, and those to the edges of blocks. They come last, since they are the
+  /// least likely to be meant.
+  void add_doubtful(PathId path);
 
   /// Call before the next source, or the result.
   void drain();
@@ -50,7 +51,7 @@ class Flood {
   void read(Task task);
   void offer(Pointer pointer, PathId path, bool is_drivers);
   void follow_oldest();
-  void take(const Node& node, PathId path, trace::Reach reach);
+  void take(const Node& node, PathId path, trace::Reach reach, std::uint64_t end_of_elements = 0);
   void make_room();
   void push(const Task& task);
   void work_down_to(std::size_t tasks);
@@ -62,6 +63,7 @@ class Flood {
   bool reads_unaligned_ = false;
   std::uint64_t taken_ = 0;
   List<std::uint64_t> edges_;
+  List<Task> spares_;
 
   Candidate candidates_[most_candidates] = {};
   std::size_t first_candidate_ = 0, last_candidate_ = 0;

@@ -140,7 +140,7 @@ void Roots::flood_from_live() {
   flood_.add(span_of(std::span(snapshot_.kernels_words)), opaque_);
   flood_from(rest_);
   flood_from_excerpts();
-  flood_.add_edges(opaque_);
+  flood_.add_doubtful(opaque_);
 }
 
 void Roots::flood_from_unaligned() {
@@ -157,7 +157,7 @@ void Roots::flood_from_unaligned() {
   for (Extent& extent : graph_.on_host()) {
     if (!extent.is_pending) add({extent.start, &extent});
   }
-  flood_.add_edges(opaque_);
+  flood_.add_doubtful(opaque_);
 }
 
 /// Only some of a table's words are known. Where those led to blocks that nothing else does, so did the others, if no

@@ -6,6 +6,8 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
+#include "record/route/loaded_module.h"
+#include "record/route/module_index.h"
 #include "record/scan/bare_file.h"
 #include "record/scan/cut_calls.h"
 #include "trace/proc_text.h"
@@ -21,8 +23,8 @@ constexpr std::size_t most_stopped = 256;
 /// A thread stops as soon as it has a processor.
 constexpr trace::Nanoseconds longest_wait = 250'000'000, patience_at_exit = 5'000'000;
 
-/// A socket or a terminal may have been told how many bytes a read is to wait for, and for how long.
-bool takes_any_bytes(const Text<64>& descriptor) {
+/// A socket or a terminal may have been told for how long a read is to wait.
+bool has_no_time_limit(const Text<64>& descriptor) {
   struct stat file{};
   return sys(SYS_stat, descriptor.c_str(), &file) == 0 && !S_ISSOCK(file.st_mode) && !S_ISCHR(file.st_mode);
 }
@@ -61,7 +63,7 @@ struct Blocked {
       case SYS_sched_yield:
         return true;
       case SYS_read:
-        return is_ending || takes_any_bytes(Text<64>(task) << "/fd/" << arguments[0]);
+        return is_ending || has_no_time_limit(Text<64>(task) << "/fd/" << arguments[0]);
       case SYS_epoll_wait:
       case SYS_epoll_pwait:
         return is_ending || static_cast<int>(arguments[3]) < 0;
@@ -118,6 +120,13 @@ void begin_stop(Thread& thread, const Stop& stop, bool may_trace, trace::Nanosec
   }
 }
 
+/// Whoever calls the C library has, and so has the recorder. Go makes its calls itself, on stacks that have none, and
+/// expects short counts.
+bool has_room_on_stack(std::uintptr_t code) {
+  const auto module = find_module(code), own = find_module(reinterpret_cast<std::uintptr_t>(&resume_cut_call));
+  return module && ((own && module->map == own->map) || LoadedModule(*module->map).function("write") != 0);
+}
+
 void read_registers(Thread& thread) {
   user_regs_struct& registers = thread.registers;
   if (sys(SYS_ptrace, PTRACE_GETREGS, thread.id, 0, &registers) != 0)
@@ -126,7 +135,7 @@ void read_registers(Thread& thread) {
   // No call preserves these.
   iovec vectors{thread.vectors, sizeof thread.vectors};
   if (static_cast<long>(registers.orig_rax) < 0) sys(SYS_ptrace, PTRACE_GETREGSET, thread.id, NT_X86_XSTATE, &vectors);
-  if (user_regs_struct resumed = registers; resume_cut_call(resumed))
+  if (user_regs_struct resumed = registers; resume_cut_call(resumed, has_room_on_stack(registers.rip)))
     sys(SYS_ptrace, PTRACE_SETREGS, thread.id, 0, &resumed);
 }
 

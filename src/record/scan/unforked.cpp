@@ -1,7 +1,5 @@
 #include "record/scan/unforked.h"
 
-#include <unistd.h>
-
 #include <utility>
 
 #include "record/route/module_index.h"
@@ -31,7 +29,7 @@ void add_word_after(std::string_view label, std::string_view line, Snapshot& sna
 }
 
 /// False if a fork would wait for one of the program's threads.
-bool read_descriptor(const BareFile& folder, int descriptor, Snapshot& snapshot) {
+bool read_descriptor(const Text<48>& task, const BareFile& folder, int descriptor, Snapshot& snapshot) {
   Text<40> name;
   name << static_cast<std::uint64_t>(descriptor);
   char room[32];
@@ -39,7 +37,7 @@ bool read_descriptor(const BareFile& folder, int descriptor, Snapshot& snapshot)
       room, std::max(0L, sys(SYS_readlinkat, folder.descriptor(), name.c_str(), room, sizeof room)));
   if (target == "anon_inode:[io_uring]") snapshot.doubt = trace::Hindrance::kernel_queues;
   if (target != "anon_inode:[eventpoll]" && !target.starts_with('/')) return target != "anon_inode:[userfaultfd]";
-  BareFile((Text<40>() << "/proc/self/fdinfo/" << name.view()).c_str()).for_each_line([&](std::string_view line) {
+  BareFile((Text<48>(task) << "/fdinfo/" << name.view()).c_str()).for_each_line([&](std::string_view line) {
     add_word_after(" data:", line, snapshot);
     if (!line.starts_with("lock:") || line.find("POSIX") != std::string_view::npos) return;
     line.remove_prefix(line.rfind(':') + 1);
@@ -58,22 +56,13 @@ void for_each_unforked(Visit visit) {
 
 }  // namespace
 
-bool read_and_close_descriptors(Snapshot& snapshot) {
-  bool may_fork = true;
-  // The program may have used up its descriptors, and this one is the helper's own copy.
-  if (!BareFile("/").is_open()) sys(SYS_close, STDERR_FILENO);
-  {
-    const BareFile folder("/proc/self/fd");
-    // Each is closed once it is read, which leaves a free one for the next.
-    folder.for_each_number([&](int descriptor) {
-      if (descriptor == folder.descriptor()) return;
-      may_fork &= read_descriptor(folder, descriptor, snapshot);
-      sys(SYS_close, descriptor);
-    });
-  }
-  Text<40> timers;
-  timers << "/proc/" << static_cast<std::uint64_t>(snapshot.header->pid) << "/timers";
-  BareFile(timers.c_str()).for_each_line([&](std::string_view line) {
+bool read_descriptors(Snapshot& snapshot) {
+  Text<48> task;
+  task << "/proc/" << static_cast<std::uint64_t>(snapshot.threads[0].id);
+  const BareFile folder((Text<48>(task) << "/fd").c_str());
+  bool may_fork = folder.is_open();
+  folder.for_each_number([&](int descriptor) { may_fork &= read_descriptor(task, folder, descriptor, snapshot); });
+  BareFile((task << "/timers").c_str()).for_each_line([&](std::string_view line) {
     if (line.starts_with("signal:")) add_word_after("/", line, snapshot);
   });
   return may_fork;

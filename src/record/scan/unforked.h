@@ -6,9 +6,8 @@
 
 namespace tallymem::record::scan {
 
-/// A pipe or a socket must close when the program closes it, so the snapshot keeps none.
 /// False if the process must not be forked.
-[[nodiscard]] bool read_and_close_descriptors(Snapshot& snapshot);
+[[nodiscard]] bool read_descriptors(Snapshot& snapshot);
 
 /// A mapping keeps its file's lock, which the snapshot must not. So it is advised against a fork, and for one
 /// afterwards.
