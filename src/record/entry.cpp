@@ -217,7 +217,7 @@ int close(int descriptor) {
   descriptor = closable(descriptor);
   const long result = next_close != nullptr ? next_close(descriptor) : sys(SYS_close, descriptor);
   if (next_close == nullptr && result < 0) errno = static_cast<int>(-result);
-  scan::await_descriptors();
+  scan::await_descriptor(descriptor);
   return result < 0 ? -1 : 0;
 }
 

@@ -330,7 +330,7 @@ void reopening() {
       const int file = open(name, O_RDWR | O_CREAT, 0600);
       EXPECT(flock(file, LOCK_EX | LOCK_NB) == 0);
       usleep(50);
-      close(file);
+      *name == 'o' ? close(file) : std::fclose(fdopen(file, "r"));
     }
   };
   const std::jthread one(lock_again_and_again, "one"), another(lock_again_and_again, "another");
@@ -442,7 +442,7 @@ int main(int count, char** words) {
        {"patient_read", patient_read},
        {"reopening", reopening},
        {"beside_spare_room", beside_spare_room},
-       {"only_in_spare_room", [] { loop(enter), table.reserve(1000), table.clear(); }},
+       {"only_in_spare_room", [] { loop(enter), table.reserve(1000), table.resize(1); }},
        {"confined", confined},
        {"small_cycles", lose_small_cycles},
        {"killed", killed},

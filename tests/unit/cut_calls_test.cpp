@@ -70,7 +70,8 @@ class CutCall : public testing::Test {
   void hang_up() { close(std::exchange(ends_[0], -1)); }
 
   void start(const Transfer& transfer) {
-    if ((child_ = fork()) == 0) {
+    child_ = fork();
+    if (child_ == 0) {
       close(ends_[0]);
       std::signal(SIGUSR1, [](int) {});
       alarm(60);
@@ -211,6 +212,15 @@ TEST_F(CutCall, FileIsSentWhole) {
     off_t offset = 0;
     return write_all(file, bytes) + write_all(file, bytes) > 0 ? sendfile(end, file, &offset, transfer_bytes) : -1;
   });
+}
+
+TEST_F(CutCall, OneThatHasEndedWaitsForNoRoom) {
+  use_sockets();
+  start([](int end, char* bytes) {
+    send(end, bytes, transfer_bytes, MSG_DONTWAIT);
+    return resumed(100, SYS_sendfile, end, memfd_create("sent", 0), 0, transfer_bytes);
+  });
+  EXPECT_EQ(result(), 100);
 }
 
 TEST_F(CutCall, TheRestCanBeCutAgain) {

@@ -3,6 +3,8 @@
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 
+#include <cstdio>
+
 #include "record/core/dictionary.h"
 #include "record/core/image.h"
 #include "record/route/redirect.h"
@@ -12,8 +14,10 @@
 namespace tallymem::record {
 namespace {
 
-enum Row { control, any_call, close_some, close_rest, replace, replace_with_flags, unload, row_count };
+enum Row { control, any_call, close_some, close_rest, replace, replace_with_flags, close_stream, unload, row_count };
 constinit Redirection redirections[row_count]{};
+
+constexpr long close_range_call = 436;  // which older headers lack
 
 template <class... Arguments>
 long call_real(Row row, Arguments... arguments) {
@@ -68,6 +72,14 @@ long on_replace(long source, long target, long flags) {
   return replace_one(target, Called, source, target, flags);
 }
 
+int on_close_stream(FILE* stream) {
+  // Not by `fileno`, which sets errno for a stream in memory.
+  const int descriptor = stream->_fileno;
+  const auto result = static_cast<int>(call_real(close_stream, stream));
+  scan::await_descriptor(descriptor);
+  return result;
+}
+
 /// A library that was linked without the start-up files gives no sign when it takes the place of this one.
 long on_unload(void* library) {
   const long result = call_real(unload, library);
@@ -97,6 +109,7 @@ void watch_c_library(const LoadedModule& c_library) {
   set(close_rest, "closefrom", &on_close_many<close_rest>);
   set(replace, "dup2", &on_replace<replace>);
   set(replace_with_flags, "dup3", &on_replace<replace_with_flags>);
+  set(close_stream, "fclose", &on_close_stream);
   set(unload, "dlclose", &on_unload);
   static_cast<void>(redirect_exports(c_library, redirections));
 }

@@ -20,12 +20,9 @@
 
 namespace tallymem::record {
 
-/// Older headers lack them.
-inline constexpr long close_range_call = 436, close_range_unshare = 2;
-
 /// Returns the negated errno on failure.
 template <class... Arguments>
-long sys(long number, Arguments... arguments) {
+long sys(long number, Arguments... arguments) noexcept {
   const long words[6] = {(long)arguments...};  // integers and pointers alike
   register long fourth asm("r10") = words[3];
   register long fifth asm("r8") = words[4];

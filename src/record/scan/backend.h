@@ -65,7 +65,7 @@ void on_tracer_named(long tracer);
 
 /// Call when the program has closed a descriptor. A scan that is beginning has copies for a moment, and a lock, a port
 /// or a pipe must be free when the program goes on.
-void await_descriptors();
+void await_descriptor(int descriptor);
 
 void forget_parent();
 

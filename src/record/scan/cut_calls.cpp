@@ -133,10 +133,14 @@ long move_rest(std::span<const iovec> pieces, long done, Move move) {
          (asked.revents & POLLERR) == 0;
 }
 
+bool has_error(std::uint64_t descriptor) {
+  pollfd asked{static_cast<int>(descriptor)};
+  return sys(SYS_poll, &asked, 1, 0) != 0 && (asked.revents & POLLERR) != 0;
+}
+
 long rest_on_socket(long call, std::uint64_t descriptor, std::span<const iovec> pieces, long done, int flags) {
   return move_rest(pieces, done, [=](char* bytes, long count) {
-    if (pollfd asked{static_cast<int>(descriptor)}; sys(SYS_poll, &asked, 1, 0) != 0 && (asked.revents & POLLERR) != 0)
-      return 0L;
+    if (has_error(descriptor)) return 0L;
     // A socket takes bytes before it says that it would.
     const long result = sys(call, descriptor, bytes, count, flags | MSG_DONTWAIT), moved = std::max(0L, result);
     if (moved == count || (moved == 0 && result != -EAGAIN) ||
@@ -197,7 +201,8 @@ long copy_rest(const SystemCall& call, std::uint64_t to, int count_at, long done
   const Target target = target_of(to);
   if (target != Target::file && target != Target::stream_socket) return done;
   const auto argument = [&](int at) { return call.arguments[at] - (at == count_at ? done : 0); };
-  if (argument(count_at) == 0 || !await(to, POLLOUT)) return done;
+  // It must not wait for room, since the file may have ended.
+  if (argument(count_at) == 0 || has_error(to)) return done;
   return done +
          std::max(0L, sys(call.number, argument(0), argument(1), argument(2), argument(3), argument(4), argument(5)));
 }
@@ -222,8 +227,9 @@ constexpr Shape shape_of(const SystemCall& call) {
       return {Transfer::read};
     case SYS_readv:
     case SYS_preadv:
-    case SYS_preadv2:
       return {Transfer::read, Pieces::array};
+    case SYS_preadv2:
+      return {call.arguments[5] == 0 ? Transfer::read : Transfer::none, Pieces::array};
     case SYS_sendto:
       return {Transfer::send};
     case SYS_sendmsg:

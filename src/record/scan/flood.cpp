@@ -15,12 +15,13 @@ constexpr std::uint64_t slice_bytes = 4096;
 /// A vector with less room to spare cannot mislead by much.
 constexpr std::uint64_t least_spare = 1024;
 
-/// Where the elements end, if the pointer is a vector's and that has room to spare. Otherwise 0.
+/// Where the elements end, if the pointer is a vector's and that has room to spare. Otherwise 0, as for an
+/// empty one, which a deque's iterator looks like.
 std::uint64_t end_of_elements(const Pointer& pointer, const Node& node) {
   if (pointer.address != node.start || pointer.where == 0 || pointer.where % trace::page_bytes > trace::page_bytes - 24)
     return 0;
   const std::uint64_t end = word_at(pointer.where + 8), end_of_room = word_at(pointer.where + 16);
-  if (end < node.start || end_of_room < end + least_spare || end % 8 != 0 || end_of_room - node.start > UINT32_MAX)
+  if (end <= node.start || end_of_room < end + least_spare || end % 8 != 0 || end_of_room - node.start > UINT32_MAX)
     return 0;
   const std::uint64_t end_of_block = Graph::content_of(node).end;
   return end < end_of_block && end_of_block - end_of_room <= trace::page_bytes ? end : 0;

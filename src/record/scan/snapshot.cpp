@@ -12,7 +12,6 @@
 #include <utility>
 
 #include "record/scan/backend.h"
-#include "record/scan/bare_file.h"
 #include "record/scan/inventory.h"
 #include "record/scan/unforked.h"
 #include "trace/proc_text.h"
@@ -38,7 +37,6 @@ struct Order {
   std::uint64_t anonymous_bytes;
   /// The program would inherit an orphan.
   bool is_reaper;
-  bool shares_descriptors;
   /// Set once the helper may trace.
   std::atomic<int> may_begin;
   Hindrance result;
@@ -51,8 +49,6 @@ constinit Order order{};
 char* stack;
 char text[4096];
 std::atomic<long> programs_tracer;
-/// The helper may be keeping the program's files open. Reading of them in /proc does that too.
-std::atomic<int> has_descriptors;
 /// The scanners that are yet to be reaped, where the program would inherit them.
 int own_children[16];
 /// Not on the stack, which may be small.
@@ -105,33 +101,16 @@ void set_own_actions() {
   restore_signals(~fatal);
 }
 
-/// From Linux 5.9 on, the helper has no copies while it waits for a processor, and then few and only within this call.
-bool drop_descriptors() {
-  if (order.shares_descriptors) return sys(close_range_call, 0, ~0U, close_range_unshare) == 0;
-  // The program may have used up its descriptors, and this one is the helper's own copy.
-  sys(SYS_close, STDERR_FILENO);
-  const BareFile folder("/proc/self/fd");
-  folder.for_each_number([&](int descriptor) {
-    if (descriptor != folder.descriptor()) sys(SYS_close, descriptor);
-  });
-  return folder.is_open();
-}
-
-void return_descriptors() {
-  if (has_descriptors.exchange(0) != 0) sys(SYS_futex, &has_descriptors, FUTEX_WAKE_PRIVATE, INT32_MAX);
-}
-
 Hindrance fork_snapshot() {
-  if (!drop_descriptors()) return Hindrance::no_snapshot;
   set_own_actions();
   sys(SYS_prctl, PR_SET_NAME, trace::scanner_name);
-  if (!read_descriptors(snapshot)) return Hindrance::no_snapshot;
-  return_descriptors();
+  if (!read_and_close_descriptors(snapshot)) return Hindrance::no_snapshot;
   if (!has_room()) return Hindrance::no_memory;
-  while (order.may_begin == 0) sys(SYS_futex, &order.may_begin, FUTEX_WAIT_PRIVATE, 0, 0);
 
-  // A thread that calls exec meanwhile waits for those that have stopped, and the next to be seized waits for it.
+  // A thread that calls exec meanwhile ends the asking one. It waits for those that have stopped, and the next to be
+  // seized waits for it.
   sys(SYS_alarm, 2);
+  while (order.may_begin == 0) sys(SYS_futex, &order.may_begin, FUTEX_WAIT_PRIVATE, 0, 0);
   stop_threads(snapshot.threads, order.stop);
   copy_excerpts(snapshot);
   sys(SYS_alarm, 0);
@@ -168,8 +147,7 @@ long start_helper() {
       "call *%%r9\n"
       "1:"
       : "+a"(result)
-      : "D"(long{CLONE_VM | CLONE_UNTRACED | (order.shares_descriptors ? CLONE_FILES : 0)}), "S"(stack + stack_bytes),
-        "r"(work)
+      : "D"(long{CLONE_VM | CLONE_UNTRACED}), "S"(stack + stack_bytes), "r"(work)
       : "rcx", "r11", "memory");
   return result;
 }
@@ -223,7 +201,6 @@ Hindrance try_snapshot(trace::ScanOccasion occasion, std::uint64_t anonymous_byt
   order.stop = {image.header->pid, !is_filtered, trace::is_at_exit(occasion)};
   order.anonymous_bytes = anonymous_bytes;
   order.is_reaper = is_subreaper != 0 || image.header->pid == 1;
-  order.shares_descriptors = !is_filtered && sys(close_range_call, ~0U, ~0U, 0) == 0;
   order.may_begin = order.scanner = 0;
   order.result = Hindrance::no_snapshot;
   snapshot.occasion = occasion;
@@ -231,9 +208,9 @@ Hindrance try_snapshot(trace::ScanOccasion occasion, std::uint64_t anonymous_byt
   snapshot.number = image.header->scans_begun + 1;
   snapshot.earlier_scanner = image.header->scanner;
   snapshot.doubt = Hindrance::none;
-  has_descriptors = 1;
+  lend_descriptors();
   hold_still_for_helper();
-  return_descriptors();
+  end_loan_of_descriptors();
   int last = order.is_reaper ? order.scanner : 0;
   for (int& child : own_children) {
     if (child == 0 || sys(SYS_wait4, child, 0, __WCLONE | WNOHANG, 0) != 0) child = std::exchange(last, 0);
@@ -265,14 +242,8 @@ bool has_snapshot() {
 
 void on_tracer_named(long tracer) { programs_tracer = tracer; }
 
-void await_descriptors() {
-  // A child of a bare `clone` may have been left with it set.
-  if (has_descriptors == 0 || !is_own_process()) return;
-  while (has_descriptors != 0) sys(SYS_futex, &has_descriptors, FUTEX_WAIT_PRIVATE, 1, 0);
-}
-
 void forget_parent_snapshots() {
-  has_descriptors = 0;
+  end_loan_of_descriptors();
   snapshot = {};
   programs_tracer = 0;
   std::ranges::fill(own_children, 0);

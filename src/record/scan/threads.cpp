@@ -2,7 +2,6 @@
 
 #include <elf.h>
 #include <sys/ptrace.h>
-#include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
@@ -23,12 +22,6 @@ constexpr std::size_t most_stopped = 256;
 /// A thread stops as soon as it has a processor.
 constexpr trace::Nanoseconds longest_wait = 250'000'000, patience_at_exit = 5'000'000;
 
-/// A socket or a terminal may have been told for how long a read is to wait.
-bool has_no_time_limit(const Text<64>& descriptor) {
-  struct stat file{};
-  return sys(SYS_stat, descriptor.c_str(), &file) == 0 && !S_ISSOCK(file.st_mode) && !S_ISCHR(file.st_mode);
-}
-
 /// A thread's line in /proc/PID/task/TID/syscall.
 struct Blocked {
   long call = -1;
@@ -43,7 +36,7 @@ struct Blocked {
   }
 
   /// Other calls may come back early, or begin their time limit again.
-  [[nodiscard]] bool outlasts_a_stop(const Text<64>& task, bool is_ending) const {
+  [[nodiscard]] bool outlasts_a_stop(bool is_ending) const {
     switch (call) {
       case -1:
       case SYS_futex:
@@ -58,12 +51,11 @@ struct Blocked {
       case SYS_rt_sigsuspend:
       case SYS_wait4:
       case SYS_waitid:
+      case SYS_read:
       case SYS_accept:
       case SYS_accept4:
       case SYS_sched_yield:
         return true;
-      case SYS_read:
-        return is_ending || has_no_time_limit(Text<64>(task) << "/fd/" << arguments[0]);
       case SYS_epoll_wait:
       case SYS_epoll_pwait:
         return is_ending || static_cast<int>(arguments[3]) < 0;
@@ -102,7 +94,7 @@ bool is_harmless_to_stop(Thread& thread, const Stop& stop, trace::Nanoseconds pa
     } else {
       const Blocked blocked(text);
       std::ranges::copy(blocked.arguments, thread.vectors);
-      if (blocked.outlasts_a_stop(task, stop.is_ending)) return true;
+      if (blocked.outlasts_a_stop(stop.is_ending)) return true;
     }
     if (now() >= patience) return false;
   }

@@ -1,8 +1,12 @@
 #include "record/scan/unforked.h"
 
+#include <unistd.h>
+
 #include <utility>
 
+#include "record/core/image.h"
 #include "record/route/module_index.h"
+#include "record/scan/backend.h"
 #include "record/scan/bare_file.h"
 #include "record/scan/inventory.h"
 #include "trace/proc_text.h"
@@ -14,6 +18,12 @@ namespace {
 constexpr std::size_t all_excerpts = 4 << 20, longest_excerpt = 1 << 20, shortest_excerpt = 256;
 
 char* copies;
+
+/// The helper has closed its copies of the descriptors below this, and is waited for until then. A file system that is
+/// slow to close may be one that the program itself serves.
+constinit std::atomic<int> first_lent{INT32_MAX};
+std::atomic<trace::Nanoseconds> end_of_loan;
+constexpr trace::Nanoseconds longest_loan = 250'000'000;
 
 /// The inodes of the files on which a descriptor has a lock of its own, as from `flock`.
 constinit Vector<std::uint64_t> locked_files;
@@ -29,7 +39,7 @@ void add_word_after(std::string_view label, std::string_view line, Snapshot& sna
 }
 
 /// False if a fork would wait for one of the program's threads.
-bool read_descriptor(const Text<48>& task, const BareFile& folder, int descriptor, Snapshot& snapshot) {
+bool read_descriptor(const BareFile& folder, int descriptor, Snapshot& snapshot) {
   Text<40> name;
   name << static_cast<std::uint64_t>(descriptor);
   char room[32];
@@ -37,7 +47,7 @@ bool read_descriptor(const Text<48>& task, const BareFile& folder, int descripto
       room, std::max(0L, sys(SYS_readlinkat, folder.descriptor(), name.c_str(), room, sizeof room)));
   if (target == "anon_inode:[io_uring]") snapshot.doubt = trace::Hindrance::kernel_queues;
   if (target != "anon_inode:[eventpoll]" && !target.starts_with('/')) return target != "anon_inode:[userfaultfd]";
-  BareFile((Text<48>(task) << "/fdinfo/" << name.view()).c_str()).for_each_line([&](std::string_view line) {
+  BareFile((Text<40>() << "/proc/self/fdinfo/" << name.view()).c_str()).for_each_line([&](std::string_view line) {
     add_word_after(" data:", line, snapshot);
     if (!line.starts_with("lock:") || line.find("POSIX") != std::string_view::npos) return;
     line.remove_prefix(line.rfind(':') + 1);
@@ -56,13 +66,36 @@ void for_each_unforked(Visit visit) {
 
 }  // namespace
 
-bool read_descriptors(Snapshot& snapshot) {
-  Text<48> task;
-  task << "/proc/" << static_cast<std::uint64_t>(snapshot.threads[0].id);
-  const BareFile folder((Text<48>(task) << "/fd").c_str());
-  bool may_fork = folder.is_open();
-  folder.for_each_number([&](int descriptor) { may_fork &= read_descriptor(task, folder, descriptor, snapshot); });
-  BareFile((task << "/timers").c_str()).for_each_line([&](std::string_view line) {
+void lend_descriptors() {
+  end_of_loan = now() + longest_loan;
+  first_lent = 0;
+}
+
+void end_loan_of_descriptors() { first_lent = INT32_MAX; }
+
+void await_descriptor(int descriptor) {
+  constexpr timespec moment{.tv_nsec = 20'000};
+  while (descriptor >= first_lent && now() < end_of_loan && is_own_process()) sys(SYS_nanosleep, &moment, 0);
+}
+
+bool read_and_close_descriptors(Snapshot& snapshot) {
+  bool may_fork = true;
+  // The program may have used up its descriptors, and this one is the helper's own copy.
+  if (!BareFile("/").is_open()) sys(SYS_close, STDERR_FILENO);
+  {
+    const BareFile folder("/proc/self/fd");
+    // Each is closed once it is read, which leaves a free one for the next.
+    folder.for_each_number([&](int descriptor) {
+      if (descriptor == folder.descriptor()) return;
+      may_fork &= read_descriptor(folder, descriptor, snapshot);
+      sys(SYS_close, descriptor);
+      first_lent = descriptor + 1;
+    });
+  }
+  end_loan_of_descriptors();
+  Text<40> timers;
+  timers << "/proc/" << static_cast<std::uint64_t>(snapshot.header->pid) << "/timers";
+  BareFile(timers.c_str()).for_each_line([&](std::string_view line) {
     if (line.starts_with("signal:")) add_word_after("/", line, snapshot);
   });
   return may_fork;

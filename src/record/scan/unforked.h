@@ -6,8 +6,13 @@
 
 namespace tallymem::record::scan {
 
+/// Call before the helper starts, with copies of the program's descriptors, and once it has ended.
+void lend_descriptors();
+void end_loan_of_descriptors();
+
+/// A pipe or a socket must close when the program closes it, so the snapshot keeps none.
 /// False if the process must not be forked.
-[[nodiscard]] bool read_descriptors(Snapshot& snapshot);
+[[nodiscard]] bool read_and_close_descriptors(Snapshot& snapshot);
 
 /// A mapping keeps its file's lock, which the snapshot must not. So it is advised against a fork, and for one
 /// afterwards.
