@@ -315,7 +315,7 @@ void patient_read() {
   std::atomic<int> id = 0;
   const std::jthread reader([&] {
     char room[100];
-    id = gettid();
+    id = static_cast<int>(syscall(SYS_gettid));
     EXPECT(read(ends[0], room, sizeof room) == least);
   });
   for (std::string word, state; state != "S";)

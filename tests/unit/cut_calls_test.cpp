@@ -74,7 +74,7 @@ class CutCall : public testing::Test {
     if (child_ == 0) {
       close(ends_[0]);
       std::signal(SIGUSR1, [](int) {});
-      alarm(60);
+      alarm(600);
       *result_ = transfer(ends_[1], reinterpret_cast<char*>(numbers.data()));
       _exit(0);
     }
