@@ -17,10 +17,10 @@ add_library(recorder SHARED
   python/api.cpp python/frames.cpp python/graph.cpp python/look.cpp python/moments.cpp python/steps.cpp
   python/tensors.cpp python/waiters.cpp
   sycl/buffers.cpp
-  scan/cut_calls.cpp scan/driver_heap.cpp scan/ending.cpp scan/flood.cpp scan/graph.cpp scan/headroom.cpp scan/heap.cpp
-  scan/inventory.cpp scan/job.cpp scan/losses.cpp scan/memory_map.cpp scan/moments.cpp scan/paths.cpp scan/ranges.cpp
+  scan/cut_calls.cpp scan/descriptors.cpp scan/driver_heap.cpp scan/ending.cpp scan/flood.cpp scan/graph.cpp scan/headroom.cpp
+  scan/heap.cpp scan/inventory.cpp scan/job.cpp scan/losses.cpp scan/memory_map.cpp scan/moments.cpp scan/paths.cpp scan/ranges.cpp
   scan/regions.cpp scan/root_file.cpp scan/roots.cpp scan/snapshot.cpp scan/stacks.cpp scan/threads.cpp scan/unforked.cpp
-  scan/verdicts.cpp)
+  scan/verdicts.cpp scan/waits.cpp)
 set_source_files_properties(scan/cut_calls.cpp PROPERTIES COMPILE_OPTIONS -mgeneral-regs-only)
 target_include_directories(recorder PRIVATE ..)
 target_link_libraries(recorder PRIVATE cuda_headers opencl_headers)

@@ -215,9 +215,10 @@ void __gmon_start__() { on_module_loaded(__builtin_return_address(0)); }
 int close(int descriptor) {
   cuda::on_close(descriptor, static_cast<const HookFrame*>(__builtin_frame_address(0)));
   descriptor = closable(descriptor);
-  const long result = next_close != nullptr ? next_close(descriptor) : sys(SYS_close, descriptor);
+  const long result = scan::closing(descriptor, descriptor, [descriptor] {
+    return next_close != nullptr ? next_close(descriptor) : sys(SYS_close, descriptor);
+  });
   if (next_close == nullptr && result < 0) errno = static_cast<int>(-result);
-  scan::await_descriptor(descriptor);
   return result < 0 ? -1 : 0;
 }
 

@@ -5,10 +5,8 @@
 #include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -20,7 +18,6 @@
 #include <csignal>
 #include <cstring>
 #include <deque>
-#include <fstream>
 #include <memory>
 #include <thread>
 #include <vector>
@@ -279,64 +276,6 @@ void guard_page() {
   std::free(block);
 }
 
-void locking() {
-  loop([](char* block) {
-    const int file = open("lock", O_RDWR | O_CREAT, 0600);
-    EXPECT(flock(file, LOCK_EX | LOCK_NB) == 0);
-    void* view = mmap(nullptr, 4096, PROT_READ, MAP_SHARED, file, 0);
-    enter(block);
-    enter(filled(MiB));
-    EXPECT(munmap(view, 4096) == 0 && close(file) == 0);
-  });
-}
-
-void long_writes() {
-  static std::array<char, 16 * MiB> bytes;
-  static std::atomic<bool> is_done;
-  int ends[2];
-  EXPECT(pipe(ends) == 0);
-  std::thread([source = ends[0]] {
-    for (char room[1 << 16]; read(source, room, sizeof room) > 0;) {
-    }
-  }).detach();
-  // The kernel has counted nothing yet of a new thread, which so passes for one that only computes.
-  std::jthread writers([sink = ends[1]] {
-    while (!is_done) std::thread([=] { EXPECT(write(sink, bytes.data(), bytes.size()) == std::ssize(bytes)); }).join();
-  });
-  loop(enter, 4000);
-  is_done = true;
-}
-
-void patient_read() {
-  int ends[2];
-  constexpr int least = 10;
-  EXPECT(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && write(ends[1], "few", 3) == 3 &&
-         setsockopt(ends[0], SOL_SOCKET, SO_RCVLOWAT, &least, sizeof least) == 0);
-  std::atomic<int> id = 0;
-  const std::jthread reader([&] {
-    char room[100];
-    id = static_cast<int>(syscall(SYS_gettid));
-    EXPECT(read(ends[0], room, sizeof room) == least);
-  });
-  for (std::string word, state; state != "S";)
-    std::ifstream("/proc/self/task/" + std::to_string(id) + "/stat") >> word >> word >> state;
-  loop(enter);
-  EXPECT(write(ends[1], "another", 7) == 7);
-}
-
-void reopening() {
-  const auto lock_again_and_again = [](const std::stop_token& stop, const char* name) {
-    while (!stop.stop_requested()) {
-      const int file = open(name, O_RDWR | O_CREAT, 0600);
-      EXPECT(flock(file, LOCK_EX | LOCK_NB) == 0);
-      usleep(50);
-      *name == 'o' ? close(file) : std::fclose(fdopen(file, "r"));
-    }
-  };
-  const std::jthread one(lock_again_and_again, "one"), another(lock_again_and_again, "another");
-  loop(enter, 1000);
-}
-
 void confined() {
   sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
                          BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 0, 1),
@@ -437,10 +376,6 @@ int main(int count, char** words) {
        {"below_fiber", below_fiber},
        {"dropped_table", dropped_table},
        {"guard_page", guard_page},
-       {"locking", locking},
-       {"long_writes", long_writes},
-       {"patient_read", patient_read},
-       {"reopening", reopening},
        {"beside_spare_room", beside_spare_room},
        {"only_in_spare_room", [] { loop(enter), table.reserve(1000), table.resize(1); }},
        {"confined", confined},

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 import subprocess
 
@@ -193,9 +194,41 @@ def test_the_program_sees_no_child_and_no_signal(bench, program):
     assert len(judged(bench, program)["processes"][0]["scans"]) > 1
 
 
-@pytest.mark.parametrize("program", ["guard_page", "locking", "long_writes", "patient_read", "reopening"])
-def test_nor_is_it_harmed(bench, program):
-    assert bench.run("pointers", program).stdout == ""
+def test_a_block_with_a_guard_page_can_be_freed(bench):
+    assert bench.run("pointers", "guard_page").stdout == ""
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        *("locking", "long_writes", "patient_read", "patient_read_ended_by_signal"),
+        *("replaced_under_reader", "unblocked_under_reader"),
+        *(f"closed_under_{call}" for call in ("read", "poll", "select", "epoll")),
+        *("close", "fclose", "closedir", "syscall", "dup2"),
+    ],
+)
+def test_descriptors_and_the_calls_on_them_do_not_notice_it(bench, program):
+    bench.run("waits", program)
+    assert len(bench.process()["scans"]) > 1
+
+
+def test_threads_that_wait_on_open_descriptors_are_read_at_the_exit(bench):
+    bench.run("waits", "still_waiting")
+    last = bench.process()["scans"][-1]
+    assert (last["occasion"], last["unseen_threads"]) == ("exit", 0)
+
+
+@pytest.mark.skipif(resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 4096, reason="needs 4,096 descriptors")
+def test_what_is_given_to_epoll_as_a_scan_begins_is_not_lost(bench):
+    bench.recording("exact").run("waits", "registering")
+    assert_none_lost(bench.report())
+    assert {(scan["hindrance"], scan["lost_bytes"]) for scan in bench.process()["scans"]} == {(None, 0)}
+
+
+@pytest.mark.skipif(not os.access("/dev/fuse", os.W_OK), reason="needs /dev/fuse")
+def test_a_process_that_serves_files_is_not_forked(bench):
+    bench.run("waits", "serving_files")
+    assert {scan["hindrance"] for scan in bench.process()["scans"]} == {"no-snapshot"}
 
 
 def test_a_process_that_a_filter_might_kill_is_not_forked(bench):

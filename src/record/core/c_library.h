@@ -9,6 +9,7 @@
 #define TALLYMEM_IF_PRESENT(symbol) asm(".weak " #symbol "\n.symver " #symbol ", " #symbol "@")
 TALLYMEM_IF_PRESENT(_dl_find_object);
 TALLYMEM_IF_PRESENT(_r_debug);
+TALLYMEM_IF_PRESENT(__libc_single_threaded);
 TALLYMEM_IF_PRESENT(__register_atfork);
 TALLYMEM_IF_PRESENT(dlerror);
 TALLYMEM_IF_PRESENT(dlopen);
@@ -22,11 +23,11 @@ namespace tallymem::record {
 /// Older headers lack it.
 const char* describe_error(int error) asm("strerrordesc_np");
 
-/// Of the functions above. The compiler would take any function's address for other than null.
-template <class Function>
-bool is_present(Function* function) {
-  asm("" : "+r"(function));
-  return function != nullptr;
+/// Of the symbols above. The compiler would take any symbol's address for other than null.
+template <class Symbol>
+bool is_present(Symbol* symbol) {
+  asm("" : "+r"(symbol));
+  return symbol != nullptr;
 }
 
 }  // namespace tallymem::record

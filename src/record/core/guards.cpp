@@ -14,7 +14,20 @@
 namespace tallymem::record {
 namespace {
 
-enum Row { control, any_call, close_some, close_rest, replace, replace_with_flags, close_stream, unload, row_count };
+enum Row {
+  control,
+  any_call,
+  close_some,
+  close_rest,
+  replace,
+  replace_with_flags,
+  close_stream,
+  reopen,
+  reopen_large,
+  close_folder,
+  unload,
+  row_count
+};
 constinit Redirection redirections[row_count]{};
 
 constexpr long close_range_call = 436;  // which older headers lack
@@ -51,33 +64,51 @@ int on_prctl(int option, long a, long b, long c, long d) {
 bool may_meet_a_file() { return image.epoch != 0 && is_own_process(); }
 
 template <class... Arguments>
-[[gnu::noinline]] long close_many(Row row, Arguments... arguments) {
+long close_own(int descriptor, Row row, Arguments... arguments) {
+  return scan::closing(descriptor, descriptor, [&] { return call_real(row, arguments...); });
+}
+
+template <class... Arguments>
+[[gnu::noinline]] long close_many(unsigned first, unsigned last, Row row, Arguments... arguments) {
   if (!may_meet_a_file()) return call_real(row, arguments...);
-  const WithoutFiles alone;
-  return call_real(row, arguments...);
+  const auto bounded = [](unsigned number) { return static_cast<int>(std::min<unsigned>(number, INT32_MAX)); };
+  return scan::closing(bounded(first), bounded(last), [&] {
+    const WithoutFiles alone;
+    return call_real(row, arguments...);
+  });
 }
 
 template <class... Arguments>
 [[gnu::noinline]] long replace_one(long target, Row row, Arguments... arguments) {
-  return closable(static_cast<int>(target)) >= 0 ? call_real(row, arguments...) : close_many(row, arguments...);
+  const auto descriptor = static_cast<int>(target);
+  return closable(descriptor) >= 0 ? close_own(descriptor, row, arguments...)
+                                   : close_many(descriptor, descriptor, row, arguments...);
 }
 
-template <Row Called>
-long on_close_many(long first, long last, long flags) {
-  return close_many(Called, first, last, flags);
+long on_close_some(long first, long last, long flags) {
+  return close_many(first, last, close_some, first, last, flags);
 }
+long on_close_rest(int first) { return close_many(std::max(first, 0), INT32_MAX, close_rest, first); }
 
 template <Row Called>
 long on_replace(long source, long target, long flags) {
   return replace_one(target, Called, source, target, flags);
 }
 
-int on_close_stream(FILE* stream) {
-  // Not by `fileno`, which sets errno for a stream in memory.
-  const int descriptor = stream->_fileno;
-  const auto result = static_cast<int>(call_real(close_stream, stream));
-  scan::await_descriptor(descriptor);
-  return result;
+// Not by `fileno`, which sets errno for a stream in memory.
+long on_close_stream(FILE* stream) { return close_own(stream->_fileno, close_stream, stream); }
+
+template <Row Called>
+long on_reopen(const char* path, const char* mode, FILE* stream) {
+  return close_own(stream->_fileno, Called, path, mode, stream);
+}
+
+/// The C library's record of a folder begins with its descriptor.
+long on_close_folder(const int* folder) { return close_own(folder != nullptr ? *folder : -1, close_folder, folder); }
+
+[[gnu::noinline]] long close_by_number(int descriptor) {
+  descriptor = closable(descriptor);
+  return close_own(descriptor, any_call, long{SYS_close}, long{descriptor});
 }
 
 /// A library that was linked without the start-up files gives no sign when it takes the place of this one.
@@ -90,9 +121,10 @@ long on_unload(void* library) {
 long on_syscall(long number, long a, long b, long c, long d, long e, long f) {
   if (confines(number, a, b, c)) stand_down();
   if (number == SYS_prctl && static_cast<int>(a) == PR_SET_PTRACER) scan::on_tracer_named(static_cast<int>(b));
-  if (number == close_range_call) return close_many(any_call, number, a, b, c);
+  if (number == close_range_call) return close_many(a, b, any_call, number, a, b, c);
   if (number == SYS_dup2 || number == SYS_dup3) return replace_one(b, any_call, number, a, b, c);
-  return call_real(any_call, number, number == SYS_close ? closable(static_cast<int>(a)) : a, b, c, d, e, f);
+  if (number == SYS_close) return close_by_number(static_cast<int>(a));
+  return call_real(any_call, number, a, b, c, d, e, f);
 }
 
 }  // namespace
@@ -105,11 +137,14 @@ void watch_c_library(const LoadedModule& c_library) {
   };
   set(control, "prctl", &on_prctl);
   set(any_call, "syscall", &on_syscall);
-  set(close_some, "close_range", &on_close_many<close_some>);
-  set(close_rest, "closefrom", &on_close_many<close_rest>);
+  set(close_some, "close_range", &on_close_some);
+  set(close_rest, "closefrom", &on_close_rest);
   set(replace, "dup2", &on_replace<replace>);
   set(replace_with_flags, "dup3", &on_replace<replace_with_flags>);
   set(close_stream, "fclose", &on_close_stream);
+  set(reopen, "freopen", &on_reopen<reopen>);
+  set(reopen_large, "freopen64", &on_reopen<reopen_large>);
+  set(close_folder, "closedir", &on_close_folder);
   set(unload, "dlclose", &on_unload);
   static_cast<void>(redirect_exports(c_library, redirections));
 }

@@ -2,8 +2,8 @@
 //
 // One that confines itself with seccomp may be killed for any system call that it does not expect, such as those that
 // extend a trace. So recording ends when it does that. One that closes or replaces descriptors which it never opened is
-// kept from those of the recorder, and one that closes a stream waits for a scan to let go of it. And one that closes a
-// library may put other code in its place.
+// kept from those of the recorder, and one that closes its own waits for a scan to let go of them. And one that closes
+// a library may put other code in its place.
 #pragma once
 
 #include "record/route/loaded_module.h"

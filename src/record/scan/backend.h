@@ -63,9 +63,20 @@ bool has_snapshot();
 /// Call when the program lets this process, or with -1 any, trace it.
 void on_tracer_named(long tracer);
 
-/// Call when the program has closed a descriptor. A scan that is beginning has copies for a moment, and a lock, a port
-/// or a pipe must be free when the program goes on.
+/// Waits for a scan that is beginning to close its copies of this descriptor and those below.
 void await_descriptor(int descriptor);
+void note_closing(int first, int last);
+
+/// Makes a call of the program's that closes these descriptors. It must be the last to close them, so that a socket
+/// lingers there, and a lock, a port or a pipe must be free when the program goes on.
+template <class Call>
+long closing(int first, int last, Call call) {
+  note_closing(first, last);
+  await_descriptor(last);
+  const long result = call();
+  await_descriptor(last);
+  return result;
+}
 
 void forget_parent();
 

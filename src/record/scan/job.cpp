@@ -33,12 +33,11 @@ std::uint64_t own_resident() {
 trace::Scan record_of(Hindrance hindrance) {
   timespec used{};
   sys(SYS_clock_gettime, CLOCK_PROCESS_CPUTIME_ID, &used);
-  const auto is_unseen = [](const Thread& thread) { return thread.state <= Thread::State::stopping; };
   return {.head = {.time = current->time},
           .bytes_read = bytes_covered,
           .took = static_cast<trace::Nanoseconds>(used.tv_sec * 1'000'000'000 + used.tv_nsec),
           .extra_bytes = std::max(own_resident(), resident_at_start) - resident_at_start,
-          .unseen_threads = static_cast<std::uint32_t>(std::ranges::count_if(current->threads, is_unseen)),
+          .unseen_threads = static_cast<std::uint32_t>(std::ranges::count_if(current->threads, &Thread::is_unseen)),
           .occasion = current->occasion,
           .hindrance = hindrance};
 }

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "record/scan/backend.h"
+#include "record/scan/descriptors.h"
 #include "record/scan/inventory.h"
 #include "record/scan/unforked.h"
 #include "trace/proc_text.h"
@@ -104,20 +105,22 @@ void set_own_actions() {
 Hindrance fork_snapshot() {
   set_own_actions();
   sys(SYS_prctl, PR_SET_NAME, trace::scanner_name);
+  // A socket that the program closes unseen may linger here. And a thread that calls exec meanwhile ends the asking
+  // one. It waits for those that have stopped, and the next to be seized waits for it.
+  sys(SYS_alarm, 2);
   if (!read_and_close_descriptors(snapshot)) return Hindrance::no_snapshot;
   if (!has_room()) return Hindrance::no_memory;
 
-  // A thread that calls exec meanwhile ends the asking one. It waits for those that have stopped, and the next to be
-  // seized waits for it.
   sys(SYS_alarm, 2);
   while (order.may_begin == 0) sys(SYS_futex, &order.may_begin, FUTEX_WAIT_PRIVATE, 0, 0);
   stop_threads(snapshot.threads, order.stop);
+  read_kernels_words(snapshot);
   copy_excerpts(snapshot);
   sys(SYS_alarm, 0);
   snapshot.time = now();
   advise_locked_files(snapshot, MADV_DONTFORK);
   sys(SYS_madvise, snapshot.header, trace::page_bytes, MADV_DOFORK);
-  const long scanner = sys(SYS_clone, order.is_reaper ? CLONE_PARENT : SIGCHLD, 0, 0, 0, 0);
+  const long scanner = fork_without_descriptors(snapshot, order.is_reaper ? CLONE_PARENT : SIGCHLD);
   if (scanner == 0) scan_snapshot(snapshot);
   sys(SYS_madvise, snapshot.header, trace::page_bytes, MADV_DONTFORK);
   advise_locked_files(snapshot, MADV_DOFORK);
@@ -127,6 +130,7 @@ Hindrance fork_snapshot() {
   }
   resume_threads(snapshot.threads, order.stop);
   if (scanner < 0) return scanner == -ENOMEM ? Hindrance::no_memory : Hindrance::no_snapshot;
+  if (order.stop.is_ending) await_childs_reading();
   if (order.stop.is_ending && order.anonymous_bytes <= most_awaited) sys(SYS_wait4, scanner, 0, 0, 0);
   return Hindrance::unfinished;
 }
@@ -188,7 +192,7 @@ Hindrance try_snapshot(trace::ScanOccasion occasion, std::uint64_t anonymous_byt
   // /proc must know the threads by the ids that ptrace does.
   if (number("\nPid:") != static_cast<std::uint64_t>(image.header->pid) || are_children_elsewhere())
     return Hindrance::no_snapshot;
-  if (trace::filters_in(status) > filters_of_run) return Hindrance::no_snapshot;
+  if (trace::filters_in(status) > filters_of_run || serves_the_kernel()) return Hindrance::no_snapshot;
   if (pinned > most_pinned + anonymous_bytes / 64 || (pinned != 0 && !copies_pinned_pages()))
     return Hindrance::pinned_pages;
   if (stack == nullptr) stack = map_array<char>(stack_bytes);
@@ -225,6 +229,7 @@ trace::Nanoseconds take_snapshot(Lane& lane, trace::ScanOccasion occasion, std::
   const trace::Nanoseconds began = now();
   const Hindrance hindrance = try_snapshot(occasion, anonymous_bytes);
   snapshot.threads.give_back();
+  drop_descriptors(snapshot);
   drop_unforked(snapshot);
   const trace::Nanoseconds took = now() - began;
   // With the time at which it began, so that it comes before the scan's own record.

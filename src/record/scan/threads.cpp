@@ -9,6 +9,7 @@
 #include "record/route/module_index.h"
 #include "record/scan/bare_file.h"
 #include "record/scan/cut_calls.h"
+#include "record/scan/waits.h"
 #include "trace/proc_text.h"
 
 namespace tallymem::record::scan {
@@ -21,51 +22,6 @@ constexpr std::size_t most_stopped = 256;
 
 /// A thread stops as soon as it has a processor.
 constexpr trace::Nanoseconds longest_wait = 250'000'000, patience_at_exit = 5'000'000;
-
-/// A thread's line in /proc/PID/task/TID/syscall.
-struct Blocked {
-  long call = -1;
-  std::uint64_t arguments[6] = {};
-
-  explicit Blocked(std::string_view text) {
-    std::from_chars(text.begin(), text.end(), call);
-    for (std::uint64_t& argument : arguments) {
-      text.remove_prefix(std::min(text.find(" 0x"), text.size() - 3) + 3);
-      std::from_chars(text.begin(), text.end(), argument, 16);
-    }
-  }
-
-  /// Other calls may come back early, or begin their time limit again.
-  [[nodiscard]] bool outlasts_a_stop(bool is_ending) const {
-    switch (call) {
-      case -1:
-      case SYS_futex:
-      case SYS_nanosleep:
-      case SYS_clock_nanosleep:
-      case SYS_restart_syscall:
-      case SYS_poll:
-      case SYS_ppoll:
-      case SYS_select:
-      case SYS_pselect6:
-      case SYS_pause:
-      case SYS_rt_sigsuspend:
-      case SYS_wait4:
-      case SYS_waitid:
-      case SYS_read:
-      case SYS_accept:
-      case SYS_accept4:
-      case SYS_sched_yield:
-        return true;
-      case SYS_epoll_wait:
-      case SYS_epoll_pwait:
-        return is_ending || static_cast<int>(arguments[3]) < 0;
-      case SYS_rt_sigtimedwait:
-        return is_ending || arguments[2] == 0;
-      default:
-        return false;
-    }
-  }
-};
 
 Text<64> folder_of(const Thread& thread, const Stop& stop) {
   return Text<64>() << "/proc/" << static_cast<std::uint64_t>(stop.process) << "/task/"
@@ -92,9 +48,9 @@ bool is_harmless_to_stop(Thread& thread, const Stop& stop, trace::Nanoseconds pa
     if (text.starts_with("running")) {
       if (only_computes(task)) return true;
     } else {
-      const Blocked blocked(text);
-      std::ranges::copy(blocked.arguments, thread.vectors);
-      if (blocked.outlasts_a_stop(stop.is_ending)) return true;
+      const Wait wait(text);
+      std::ranges::copy(wait.arguments, thread.vectors);
+      if (wait.outlasts(stop)) return true;
     }
     if (now() >= patience) return false;
   }

@@ -20,6 +20,8 @@ struct Thread {
   user_regs_struct registers;
   /// As XSAVE lays them out, up to those of AVX-512.
   std::uint64_t vectors[336];
+
+  [[nodiscard]] bool is_unseen() const { return state <= State::stopping; }
 };
 
 /// What to do about the threads of a process.

@@ -1,0 +1,36 @@
+// The helper starts with copies of the program's descriptors. It reads what the kernel keeps behind them, and closes
+// them, since a pipe or a socket must close when the program closes it.
+#pragma once
+
+#include "record/scan/snapshot.h"
+
+namespace tallymem::record::scan {
+
+/// Whether the program serves a file system or page faults. The helper would then wait for a thread that waits for it.
+[[nodiscard]] bool serves_the_kernel();
+
+/// Call before the helper starts, and once it has ended.
+void lend_descriptors();
+void end_loan_of_descriptors();
+
+/// Keeps only those of epoll, which hold nothing open. False if they cannot be listed.
+[[nodiscard]] bool read_and_close_descriptors(Snapshot& snapshot);
+
+/// What epoll and timers keep for the program. Call while the threads stand still.
+void read_kernels_words(Snapshot& snapshot);
+
+/// Forks with these flags, and gives the result. A thread that was not stopped may give more to epoll meanwhile, so the
+/// child reads again, and `await_childs_reading` keeps the program from ending before that.
+long fork_without_descriptors(Snapshot& snapshot, long flags);
+void await_childs_reading();
+
+/// A mapping keeps its file's lock, which the snapshot must not. So it is advised against a fork, and for one
+/// afterwards.
+void advise_locked_files(Snapshot& snapshot, int advice);
+
+/// Whether the program may have closed this number under a thread that was waiting on it.
+bool was_closed_among_threads(int descriptor);
+
+void drop_descriptors(Snapshot& snapshot);
+
+}  // namespace tallymem::record::scan
