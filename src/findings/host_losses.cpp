@@ -21,6 +21,9 @@ struct Line {
   bool is_behind_leader = false;
 
   [[nodiscard]] const LeftOver& largest() const { return stacks.front(); }
+  [[nodiscard]] bool has_first() const {
+    return std::ranges::any_of(stacks, [](const LeftOver& left) { return left.proof.tally->has_first; });
+  }
   [[nodiscard]] const ledger::Tally& tally() const { return *largest().proof.tally; }
 };
 
@@ -115,21 +118,34 @@ void add_others(Finding& finding, std::span<const Line* const> others) {
       fmt::format("{} {}.", are_behind ? "Lost behind them is" : "The same structures have", lines_text(others)));
 }
 
+/// Less the heap's header.
+std::string first_size_text(const Line& line) { return size_text(static_cast<Bytes>(line.tally().first_bytes) - 8); }
+
+/// A sample mostly has what hangs on a cycle, which is larger.
+std::string where_cycle_is(const Line& leader, std::span<const Line* const> others) {
+  if (leader.has_first() || leader.lost.variance == 0) return "";
+  if (const auto first = std::ranges::find_if(others, &Line::has_first); first != others.end())
+    return fmt::format("The cycle goes through the blocks that are made {}. ",
+                       origin_text(*(*first)->largest().origin));
+  return fmt::format("The cycle goes through blocks of up to {}, whose line `--host exact` names. ",
+                     first_size_text(leader));
+}
+
 void advise(Finding& finding, const Line& leader, std::span<const Line* const> others, const Subject& subject) {
   const auto is_first = [](const Line* line) { return line->largest().proof.loss == Loss::directly; };
   const auto first = std::ranges::find_if(others, is_first);
   if (leader.largest().proof.loss == Loss::in_cycle) {
     finding.remedy =
+        where_cycle_is(leader, others) +
         "If their references are counted, as by shared_ptr or Rc, break the cycle: make one of them weak, or clear it "
-        "when "
-        "the object is done with. Otherwise release the whole structure before its last pointer goes.";
+        "when the object is done with. Otherwise release the whole structure before its last pointer goes.";
   } else if (!is_first(&leader) && first != others.end()) {
     finding.remedy = fmt::format("Release the blocks that are made {}, and these with them.",
                                  origin_text(*(*first)->largest().origin));
-  } else if (!is_first(&leader) && leader.tally().behind.empty()) {
+  } else if (!is_first(&leader) && leader.tally().behind.empty() && finding.blame == Blame::program) {
     finding.remedy = fmt::format(
         "Release the blocks of up to {} that point to these, and these with them. `--host exact` names their line.",
-        size_text(static_cast<Bytes>(leader.tally().first_bytes) - 8));
+        first_size_text(leader));
   } else if (finding.blame == Blame::program && !finding.pace) {
     finding.remedy =
         fmt::format("Release {} with {} before the last pointer goes, on every way out of the code that has it.",
@@ -150,9 +166,13 @@ Findings find_host_losses(const Subject& subject) {
   for (std::size_t index = 0; index < lines.size(); ++index) {
     const Line& leader = lines[index];
     std::vector<LeftOver> all = leader.stacks;
-    for (const Line* other : followers[index]) all.insert(all.end(), other->stacks.begin(), other->stacks.end());
+    Bytes along = 0;
+    for (const Line* other : followers[index]) {
+      all.insert(all.end(), other->stacks.begin(), other->stacks.end());
+      along += other->lost.bytes;
+    }
     if (leader.leader != index || !is_proved_leak(all)) continue;
-    Findings found = describe_host_loss(leader.stacks, subject);
+    Findings found = describe_host_loss(leader.stacks, along, subject);
     for (Finding& finding : found) {
       const Proof& proof = leader.largest().proof;
       finding.evidence.insert(finding.evidence.begin(), describe_loss({finding.lost, proof.loss}, finding.amount));

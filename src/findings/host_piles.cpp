@@ -216,8 +216,8 @@ bool is_untouched(const HostRise& pile, const Subject& subject) {
   return part != census->untouched.end() && 2 * part->amount.bytes > pile.largest().most;
 }
 
-void tell_of_rate(Finding& finding, const HostRise& pile, bool is_bounded, const Subject& subject) {
-  const double rate = static_cast<double>(pile.bytes()) / static_cast<double>(pile.length());
+void tell_of_rate(Finding& finding, const HostRise& pile, Bytes along, bool is_bounded, const Subject& subject) {
+  const double rate = static_cast<double>(pile.bytes() + along) / static_cast<double>(pile.length());
   const double left = static_cast<double>(subject.host_limit() - subject.peak(trace::Space::host)) / rate;
   std::string sentence =
       fmt::format("It rose by {} a second for {}.", size_text(rate * second), duration_text(pile.length()));
@@ -229,7 +229,7 @@ void tell_of_rate(Finding& finding, const HostRise& pile, bool is_bounded, const
   finding.evidence.insert(finding.evidence.begin(), sentence);
 }
 
-Findings describe(const std::vector<HostRise>& piles, std::string_view fate, const Subject& subject) {
+Findings describe(const std::vector<HostRise>& piles, std::string_view fate, const Subject& subject, Bytes along = 0) {
   Findings findings;
   for (const HostRise& pile : piles) {
     for (const LeftOverGroup& group : group_by_site(pile.members(), subject)) {
@@ -249,7 +249,7 @@ Findings describe(const std::vector<HostRise>& piles, std::string_view fate, con
       }
       const bool is_bounded = !was_killed_for_memory(subject) && !is_untouched(pile, subject);
       if (finding.pace) finding.pace->is_bounded = is_bounded;
-      tell_of_rate(finding, pile, is_bounded, subject);
+      tell_of_rate(finding, pile, along, is_bounded, subject);
       if (finding.amount.count == 1)
         finding.evidence.insert(finding.evidence.begin(), "It is one block, which was made larger again and again.");
       findings.push_back(std::move(finding));
@@ -260,14 +260,14 @@ Findings describe(const std::vector<HostRise>& piles, std::string_view fate, con
 
 }  // namespace
 
-Findings describe_host_loss(std::span<const LeftOver> stacks, const Subject& subject) {
+Findings describe_host_loss(std::span<const LeftOver> stacks, Bytes along, const Subject& subject) {
   HostRise pile;
   for (const LeftOver& left : stacks) {
     if (!left.site->swell.points.empty()) pile.add(left);
   }
   if (pile.members().size() == stacks.size() && pile.rises() >= least_rises && pile.length() != 0 &&
       pile.rises_until(std::max(subject.own_end(), pile.top())))
-    return describe({pile}, "piling up and never released", subject);
+    return describe({pile}, "piling up and never released", subject, along);
   Findings findings;
   for (const LeftOverGroup& group : group_by_site(stacks, subject)) {
     Finding& finding = findings.emplace_back(describe_pile(group, subject, "lost while the program ran"));

@@ -4,8 +4,9 @@
 
 namespace tallymem::findings {
 
-/// The findings for the stacks of a line that has lost its blocks, with its pace if it is still doing so.
-std::vector<Finding> describe_host_loss(std::span<const LeftOver> stacks, const Subject& subject);
+/// The findings for the stacks of a line that has lost its blocks, with its pace if it is still doing so. That counts
+/// the bytes that other lines lose `along` with them.
+std::vector<Finding> describe_host_loss(std::span<const LeftOver> stacks, Bytes along, const Subject& subject);
 
 /// Whether the process was killed for the memory that its job used.
 bool was_killed_for_memory(const Subject& subject);

@@ -24,10 +24,12 @@ inline std::string size_text(double bytes) {
 }
 inline std::string size_text(std::int64_t bytes) { return size_text(static_cast<double>(bytes)); }
 
-/// A size that may be an estimate: "about 381 MiB (±6%)".
+/// A size that may be an estimate: "about 381 MiB (±6%)", or from few samples "about 256 KiB (at most 2.03 MiB)".
 inline std::string size_text(const ledger::Amount& amount) {
   if (amount.error() * 200 <= amount.bytes || amount.bytes <= 0)
     return (amount.variance > 0 ? "about " : "") + size_text(amount.bytes);
+  if (amount.error() >= amount.bytes)
+    return fmt::format("about {} (at most {})", size_text(amount.bytes), size_text(amount.bytes + amount.error()));
   return fmt::format("about {} (±{}%)", size_text(amount.bytes),
                      (100 * amount.error() + amount.bytes - 1) / amount.bytes);
 }

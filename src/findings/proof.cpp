@@ -6,6 +6,8 @@
 #include "findings/phrases.h"
 #include "findings/script_code.h"
 
+#include <bit>
+#include <map>
 #include <numeric>
 
 namespace tallymem::findings {
@@ -120,6 +122,45 @@ bool is_made_by_outermost(const Origin& origin) {
          }) <= 1;
 }
 
+/// How many separate structures some stacks have lost, at least.
+class Structures {
+ public:
+  void add(const LeftOver& left, std::int64_t count, std::uint64_t firsts) {
+    const Count own{left.proof.loss == Loss::directly ? count : 0, count, firsts};
+    if (count > 1 || left.proof.lost.variance != 0) return all_ += own;
+    if (count == 0) return;
+    std::set<FrameIdentity> frames;
+    for (const trace::SourceFrame& frame : left.origin->stack) frames.insert(identity_of(frame));
+    singles_[std::move(frames)] += own;
+  }
+
+  [[nodiscard]] std::int64_t count() const {
+    Count all = all_;
+    for (const auto& [frames, alike] : singles_) {
+      if (alike.least() > 1) all += alike;
+    }
+    return all.least();
+  }
+
+ private:
+  /// Blocks that are behind others may all be in the same structures.
+  struct Count {
+    std::int64_t direct = 0, most_at_one = 0;
+    std::uint64_t firsts = 0;
+
+    void operator+=(const Count& more) {
+      *this = {direct + more.direct, std::max(most_at_one, more.most_at_one), firsts | more.firsts};
+    }
+    [[nodiscard]] std::int64_t least() const {
+      return std::max<std::int64_t>({direct, most_at_one, std::popcount(firsts)});
+    }
+  };
+
+  Count all_;
+  /// A wrapper of malloc makes many different things once each. So these add up only if they differ by recursion alone.
+  std::map<std::set<FrameIdentity>, Count> singles_;
+};
+
 }  // namespace
 
 bool is_known_to_its_library(ledger::SiteId id, const Subject& subject) {
@@ -160,6 +201,7 @@ Proof proof_of(const LeftOver& left, const Subject& subject) {
               : running.structures != 0 ? lost_by_the_end(running, left.amount)
                                         : Amount{},
       .while_running = running.structures,
+      .firsts_while_running = running.firsts,
       .unseen = registers * last.unseen_threads,
       .is_lost_by_overwriting = is_lost_by_overwriting(scans),
       .may_be_on_device = 2 * size_of(last[Reach::on_device]) > size_of(last.sum(Reach::held, Reach::in_cycle)),
@@ -167,7 +209,10 @@ Proof proof_of(const LeftOver& left, const Subject& subject) {
   proof.loss = loss_in(*proof.tally, left.is_object());
   const bool was_held_before = proof.loss != Loss::in_cycle && was_held_to_the_end(left, scans, subject);
   if (has_exit && was_held_before) proof.loss = Loss::at_exit;
-  if (has_exit && proof.loss != Loss::at_exit) proof.at_exit = at_exit.structures;
+  if (has_exit && proof.loss != Loss::at_exit) {
+    proof.at_exit = at_exit.structures;
+    proof.firsts_at_exit = at_exit.firsts;
+  }
   const Amount kept = proof.loss == Loss::at_exit ? Amount(last.held()) += unreachable_in(last) : last.held();
   proof.is_held =
       2 * size_of(kept) > size_of(last.sum(Reach::held, Reach::in_cycle)) && !is_known_to_its_library(left.id, subject);
@@ -183,22 +228,18 @@ Proof proof_of(const LeftOver& left, const Subject& subject) {
 bool is_proved_leak(std::span<const LeftOver> all) {
   const LeftOver& first = all.front();
   Amount lost;
-  std::int64_t while_running = 0, at_exit = 0, unseen = 0;
+  Structures before, last;
+  std::int64_t unseen = 0;
   bool has_one_before_exit = false;
   for (const LeftOver& left : all) {
     const Proof& proof = left.proof;
     lost += proof.lost;
     unseen = std::max(unseen, proof.unseen);
     has_one_before_exit |= proof.while_running != 0 && !is_made_by_outermost(*left.origin);
-    // A wrapper of malloc makes many different things once each. And what is behind another block is counted there.
-    const bool is_sample = proof.lost.variance != 0 && proof.loss == Loss::directly;
-    const auto count = [&](std::int64_t& sum, std::int64_t structures) {
-      if (structures > 1 || is_sample)
-        sum = proof.loss == Loss::directly ? sum + structures : std::max(sum, structures);
-    };
-    count(while_running, proof.while_running);
-    count(at_exit, proof.at_exit);
+    before.add(left, proof.while_running, proof.firsts_while_running);
+    last.add(left, proof.at_exit, proof.firsts_at_exit);
   }
+  const std::int64_t while_running = before.count(), at_exit = last.count();
   if (lost.count == 0 || first.origin_lost) return false;
   if (first.origin->is_loading) return false;
   if (!is_users(first))

@@ -16,6 +16,9 @@ struct Proof {
   /// did it. A sample counts as one.
   std::int64_t while_running = 0;
   std::int64_t at_exit = 0;
+  /// Which they are, as `Tally::firsts` has them.
+  std::uint64_t firsts_while_running = 0;
+  std::uint64_t firsts_at_exit = 0;
   /// How many the registers of threads that could not be stopped may hold.
   std::int64_t unseen = 0;
   /// Most of it was reachable until the program ended.

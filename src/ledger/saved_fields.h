@@ -77,7 +77,7 @@ TALLYMEM_FIELDS(State, books, sites, holdings, free_slots, lanes, objects, retir
                 pools, looks, failures, faults, watches, shares, last_site, last_copy, peaks, progress, teardown,
                 serial, complete, sums, summed, past, scans);
 TALLYMEM_FIELDS(Tally, scan, unseen_threads, amounts, structures, last_first, behind, first_bytes, lead, overwritten,
-                kept);
+                kept, firsts, has_first);
 TALLYMEM_FIELDS(SiteScans, running, at_exit, at_end, best, called_lost, recovered);
 TALLYMEM_FIELDS(ScanRecord, time, occasion, hindrance, pause, processor_time, bytes, extra_bytes, unseen_threads, lost);
 TALLYMEM_FIELDS(ScanState, current, sites, records, made, at_shortage);

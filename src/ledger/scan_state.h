@@ -25,6 +25,10 @@ struct Tally {
   /// Of the allocations whose variable has received another.
   std::array<std::int64_t, trace::reach_count> overwritten{};
   Kept kept;
+  /// A bit for each lost structure, by a hash of its first block. Those of several sites tell how many they are in.
+  std::uint64_t firsts = 0;
+  /// Some of its own blocks are the first of a structure.
+  bool has_first = false;
   friend bool operator==(const Tally&, const Tally&) = default;
 
   [[nodiscard]] const Amount& operator[](trace::Reach reach) const { return amounts[static_cast<std::size_t>(reach)]; }

@@ -49,6 +49,9 @@ Holding* Scans::find(Layer layer, std::uint64_t key) {
 void Scans::add_lost(Tally& tally, const trace::Verdict& verdict, const Amount& amount) {
   if (std::exchange(tally.last_first, verdict.first) != verdict.first) ++tally.structures;
   const bool is_behind = verdict.is_object == 0 && verdict.first != verdict.key;
+  constexpr std::uint64_t golden_ratio = 0x9e37'79b9'7f4a'7c15;
+  tally.firsts |= std::uint64_t{1} << (verdict.first * golden_ratio >> 58);
+  tally.has_first |= !is_behind;
   if (!is_behind && verdict.leads_on == 0) return;
   // The size that most have is the one that is left when each other size has cancelled one of it.
   if (tally.lead == 0) tally.first_bytes = verdict.first_bytes;

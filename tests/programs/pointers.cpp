@@ -136,6 +136,48 @@ void lose_cycle() {
   (one->other = make())->other = one;
 }
 
+void lose_own_keeper() {
+  struct Session : std::enable_shared_from_this<Session> {
+    std::shared_ptr<Session> self;
+    std::array<char, MiB> room;
+  };
+  const auto session = std::make_shared<Session>();  // session
+  session->self = session->shared_from_this();
+}
+
+/// It points to itself too, and nothing counts that.
+void lose_own_parent() {
+  struct Tree {
+    long depth = 1, width = 2;
+    Tree* parent = this;
+    std::array<char, MiB> room{};
+  };
+  new Tree;  // tree
+}
+
+/// The sample seldom has one of the cycles' own small blocks.
+void lose_loaded_cycles() {
+  struct Ring {
+    Ring* next;
+    char* load;
+  };
+  for (int step = 0; step < 2000; ++step) {
+    auto* ring = new Ring{nullptr, filled(16 << 10)};  // ring
+    ring->next = new (std::malloc(sizeof(Ring))) Ring{ring, filled(16 << 10)};
+  }
+}
+
+/// Each stack has a part in one structure only, as in a library's parser.
+void lose_at_depth(int depth) {  // NOLINT(misc-no-recursion)
+  if (depth > 0) return lose_at_depth(depth - 1);
+  for (char*& part : *new std::array<char*, 4>) part = filled(24 << 10);
+}
+
+/// The deepest first, or the frames of the later ones would have the earlier ones' pointers in their unused parts.
+void lose_at_each_depth() {
+  for (int depth = 200; depth > 0; --depth) lose_at_depth(depth);
+}
+
 /// The end of each vector lies just before the next block.
 void lose_small_cycles() {
   struct Peer {
@@ -362,6 +404,10 @@ int main(int count, char** words) {
        {"in_local", in_local},
        {"lists", [] { repeat(lose_list); }},
        {"cycles", [] { repeat(lose_cycle); }},
+       {"own_keepers", [] { repeat(lose_own_keeper); }},
+       {"own_parents", [] { repeat(lose_own_parent); }},
+       {"loaded_cycles", lose_loaded_cycles},
+       {"at_each_depth", lose_at_each_depth},
        {"mappings", [] { repeat(lose_mapping); }},
        {"one_small", lose_one_small},
        {"few_of_many", lose_few_of_many},

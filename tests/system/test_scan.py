@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -120,6 +121,32 @@ def test_a_list_is_one_finding_at_its_root(bench):
 @both_modes
 def test_a_cycle_is_called_one(bench, mode):
     assert "weak" in assert_lost(judged(bench, "cycles", mode), "in-cycle", "peer", 40)["remedy"]
+
+
+@pytest.mark.parametrize(
+    ("program", "how", "mark"), [("keepers", "in-cycle", "session"), ("parents", "directly", "tree")]
+)
+def test_a_block_that_points_to_itself_is_a_cycle_if_it_counts_that(bench, program, how, mark):
+    assert_lost(judged(bench, f"own_{program}"), how, mark, 40)
+
+
+def test_a_sample_of_what_hangs_on_cycles_says_where_they_are(bench):
+    leak = only(judged(bench, "loaded_cycles"), "leak")
+    assert re.match(r"The cycle goes through (blocks of up to 24 B|the blocks that are made at)", leak["remedy"])
+
+
+def test_the_rate_is_that_of_all_that_is_lost_together(bench):
+    leak = only(judged(bench, "loaded_cycles", "exact"), "leak")
+    assert leak["site"]["function"].endswith("lose_loaded_cycles")
+    rate, unit, time, tick = re.search(r"by ([\d.]+) (.)iB a second for ([\d.]+) (m?)s", str(leak["evidence"])).groups()
+    seconds = float(time) / (1000 if tick else 1)
+    assert float(rate) * 1024 ** (1 + "KMG".index(unit)) * seconds == pytest.approx(leak["bytes"], rel=0.2)
+
+
+@both_modes
+def test_structures_count_though_each_has_a_stack_of_its_own(bench, mode):
+    leak = only(judged(bench, "at_each_depth", mode), "leak")
+    assert (leak["proved"], leak["lost"]["how"]) == (True, "behind" if mode == "sampled" else "directly")
 
 
 @both_modes

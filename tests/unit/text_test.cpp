@@ -30,5 +30,11 @@ TEST(Sizes, HaveThreeFigures) {
   EXPECT_EQ(findings::size_text(9888.0 * 1048576), "9.66 GiB");
 }
 
+TEST(Sizes, AnErrorThatExceedsItsEstimateIsGivenAsABound) {
+  constexpr std::int64_t sample = 256 << 10;
+  EXPECT_EQ(findings::size_text(ledger::Amount{sample, 1, sample * sample}), "about 256 KiB (at most 2.03 MiB)");
+  EXPECT_EQ(findings::size_text(ledger::Amount{400 * sample, 1, 400 * sample * sample}), "about 100 MiB (±14%)");
+}
+
 }  // namespace
 }  // namespace tallymem::report

@@ -10,6 +10,24 @@ namespace {
 
 using trace::Reach;
 
+/// Whether a block counts the references to it, and has them all itself. `std::make_shared` keeps a strong and a weak
+/// count in the second word, and Rust's `Rc` and `Arc` in the first two. The weak one is too high by one.
+bool holds_itself(const Graph& graph, const Node& node) {
+  const Span content = Graph::content_of(node);
+  if (content.end < content.start + 24) return false;
+  if (content.end - content.start > Graph::large_bytes && !graph.memory().is_readable(content.start, 16)) return false;
+  const std::uint64_t first = word_at(content.start), second = word_at(content.start + 8);
+  const auto [strong, weak] =
+      second >> 32 != 0 ? std::pair(second & UINT32_MAX, second >> 32) : std::pair(first, second);
+  constexpr std::uint64_t most = 16;
+  if (strong == 0 || strong > most || weak == 0 || weak > most) return false;
+  std::uint64_t own = 0;
+  graph.for_each_part(content, [&](Span part) {
+    graph.read(part, [&](const Pointer& pointer) { own += pointer.address == node.start ? 1 : 0; });
+  });
+  return own == strong + weak - 1;
+}
+
 class Losses {
  public:
   Losses(Graph& graph, Verdicts& verdicts) : graph_(graph), verdicts_(verdicts) {}
@@ -22,7 +40,9 @@ class Losses {
       });
     });
     for_each_fetched([&](const Node& node) {
-      if (!graph_.is_marked(node)) take_structure(node, Reach::lost, Reach::behind);
+      if (graph_.is_marked(node)) return;
+      holds_itself(graph_, node) ? take_structure(node, Reach::in_cycle, Reach::in_cycle)
+                                 : take_structure(node, Reach::lost, Reach::behind);
     });
     // The rest is in or behind cycles. Of searches that each skip what the earlier ones saw, the last begins in a cycle
     // that nothing leads to. So they are made once to find their beginnings, and again from the last to the first.
