@@ -54,6 +54,11 @@ bool is_made_with(const Origin& one, const Origin& other) {
       [&](const auto& frame) { return std::ranges::count(other.own, identity_of(frame), identity_of) != 0; });
 }
 
+bool is_made_with(const Line& one, const Line& other) {
+  return std::ranges::any_of(other.stacks,
+                             [&](const LeftOver& left) { return is_made_with(*one.largest().origin, *left.origin); });
+}
+
 std::size_t leader_of(const std::vector<Line>& lines, std::size_t index) {
   while (lines[index].leader != index) index = lines[index].leader;
   return index;
@@ -80,9 +85,8 @@ void join_lines(std::vector<Line>& lines) {
       continue;
     }
     const auto is_alike = [&](const Line& other) {
-      const Origin &one = *line.largest().origin, &two = *other.largest().origin;
       return line.tally().lead > 0 && other.tally().lead > 0 && line.tally().first_bytes == other.tally().first_bytes &&
-             line.lost.variance + other.lost.variance != 0 && (is_made_with(one, two) || is_made_with(two, one));
+             line.lost.variance + other.lost.variance != 0 && (is_made_with(line, other) || is_made_with(other, line));
     };
     const std::size_t larger = std::ranges::find_if(std::span(lines).first(index), is_alike) - std::span(lines).begin();
     if (leader_of(lines, larger) != index) line.leader = larger;
@@ -102,6 +106,7 @@ void add_others(Finding& finding, std::span<const Line* const> others) {
   const Amount own = finding.amount;
   for (const Line* line : others) {
     finding.amount += line->lost;
+    finding.piled.emplace_back(finding.piled.front().first, line->lost.bytes);
     for (const LeftOver& left : line->stacks) {
       finding.sites.push_back(left.id);
       finding.lost += left.proof.lost;

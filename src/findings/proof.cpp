@@ -131,12 +131,14 @@ class Structures {
     if (count == 0) return;
     std::set<FrameIdentity> frames;
     for (const trace::SourceFrame& frame : left.origin->stack) frames.insert(identity_of(frame));
-    singles_[std::move(frames)] += own;
+    singles_[std::move(frames)][left.origin->stack.size()] = own;
   }
 
   [[nodiscard]] std::int64_t count() const {
     Count all = all_;
-    for (const auto& [frames, alike] : singles_) {
+    for (const auto& [frames, by_depth] : singles_) {
+      Count alike;
+      for (const auto& [depth, single] : by_depth) alike += single;
       if (alike.least() > 1) all += alike;
     }
     return all.least();
@@ -158,7 +160,7 @@ class Structures {
 
   Count all_;
   /// A wrapper of malloc makes many different things once each. So these add up only if they differ by recursion alone.
-  std::map<std::set<FrameIdentity>, Count> singles_;
+  std::map<std::set<FrameIdentity>, std::map<std::size_t, Count>> singles_;
 };
 
 }  // namespace
@@ -203,6 +205,7 @@ Proof proof_of(const LeftOver& left, const Subject& subject) {
       .while_running = running.structures,
       .firsts_while_running = running.firsts,
       .unseen = registers * last.unseen_threads,
+      .unseen_while_running = registers * running.unseen_threads,
       .is_lost_by_overwriting = is_lost_by_overwriting(scans),
       .may_be_on_device = 2 * size_of(last[Reach::on_device]) > size_of(last.sum(Reach::held, Reach::in_cycle)),
       .tally = size_of(last.lost()) >= size_of(last[Reach::ended]) || running.structures == 0 ? &last : &running};
@@ -217,7 +220,8 @@ Proof proof_of(const LeftOver& left, const Subject& subject) {
   proof.is_held =
       2 * size_of(kept) > size_of(last.sum(Reach::held, Reach::in_cycle)) && !is_known_to_its_library(left.id, subject);
   add_what_destructors_dropped(proof, scans);
-  if (proof.unseen != 0 && std::max(running.structures, at_exit.structures) <= proof.unseen) proof.lost = {};
+  if (proof.unseen != 0 && running.structures <= proof.unseen_while_running && at_exit.structures <= proof.unseen)
+    proof.lost = {};
   if (left.is_object())
     proof.lost.bytes =
         part_of(left.amount, static_cast<double>(proof.lost.count) / static_cast<double>(left.amount.count)).bytes;
@@ -229,29 +233,29 @@ bool is_proved_leak(std::span<const LeftOver> all) {
   const LeftOver& first = all.front();
   Amount lost;
   Structures before, last;
-  std::int64_t unseen = 0;
+  std::int64_t unseen_before = 0, unseen_last = 0;
   bool has_one_before_exit = false;
   for (const LeftOver& left : all) {
     const Proof& proof = left.proof;
     lost += proof.lost;
-    unseen = std::max(unseen, proof.unseen);
+    unseen_before = std::max(unseen_before, proof.unseen_while_running);
+    unseen_last = std::max(unseen_last, proof.unseen);
     has_one_before_exit |= proof.while_running != 0 && !is_made_by_outermost(*left.origin);
     before.add(left, proof.while_running, proof.firsts_while_running);
     last.add(left, proof.at_exit, proof.firsts_at_exit);
   }
-  const std::int64_t while_running = before.count(), at_exit = last.count();
+  const std::int64_t while_running = before.count() - unseen_before, at_exit = last.count() - unseen_last;
   if (lost.count == 0 || first.origin_lost) return false;
   if (first.origin->is_loading) return false;
-  if (!is_users(first))
-    return std::max(while_running, at_exit) >= least_at_exit + unseen && lost.bytes >= least_foreign;
+  if (!is_users(first)) return std::max(while_running, at_exit) >= least_at_exit && lost.bytes >= least_foreign;
   if (first.origin->own.front().line == 0 && first.space == trace::Space::host && !first.is_object() &&
       lost.bytes < least_without_lines)
     return false;
   // An optimiser drops a variable after its last use, so a single loss may be data that the program was done with.
   // And one address on a device may be in a table there that a long copy did not show.
   const bool is_one_off =
-      has_one_before_exit && unseen == 0 && first.space == trace::Space::host && lost.bytes >= least_remarkable;
-  return while_running >= 2 + unseen || at_exit >= least_at_exit + unseen || is_one_off;
+      has_one_before_exit && unseen_before == 0 && first.space == trace::Space::host && lost.bytes >= least_remarkable;
+  return while_running >= 2 || at_exit >= least_at_exit || is_one_off;
 }
 
 std::string describe_loss(const Proof& proof, const Amount& all) {

@@ -19,8 +19,10 @@ struct Proof {
   /// Which they are, as `Tally::firsts` has them.
   std::uint64_t firsts_while_running = 0;
   std::uint64_t firsts_at_exit = 0;
-  /// How many the registers of threads that could not be stopped may hold.
+  /// How many the registers of threads that could not be stopped may hold: at the last scan, and at the last before the
+  /// exit.
   std::int64_t unseen = 0;
+  std::int64_t unseen_while_running = 0;
   /// Most of it was reachable until the program ended.
   bool is_held = false;
   /// A variable that held the only pointer to one of them was overwritten.

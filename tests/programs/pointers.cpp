@@ -148,7 +148,7 @@ void lose_own_keeper() {
 /// It points to itself too, and nothing counts that.
 void lose_own_parent() {
   struct Tree {
-    long depth = 1, width = 2;
+    long depth = 1, width = 1;
     Tree* parent = this;
     std::array<char, MiB> room{};
   };
@@ -407,6 +407,7 @@ int main(int count, char** words) {
        {"own_keepers", [] { repeat(lose_own_keeper); }},
        {"own_parents", [] { repeat(lose_own_parent); }},
        {"loaded_cycles", lose_loaded_cycles},
+       {"two_on_one_line", [] { drop(filled(MiB)), drop(filled(MiB)), repeat([] { std::free(filled(20 * MiB)); }); }},
        {"at_each_depth", lose_at_each_depth},
        {"mappings", [] { repeat(lose_mapping); }},
        {"one_small", lose_one_small},

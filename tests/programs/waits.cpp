@@ -16,6 +16,7 @@
 #include <csignal>
 #include <cstring>
 #include <fstream>
+#include <mutex>
 #include <thread>
 #include <vector>
 
@@ -146,8 +147,10 @@ void wait_in_read(int descriptor) {
 }
 
 void wait_in_poll(int descriptor) {
-  pollfd asked{descriptor, POLLIN};
-  poll(&asked, 1, -1);
+  // As many as a futex's command, which stands in the same register.
+  std::array<pollfd, 9> asked{};
+  asked.fill({descriptor, POLLIN});
+  poll(asked.data(), asked.size(), -1);
 }
 
 void wait_in_select(int descriptor) {
@@ -164,6 +167,11 @@ void wait_in_epoll(int descriptor) {
 void still_waiting() {
   for (const auto wait : {wait_in_read, wait_in_poll, wait_in_select})
     waiting_in([wait, own = sockets()[0]] { wait(own); }).detach();
+  waiting_in([] {
+    static std::timed_mutex never_free;
+    std::thread([] { never_free.lock(); }).join();
+    EXPECT(never_free.try_lock_for(std::chrono::hours(1)));
+  }).detach();
   waiting_in([own = epoll_create1(0)] { wait_in_epoll(own); }).detach();
   grow();
 }
@@ -188,23 +196,70 @@ void replace(int file) {
   close(file);
 }
 
+/// An epoll that is closed leaves the one that watches it.
+void nested_epolls() {
+  const std::jthread nester([](const std::stop_token& stop) {
+    const int outer = epoll_create1(0), rung = eventfd(1, 0);
+    for (epoll_event event{EPOLLIN}; !stop.stop_requested();) {
+      const int inner = epoll_create1(0);
+      EXPECT(epoll_ctl(inner, EPOLL_CTL_ADD, rung, &event) == 0 && epoll_ctl(outer, EPOLL_CTL_ADD, inner, &event) == 0);
+      usleep(50);
+      EXPECT(close(inner) == 0 && epoll_wait(outer, &event, 1, 0) == 0);
+    }
+  });
+  grow(1000);
+}
+
+/// A thread that writes and never waits is not stopped.
+void keep_writing() {
+  static const int sink = open("/dev/null", O_WRONLY);
+  for (int turn = 0; turn < 200; ++turn) EXPECT(write(sink, "", 1) == 1);
+}
+
 /// Only epoll has the pointers, and it is given more while the program ends.
-void registering() {
+void registering(void (*between)()) {
   static std::atomic<int> count;
   rlimit limit{};
   EXPECT(getrlimit(RLIMIT_NOFILE, &limit) == 0);
   limit.rlim_cur = limit.rlim_max;
   EXPECT(setrlimit(RLIMIT_NOFILE, &limit) == 0);
-  std::thread([] {
+  std::thread([between] {
     for (const int poll = epoll_create1(0); count < 3900; ++count) {
       const int bell = eventfd(0, 0);
       epoll_event event{EPOLLIN, {.ptr = std::calloc(1, 2000)}};
       EXPECT(epoll_ctl(poll, EPOLL_CTL_ADD, bell, &event) == 0);
-      usleep(20);
+      between();
     }
   }).detach();
   while (count < 3000) usleep(100);
   _exit(0);
+}
+
+/// Made on another thread, whose stack is then no root.
+std::uintptr_t disguised_block() {
+  std::uintptr_t block = 0;
+  const auto make = [] { return reinterpret_cast<std::uintptr_t>(std::malloc(40 * MiB)); };
+  std::thread([&] { block = make() ^ 1UL << 40; }).join();
+  return block;
+}
+
+/// A thread that reads is left alone until the exit, when it has ended.
+void in_readers_register() {
+  const auto [own, other] = sockets();
+  int is_ready = 0;
+  std::thread reader([descriptor = own, &is_ready] {
+    char room = 0;
+    std::uintptr_t block = disguised_block();
+    // Undoes the disguise in a register, says so, and reads.
+    asm volatile("btc $40, %0; lock incl %1; xor %%eax, %%eax; syscall"
+                 : "+b"(block), "+m"(is_ready)
+                 : "D"(descriptor), "S"(&room), "d"(1)
+                 : "rax", "rcx", "r11", "memory");
+  });
+  while (std::atomic_ref(is_ready) == 0) usleep(100);
+  grow(4000);
+  EXPECT(write(other, "", 1) == 1);
+  reader.join();
 }
 
 void serving_files() {
@@ -232,7 +287,10 @@ int main(int count, char** words) {
        {"closedir", [] { reopening([](int file) { closedir(fdopendir(file)); }, "."); }},
        {"syscall", [] { reopening([](int file) { syscall(SYS_close, file); }); }},
        {"dup2", [] { reopening(replace); }},
-       {"registering", registering},
+       {"nested_epolls", nested_epolls},
+       {"registering_stopped", [] { registering([] { usleep(20); }); }},
+       {"registering_unstopped", [] { registering(keep_writing); }},
+       {"in_readers_register", in_readers_register},
        {"serving_files", serving_files}},
       count, words);
 }

@@ -143,6 +143,10 @@ def test_the_rate_is_that_of_all_that_is_lost_together(bench):
     assert float(rate) * 1024 ** (1 + "KMG".index(unit)) * seconds == pytest.approx(leak["bytes"], rel=0.2)
 
 
+def test_two_calls_on_one_line_are_no_recursion(bench):
+    assert problems(judged(bench, "two_on_one_line", "exact")) == []
+
+
 @both_modes
 def test_structures_count_though_each_has_a_stack_of_its_own(bench, mode):
     leak = only(judged(bench, "at_each_depth", mode), "leak")
@@ -231,7 +235,7 @@ def test_a_block_with_a_guard_page_can_be_freed(bench):
         *("locking", "long_writes", "patient_read", "patient_read_ended_by_signal"),
         *("replaced_under_reader", "unblocked_under_reader"),
         *(f"closed_under_{call}" for call in ("read", "poll", "select", "epoll")),
-        *("close", "fclose", "closedir", "syscall", "dup2"),
+        *("close", "fclose", "closedir", "syscall", "dup2", "nested_epolls"),
     ],
 )
 def test_descriptors_and_the_calls_on_them_do_not_notice_it(bench, program):
@@ -246,10 +250,19 @@ def test_threads_that_wait_on_open_descriptors_are_read_at_the_exit(bench):
 
 
 @pytest.mark.skipif(resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 4096, reason="needs 4,096 descriptors")
-def test_what_is_given_to_epoll_as_a_scan_begins_is_not_lost(bench):
-    bench.recording("exact").run("waits", "registering")
+@pytest.mark.parametrize("thread", ["stopped", "unstopped"])
+def test_what_is_given_to_epoll_as_a_scan_begins_is_not_lost(bench, thread):
+    bench.recording("exact").run("waits", f"registering_{thread}")
     assert_none_lost(bench.report())
-    assert {(scan["hindrance"], scan["lost_bytes"]) for scan in bench.process()["scans"]} == {(None, 0)}
+    scans = bench.process()["scans"]
+    assert {scan["hindrance"] for scan in scans} == {None}
+    # One block may be in the registers of a thread that runs on.
+    assert max(scan["lost_bytes"] - 2000 * scan["unseen_threads"] for scan in scans) <= 0
+
+
+def test_a_block_in_a_register_that_was_not_read_is_no_leak(bench):
+    bench.recording("exact").run("waits", "in_readers_register")
+    assert "leak" not in {found["kind"] for found in bench.report()["findings"]}
 
 
 @pytest.mark.skipif(not os.access("/dev/fuse", os.W_OK), reason="needs /dev/fuse")

@@ -63,8 +63,8 @@ bool has_snapshot();
 /// Call when the program lets this process, or with -1 any, trace it.
 void on_tracer_named(long tracer);
 
-/// Waits for a scan that is beginning to close its copies of this descriptor and those below.
-void await_descriptor(int descriptor);
+/// Waits for a scan that is beginning to close its copies of these descriptors.
+void await_descriptors(int first, int last);
 void note_closing(int first, int last);
 
 /// Makes a call of the program's that closes these descriptors. It must be the last to close them, so that a socket
@@ -72,9 +72,9 @@ void note_closing(int first, int last);
 template <class Call>
 long closing(int first, int last, Call call) {
   note_closing(first, last);
-  await_descriptor(last);
+  await_descriptors(first, last);
   const long result = call();
-  await_descriptor(last);
+  await_descriptors(first, last);
   return result;
 }
 

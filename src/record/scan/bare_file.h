@@ -18,17 +18,6 @@ inline std::string_view read_link(long folder, const char* path, std::span<char>
   return {room.data(), static_cast<std::size_t>(std::max(size, 0L))};
 }
 
-/// Those of a folder's entries whose names are numbers.
-template <class Visit>
-void for_each_number_in(std::span<const char> entries, Visit visit) {
-  while (!entries.empty()) {
-    const auto* entry = reinterpret_cast<const dirent64*>(entries.data());
-    entries = entries.subspan(entry->d_reclen);
-    const std::string_view name(entry->d_name);
-    if (int number = 0; std::from_chars(name.begin(), name.end(), number).ec == std::errc{}) visit(number);
-  }
-}
-
 /// A file of the helper or the snapshot. Those have descriptors of their own, and so need none of the care that `File`
 /// takes, for which they might wait on a thread that stands still.
 class BareFile {
@@ -67,11 +56,18 @@ class BareFile {
     }
   }
 
+  /// The entries of a folder whose names are numbers.
   template <class Visit>
   void for_each_number(Visit visit) const {
     alignas(dirent64) char room[4096];
-    for (long got = 0; (got = sys(SYS_getdents64, descriptor_, room, sizeof room)) > 0;)
-      for_each_number_in(std::span<const char>(room, got), visit);
+    for (long got = 0; (got = sys(SYS_getdents64, descriptor_, room, sizeof room)) > 0;) {
+      for (long at = 0; at < got;) {
+        const auto* entry = reinterpret_cast<const dirent64*>(room + at);
+        at += entry->d_reclen;
+        const std::string_view name(entry->d_name);
+        if (int number = 0; std::from_chars(name.begin(), name.end(), number).ec == std::errc{}) visit(number);
+      }
+    }
   }
 
  private:

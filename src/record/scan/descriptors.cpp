@@ -21,16 +21,41 @@ constinit std::atomic<long> first_lent{INT64_MAX};
 std::atomic<trace::Nanoseconds> end_of_loan;
 constexpr trace::Nanoseconds longest_loan = 250'000'000;
 
-/// A bit for each of the lowest descriptors. Any other may have been closed.
-constexpr int most_followed = 4096;
-std::atomic<std::uint64_t> closed[most_followed / 64];
+/// The high ones are all in it if any is.
+class DescriptorSet {
+ public:
+  void add(int first, int last) {
+    for_each_bit(first, last, [](auto& word, std::uint64_t bit) { word |= bit; });
+  }
+  [[nodiscard]] bool has_any(int first, int last) {
+    bool has = false;
+    for_each_bit(first, last, [&](const auto& word, std::uint64_t bit) { has |= (word & bit) != 0; });
+    return has;
+  }
+  void clear() {
+    for (auto& word : words_) word = 0;
+  }
+
+ private:
+  static constexpr int high = 4095;
+
+  template <class Visit>
+  void for_each_bit(int first, int last, Visit visit) {
+    for (int at = std::clamp(first, 0, high); at <= std::min(last, high); ++at)
+      visit(words_[at / 64], std::uint64_t{1} << at % 64);
+  }
+
+  std::atomic<std::uint64_t> words_[high / 64 + 1];
+};
+
+constinit DescriptorSet closed{}, still_lent{};
 
 /// The inodes of the files on which a descriptor has a lock of its own, as from `flock`.
 constinit Vector<std::uint64_t> locked_files;
 constinit Vector<int> epolls;
 
-/// Has its end once the child has read them.
-int reading_pipe;
+/// Has its end once the child has closed them.
+int closing_pipe;
 
 void add_word_after(std::string_view label, std::string_view line, Snapshot& snapshot) {
   const std::size_t at = line.find(label);
@@ -46,11 +71,15 @@ BareFile details_of(int descriptor) {
   return BareFile((Text<40>() << "/proc/self/fdinfo/" << static_cast<std::uint64_t>(descriptor)).c_str());
 }
 
-void read_and_close(const BareFile& folder, int descriptor, Snapshot& snapshot) {
+/// False if a fork would wait for one of the program's threads.
+bool read_and_close(const BareFile& folder, int descriptor, Snapshot& snapshot) {
   char room[32];
   const std::string_view target =
       read_link(folder.descriptor(), (Text<16>() << static_cast<std::uint64_t>(descriptor)).c_str(), room);
-  if (target == epoll_target && epolls.push_back(descriptor)) return;
+  if (target == epoll_target && epolls.push_back(descriptor)) {
+    still_lent.add(descriptor, descriptor);
+    return true;
+  }
   if (target == epoll_target || target == "anon_inode:[io_uring]") snapshot.doubt = trace::Hindrance::kernel_queues;
   if (target.starts_with('/')) {
     details_of(descriptor).for_each_line([](std::string_view line) {
@@ -60,24 +89,20 @@ void read_and_close(const BareFile& folder, int descriptor, Snapshot& snapshot) 
     });
   }
   sys(SYS_close, descriptor);
+  return target != "anon_inode:[userfaultfd]";
 }
 
 }  // namespace
 
-bool serves_the_kernel() {
-  // Not on the stack, which may be small.
-  alignas(dirent64) static char room[4096];
-  const File folder("/proc/self/fd", O_RDONLY | O_DIRECTORY);
-  bool serves = false;
-  for (std::span<const char> entries; !(entries = folder.entries(room)).empty();) {
-    for_each_number_in(entries, [&](int descriptor) {
-      char link[32];
-      const std::string_view target =
-          read_link(AT_FDCWD, (Text<32>() << "/proc/self/fd/" << static_cast<std::uint64_t>(descriptor)).c_str(), link);
-      serves |= target == "/dev/fuse" || target == "anon_inode:[userfaultfd]";
-    });
+bool serves_files(int end) {
+  // The kernel's O_LARGEFILE, which it gives to whatever is opened by a path.
+  constexpr long has_path = 0100000;
+  for (int descriptor = 0; descriptor < end; ++descriptor) {
+    if (const long flags = sys(SYS_fcntl, descriptor, F_GETFL); flags < 0 || (flags & has_path) == 0) continue;
+    const Text<32> path = Text<32>() << "/proc/self/fd/" << static_cast<std::uint64_t>(descriptor);
+    if (char room[16]; read_link(AT_FDCWD, path.c_str(), room) == "/dev/fuse") return true;
   }
-  return serves;
+  return false;
 }
 
 void lend_descriptors() {
@@ -85,36 +110,36 @@ void lend_descriptors() {
   first_lent = 0;
 }
 
-void end_loan_of_descriptors() { first_lent = INT64_MAX; }
+void end_loan_of_descriptors() {
+  first_lent = INT64_MAX;
+  still_lent.clear();
+}
 
-void await_descriptor(int descriptor) {
+void await_descriptors(int first, int last) {
   constexpr timespec moment{.tv_nsec = 20'000};
-  while (descriptor >= first_lent && now() < end_of_loan && is_own_process()) sys(SYS_nanosleep, &moment, 0);
+  while ((last >= first_lent || still_lent.has_any(first, last)) && now() < end_of_loan && is_own_process())
+    sys(SYS_nanosleep, &moment, 0);
 }
 
 void note_closing(int first, int last) {
-  if (is_present(&__libc_single_threaded) && __libc_single_threaded != 0) return;
-  for (int descriptor = std::max(first, 0); descriptor <= std::min(last, most_followed - 1); ++descriptor) {
-    if (!was_closed_among_threads(descriptor)) closed[descriptor / 64] |= std::uint64_t{1} << descriptor % 64;
-  }
+  if (!is_present(&__libc_single_threaded) || __libc_single_threaded == 0) closed.add(first, last);
 }
 
-bool was_closed_among_threads(int descriptor) {
-  return descriptor >= most_followed || (descriptor >= 0 && (closed[descriptor / 64] >> descriptor % 64 & 1) != 0);
-}
+bool was_closed_among_threads(int descriptor) { return closed.has_any(descriptor, descriptor); }
 
 bool read_and_close_descriptors(Snapshot& snapshot) {
   // The program may have used up its descriptors, and this one is the helper's own copy.
   if (!BareFile("/").is_open()) sys(SYS_close, STDERR_FILENO);
   const BareFile folder("/proc/self/fd");
+  bool may_fork = folder.is_open();
   // Each is closed once it is read, which leaves a free one for the next.
   folder.for_each_number([&](int descriptor) {
     if (descriptor == folder.descriptor()) return;
-    read_and_close(folder, descriptor, snapshot);
+    may_fork &= read_and_close(folder, descriptor, snapshot);
     first_lent = descriptor + 1;
   });
-  if (folder.is_open()) end_loan_of_descriptors();
-  return folder.is_open();
+  if (folder.is_open()) first_lent = INT64_MAX;
+  return may_fork;
 }
 
 void read_kernels_words(Snapshot& snapshot) {
@@ -130,19 +155,20 @@ void read_kernels_words(Snapshot& snapshot) {
 long fork_without_descriptors(Snapshot& snapshot, long flags) {
   int ends[2] = {-1, -1};
   const bool reads_again = epolls.size() != 0 && std::ranges::any_of(snapshot.threads, &Thread::is_unseen);
-  if (reads_again) sys(SYS_pipe, ends);
+  if (epolls.size() != 0) sys(SYS_pipe, ends);
   const long child = sys(SYS_clone, flags, 0, 0, 0, 0);
   if (child == 0 && reads_again) read_kernels_words(snapshot);
   for (const int epoll : epolls) sys(SYS_close, epoll);
   sys(SYS_close, ends[1]);
   if (child == 0) sys(SYS_close, ends[0]);
-  reading_pipe = ends[0];
+  closing_pipe = ends[0];
   return child;
 }
 
-void await_childs_reading() {
+void await_childs_closing() {
   char none = 0;
-  sys(SYS_read, reading_pipe, &none, 1);
+  sys(SYS_read, closing_pipe, &none, 1);
+  still_lent.clear();
 }
 
 void advise_locked_files(Snapshot& snapshot, int advice) {

@@ -6,23 +6,24 @@
 
 namespace tallymem::record::scan {
 
-/// Whether the program serves a file system or page faults. The helper would then wait for a thread that waits for it.
-[[nodiscard]] bool serves_the_kernel();
+/// Whether one of the descriptors below `end` serves a file system. To close a file of that, the helper would wait for
+/// a thread that waits for it.
+[[nodiscard]] bool serves_files(int end);
 
 /// Call before the helper starts, and once it has ended.
 void lend_descriptors();
 void end_loan_of_descriptors();
 
-/// Keeps only those of epoll, which hold nothing open. False if they cannot be listed.
+/// Keeps only those of epoll, which are read later. False if the process must not be forked.
 [[nodiscard]] bool read_and_close_descriptors(Snapshot& snapshot);
 
 /// What epoll and timers keep for the program. Call while the threads stand still.
 void read_kernels_words(Snapshot& snapshot);
 
 /// Forks with these flags, and gives the result. A thread that was not stopped may give more to epoll meanwhile, so the
-/// child reads again, and `await_childs_reading` keeps the program from ending before that.
+/// child reads those again before it closes them, which the helper then awaits.
 long fork_without_descriptors(Snapshot& snapshot, long flags);
-void await_childs_reading();
+void await_childs_closing();
 
 /// A mapping keeps its file's lock, which the snapshot must not. So it is advised against a fork, and for one
 /// afterwards.

@@ -3,6 +3,7 @@
 #include <ranges>
 #include <utility>
 
+#include "record/route/module_index.h"
 #include "record/scan/driver_heap.h"
 
 namespace tallymem::record::scan {
@@ -10,20 +11,21 @@ namespace {
 
 using trace::Reach;
 
-/// Whether a block counts the references to it, and has them all itself. `std::make_shared` keeps a strong and a weak
-/// count in the second word, and Rust's `Rc` and `Arc` in the first two. The weak one is too high by one.
+/// Whether a block from `std::make_shared` has all the references to itself. It begins with a table of functions, a
+/// strong count and a weak one that is too high by one. A reference is a pointer to the object and one to the block.
 bool holds_itself(const Graph& graph, const Node& node) {
   const Span content = Graph::content_of(node);
-  if (content.end < content.start + 24) return false;
+  if (content.end < content.start + 32) return false;
   if (content.end - content.start > Graph::large_bytes && !graph.memory().is_readable(content.start, 16)) return false;
-  const std::uint64_t first = word_at(content.start), second = word_at(content.start + 8);
-  const auto [strong, weak] =
-      second >> 32 != 0 ? std::pair(second & UINT32_MAX, second >> 32) : std::pair(first, second);
+  const std::uint64_t counts = word_at(content.start + 8), strong = counts & UINT32_MAX, weak = counts >> 32;
   constexpr std::uint64_t most = 16;
-  if (strong == 0 || strong > most || weak == 0 || weak > most) return false;
-  std::uint64_t own = 0;
+  if (strong == 0 || strong > most || weak == 0 || weak > most || !find_module(word_at(content.start))) return false;
+  std::uint64_t own = 0, to_object = 0;
   graph.for_each_part(content, [&](Span part) {
-    graph.read(part, [&](const Pointer& pointer) { own += pointer.address == node.start ? 1 : 0; });
+    graph.read(part, [&](const Pointer& pointer) {
+      if (pointer.address == node.start && to_object + 8 == pointer.where) ++own;
+      if (pointer.address != node.start && content.has(pointer.address)) to_object = pointer.where;
+    });
   });
   return own == strong + weak - 1;
 }

@@ -130,7 +130,7 @@ Hindrance fork_snapshot() {
   }
   resume_threads(snapshot.threads, order.stop);
   if (scanner < 0) return scanner == -ENOMEM ? Hindrance::no_memory : Hindrance::no_snapshot;
-  if (order.stop.is_ending) await_childs_reading();
+  await_childs_closing();
   if (order.stop.is_ending && order.anonymous_bytes <= most_awaited) sys(SYS_wait4, scanner, 0, 0, 0);
   return Hindrance::unfinished;
 }
@@ -192,7 +192,8 @@ Hindrance try_snapshot(trace::ScanOccasion occasion, std::uint64_t anonymous_byt
   // /proc must know the threads by the ids that ptrace does.
   if (number("\nPid:") != static_cast<std::uint64_t>(image.header->pid) || are_children_elsewhere())
     return Hindrance::no_snapshot;
-  if (trace::filters_in(status) > filters_of_run || serves_the_kernel()) return Hindrance::no_snapshot;
+  if (trace::filters_in(status) > filters_of_run || serves_files(static_cast<int>(number("FDSize:"))))
+    return Hindrance::no_snapshot;
   if (pinned > most_pinned + anonymous_bytes / 64 || (pinned != 0 && !copies_pinned_pages()))
     return Hindrance::pinned_pages;
   if (stack == nullptr) stack = map_array<char>(stack_bytes);

@@ -43,31 +43,34 @@ std::span<T> copy_of(std::uint64_t address, std::span<T> room) {
   return room.first(BareFile("/proc/self/mem").read(bytes, address).size() / sizeof(T));
 }
 
+/// A call that an earlier stop has cut goes on under another number, with its arguments. If it is a poll, that has
+/// cleared the results. The other calls that do so have no such array.
+bool may_be_polled(const pollfd& entry) {
+  constexpr int events = 0x27ff;
+  return entry.revents == 0 && (entry.fd < 0 || (entry.events & ~events) == 0);
+}
+
 bool are_polled_open(const Wait& wait, const Stop& stop) {
   pollfd room[most_polled];
+  const std::span asked = copy_of(wait.arguments[0], std::span(room, std::min(wait.arguments[1], most_polled)));
+  if (wait.call == SYS_restart_syscall && (asked.empty() || !std::ranges::all_of(asked, may_be_polled))) return true;
   return wait.arguments[1] <= most_polled &&
-         std::ranges::all_of(copy_of(wait.arguments[0], std::span(room, wait.arguments[1])),
-                             [&](const pollfd& each) { return is_open(each.fd, stop); });
+         std::ranges::all_of(asked, [&](const pollfd& entry) { return is_open(entry.fd, stop); });
+}
+
+bool is_set_open(std::uint64_t set, int count, const Stop& stop) {
+  std::uint8_t bits[most_polled / 8] = {};
+  copy_of(set, std::span(bits, (count + 7) / 8));
+  for (int descriptor = 0; descriptor < count; ++descriptor) {
+    if ((bits[descriptor / 8] >> descriptor % 8 & 1) != 0 && !is_open(descriptor, stop)) return false;
+  }
+  return true;
 }
 
 bool are_selected_open(const Wait& wait, const Stop& stop) {
   const auto count = static_cast<unsigned>(wait.arguments[0]);
-  return count <= most_polled && std::ranges::all_of(std::span(wait.arguments).subspan(1, 3), [&](std::uint64_t set) {
-           std::uint8_t bits[most_polled / 8] = {};
-           copy_of(set, std::span(bits, (count + 7) / 8));
-           for (int descriptor = 0; descriptor < static_cast<int>(count); ++descriptor) {
-             if ((bits[descriptor / 8] >> descriptor % 8 & 1) != 0 && !is_open(descriptor, stop)) return false;
-           }
-           return true;
-         });
-}
-
-/// A call that an earlier stop has cut goes on under another number, with its arguments. The others that do so have a
-/// clock first, or a pointer or a futex's command second.
-bool may_be_poll(const Wait& wait) {
-  const std::uint64_t command = wait.arguments[1] & FUTEX_CMD_MASK;
-  return wait.arguments[0] >= trace::page_bytes && wait.arguments[1] < 1 << 20 && command != FUTEX_WAIT &&
-         command != FUTEX_WAIT_BITSET;
+  const auto is_all_open = [&](std::uint64_t set) { return is_set_open(set, static_cast<int>(count), stop); };
+  return count <= most_polled && std::ranges::all_of(std::span(wait.arguments).subspan(1, 3), is_all_open);
 }
 
 }  // namespace
@@ -94,7 +97,6 @@ bool Wait::outlasts(const Stop& stop) const {
     case SYS_sched_yield:
       return true;
     case SYS_restart_syscall:
-      return !may_be_poll(*this) || are_polled_open(*this, stop);
     case SYS_poll:
     case SYS_ppoll:
       return are_polled_open(*this, stop);
