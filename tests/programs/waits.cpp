@@ -149,7 +149,7 @@ void wait_in_read(int descriptor) {
 void wait_in_poll(int descriptor) {
   // As many as a futex's command, which stands in the same register.
   std::array<pollfd, 9> asked{};
-  asked.fill({descriptor, POLLIN});
+  asked.fill({descriptor, static_cast<short>(~(POLLOUT | POLLWRNORM | POLLWRBAND))});
   poll(asked.data(), asked.size(), -1);
 }
 

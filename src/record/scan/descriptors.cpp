@@ -1,5 +1,6 @@
 #include "record/scan/descriptors.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include "record/core/image.h"
@@ -165,9 +166,11 @@ long fork_without_descriptors(Snapshot& snapshot, long flags) {
   return child;
 }
 
-void await_childs_closing() {
-  char none = 0;
-  sys(SYS_read, closing_pipe, &none, 1);
+void await_childs_closing(bool is_ending) {
+  // Someone may have stopped it. But the program's end would empty the epolls under it.
+  constexpr long milliseconds = longest_loan / 1'000'000, at_the_end = 8 * milliseconds;
+  pollfd asked{closing_pipe, POLLIN};
+  if (closing_pipe >= 0) sys(SYS_poll, &asked, 1, is_ending ? at_the_end : milliseconds);
   still_lent.clear();
 }
 

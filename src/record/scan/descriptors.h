@@ -23,7 +23,7 @@ void read_kernels_words(Snapshot& snapshot);
 /// Forks with these flags, and gives the result. A thread that was not stopped may give more to epoll meanwhile, so the
 /// child reads those again before it closes them, which the helper then awaits.
 long fork_without_descriptors(Snapshot& snapshot, long flags);
-void await_childs_closing();
+void await_childs_closing(bool is_ending);
 
 /// A mapping keeps its file's lock, which the snapshot must not. So it is advised against a fork, and for one
 /// afterwards.

@@ -45,10 +45,7 @@ std::span<T> copy_of(std::uint64_t address, std::span<T> room) {
 
 /// A call that an earlier stop has cut goes on under another number, with its arguments. If it is a poll, that has
 /// cleared the results. The other calls that do so have no such array.
-bool may_be_polled(const pollfd& entry) {
-  constexpr int events = 0x27ff;
-  return entry.revents == 0 && (entry.fd < 0 || (entry.events & ~events) == 0);
-}
+bool may_be_polled(const pollfd& entry) { return entry.revents == 0 && entry.fd < 1 << 20; }
 
 bool are_polled_open(const Wait& wait, const Stop& stop) {
   pollfd room[most_polled];
