@@ -32,6 +32,22 @@ def test_each_block_has_its_line_whatever_runs_it(plain, python, mode):
     assert names.index("compare") < names.index("bsearch") < names.index("main")
 
 
+def test_neighbouring_lines_stay_apart_while_code_is_compiled_and_dropped(plain, python):
+    (plain.folder / "evaluates.py").write_text(
+        "first, second = [], []\n"
+        "def main():\n"
+        "    for _ in range(4000):\n"
+        "        exec('bytes(4096)')\n"
+        "        first.append(bytes(4096))\n"
+        "        second.append(bytes(8192))\n"
+        "main()\n"
+    )
+    plain.recording("exact").run(python, "evaluates.py")
+    found = plain.report()["processes"][0]["host"]["balance"]["sites"]
+    blocks = {site["site"]["line"]: site for site in found if site["call"] == "calloc" and site["count"] > 3000}
+    assert {line: site["bytes"] // site["count"] // 1024 for line, site in blocks.items()} == {5: 4, 6: 8}
+
+
 def test_a_virtual_environment_and_an_odd_path_change_nothing(plain, python):
     plain.call(python, "-m", "venv", "--without-pip", "env")
     script = plain.folder / os.fsdecode(b"caf\xc3\xa9 \xff\x1b[31m.py")

@@ -38,6 +38,14 @@ constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t word) {
   return hash ^ hash >> 29;
 }
 
+/// To start a hash from several values. As `mix`'s first argument, a counter would cancel a nearby address's low bits.
+template <class... Words>
+constexpr std::uint64_t hash_of(Words... words) {
+  std::uint64_t hash = 1;
+  ((hash = mix(hash, static_cast<std::uint64_t>(words))), ...);
+  return hash;
+}
+
 inline std::uint64_t hash_text(std::string_view text, std::uint64_t hash = 1) {
   for (const char character : text) hash = mix(hash, static_cast<unsigned char>(character));
   return hash;

@@ -18,8 +18,7 @@ std::atomic<int> next_examined;
 /// 0 if the descriptor is closed.
 std::uint32_t file_behind(int descriptor) {
   struct stat file{};
-  return sys(SYS_fstat, descriptor, &file) == 0 ? static_cast<std::uint32_t>(mix(mix(1, file.st_dev), file.st_ino)) | 1
-                                                : 0;
+  return sys(SYS_fstat, descriptor, &file) == 0 ? static_cast<std::uint32_t>(hash_of(file.st_dev, file.st_ino)) | 1 : 0;
 }
 
 void record_close(Lane& lane, int descriptor, trace::StackId stack) {

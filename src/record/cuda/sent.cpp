@@ -92,7 +92,7 @@ void in_launch(CUfunction kernel, void* const* arguments, void* const* extra) {
   if (arguments == nullptr) return;
 
   const std::lock_guard lock(mutex);
-  Signature& signature = signatures[mix(1, key_of(kernel)) % std::size(signatures)];
+  Signature& signature = signatures[hash_of(key_of(kernel)) % std::size(signatures)];
   if (signature.kernel != kernel || signature.generation != generation) {
     const RelaxedCapture relaxed;
     signature = ask_driver(kernel);

@@ -55,7 +55,7 @@ std::atomic<trace::Nanoseconds> quiet_until;
 
 bool is_routine(std::uintptr_t address, std::uintptr_t instruction) {
   if (address < null_pages) return true;
-  if (handled.intern(mix(instruction, address >> region_bits)).is_new) return false;
+  if (handled.intern(hash_of(instruction, address >> region_bits)).is_new) return false;
   const trace::Nanoseconds time = now();
   if (time < quiet_until) return true;
   quiet_until = time + handled_interval;

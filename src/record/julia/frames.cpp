@@ -61,7 +61,7 @@ void note_package(std::string_view file) {
 }
 
 void name_now(trace::Frame frame) {
-  if (frame == trace::Frame{} || !named.intern(mix(1, static_cast<std::uint64_t>(frame))).is_new) return;
+  if (frame == trace::Frame{} || !named.intern(hash_of(frame)).is_new) return;
   const KeepErrno keep;
   Line* lines = nullptr;
   // A return address belongs to the line after the call.
@@ -86,7 +86,7 @@ void name(std::span<const trace::Frame> frames, bool is_safe) {
     if (is_safe) {
       name_now(frame);
     } else {
-      waiting[mix(1, static_cast<std::uint64_t>(frame)) % std::size(waiting)] = frame;
+      waiting[hash_of(frame) % std::size(waiting)] = frame;
     }
   }
   if (!is_safe || !has_compiled_code) return;

@@ -43,7 +43,7 @@ constinit std::atomic<Name> names[buckets][ways]{};
 Entry entries[ways][buckets]{};  // the first ways are the ones in use, so few pages are touched
 std::atomic<std::uint64_t> held_back[buckets / 64];
 
-std::size_t bucket_of(Name name) { return mix(1, static_cast<std::uint64_t>(name)) % buckets; }
+std::size_t bucket_of(Name name) { return hash_of(name) % buckets; }
 
 std::size_t way_of(std::size_t bucket, Name name) {
   std::size_t way = 0;

@@ -78,7 +78,7 @@ std::uint64_t fingerprint() {
   const Reading reading;
   const Frame* frame = innermost_frame(reading.thread());
   if (frame == nullptr) return 0;
-  std::uint64_t hash = generation.load(relaxed);
+  std::uint64_t hash = hash_of(generation.load(relaxed));
   for (std::size_t left = 2 * max_interpreted_frames; frame != nullptr && left != 0; --left) {
     hash = mix(hash, instruction_of(frame));
     frame = field<const Frame*>(frame, layout.frame_previous);
@@ -117,7 +117,7 @@ trace::Frame name_line(const Frame* frame, const Object* code) {
 trace::Frame line_of(const Frame* frame, const Object* code) {
   const std::uint32_t era = generation.load(relaxed);
   asked_at(code).store(era, relaxed);
-  const std::uint64_t identity = mix(mix(image.epoch.load(relaxed), std::uint64_t{era} << 32), instruction_of(frame));
+  const std::uint64_t identity = hash_of(image.epoch.load(relaxed), era, instruction_of(frame));
   KnownLine& known = known_lines[identity % std::size(known_lines)];
   trace::Frame line = known.frame.load(relaxed);
   if (known.check.load(relaxed) == mix(identity, static_cast<std::uint64_t>(line))) return line;

@@ -237,8 +237,7 @@ MaybeStep step_to(Graph& graph, Node& node, bool is_interactive) {
 
 /// The links of a chain, and the levels of a tree, are one step.
 KeeperId extended(KeeperId path, const Step& step) {
-  const std::uint64_t hash =
-      hash_text(step.name.view(), hash_text(step.of.view(), 1 + static_cast<int>(step.hold)) + 1);
+  const std::uint64_t hash = hash_of(step.hold, hash_text(step.of.view()), hash_text(step.name.view()));
   const auto before = paths[static_cast<std::size_t>(path)];
   if (before.steps == max_steps || (before.steps != 0 && before.last_step == static_cast<std::uint32_t>(hash)))
     return path;

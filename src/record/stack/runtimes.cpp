@@ -22,7 +22,7 @@ CodeRange CodeRange::around(std::uintptr_t address) {
 }
 
 std::uint64_t fingerprint_of_runtimes() {
-  auto hash = static_cast<std::uint64_t>(borrowed_stack.stack);
+  std::uint64_t hash = hash_of(borrowed_stack.stack);
   if (const Interpreter* running = interpreter) hash = mix(hash, running->fingerprint());
   if (const Compiler* running = compiler) hash = mix(hash, static_cast<std::uint64_t>(running->top_level()));
   return hash;
