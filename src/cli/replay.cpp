@@ -23,11 +23,14 @@ constexpr std::size_t max_workers = 16;
 
 constexpr ledger::Bytes slight_change = 256 << 10;
 
+/// `when` was given in seconds, which were rounded.
+bool is_same_moment(trace::Nanoseconds time, trace::Nanoseconds when) { return time + 1 - when <= 2; }
+
 /// Of a folded moment. `folded` counts from the start of the run.
 std::vector<ledger::Balance> marked_at(trace::Nanoseconds when, std::span<const ledger::Marked> marked,
                                        const trace::Image& image, trace::Nanoseconds folded) {
-  // It was given in seconds, which were rounded.
-  const auto found = std::ranges::find_if(marked, [&](const ledger::Marked& any) { return any.time + 1 - when <= 2; });
+  const auto found =
+      std::ranges::find_if(marked, [&](const ledger::Marked& any) { return is_same_moment(any.time, when); });
   if (found != marked.end()) return found->balances;
   throw Error(
       "the events of process {} before {:.1f} s were folded, to keep within --max-trace. Give a later second, "
@@ -54,19 +57,25 @@ struct Pass {
     if (waiting && when < folded_until && when >= image.header.started)
       balances = marked_at(when, start.marked, image, folded_until - run_started);
     waiting &= when >= folded_until;
+    bool is_snapshot = false;
     trace::EventReader reader(image, trace::EventReader::Purpose::read, start.position);
     trace::ReadAhead batches(reader, has_spare_core);
     for (std::span<const trace::Event> events; !(events = batches.next()).empty(); apply(events)) {
       progress.advance(batches.batch_bytes());
-      if (!waiting || events.back().time() <= when) continue;
+      if (!waiting || events.back().time() + 1 < when) continue;
+      is_snapshot |= std::ranges::any_of(events, [when](const trace::Event& event) {
+        return trace::is_snapshot(event) && is_same_moment(event.time(), when);
+      });
+      if (events.back().time() <= when) continue;
       const auto later =
           std::ranges::find_if(events, [when](const trace::Event& event) { return event.time() > when; });
       apply({events.begin(), later});
       events = {later, events.end()};
-      take_balances(when, census);
+      take_balances(when, census, is_snapshot);
       waiting = false;
     }
-    if (waiting && image.horizon >= when) take_balances(when, census);  // it is running, and has been idle since
+    // It is running, and has been idle since.
+    if (waiting && image.horizon >= when) take_balances(when, census, is_snapshot);
     is_damaged = reader.damaged();
     if (at.moment == At::Moment::second) return;
     balances = ledger::balances_at(ledger.state(), at.moment == At::Moment::peak  ? ledger::Moment::peak
@@ -78,20 +87,17 @@ struct Pass {
       drop_census();
   }
 
-  [[nodiscard]] bool has_host_changed() const {
-    const ledger::State& state = ledger.state();
-    const ledger::BookId host = state.host.book;
-    return host != ledger::no_id && std::abs(state.books[host].total - balances[host].total) > slight_change;
-  }
+  [[nodiscard]] bool has_host_changed() const { return ledger::drift_since_census(ledger.state()) > slight_change; }
 
   void drop_census() {
     const ledger::State& state = ledger.state();
     if (state.host.book != ledger::no_id) balances[state.host.book] = ledger::host_balance_now(state);
   }
 
-  void take_balances(trace::Nanoseconds when, Replayer::Census census) {
+  /// A program sets its snapshots against each other, so no earlier census may stand in for one.
+  void take_balances(trace::Nanoseconds when, Replayer::Census census, bool is_snapshot) {
     balances = ledger::balances_now(ledger.state());
-    if (census == Replayer::Census::current && has_host_changed()) drop_census();
+    if (is_snapshot || (census == Replayer::Census::current && has_host_changed())) drop_census();
     for (ledger::Balance& balance : balances) balance.time = balance.residence ? balance.time : when;
   }
 };

@@ -10,11 +10,6 @@ namespace {
 /// Of the program's snapshots, so many of the first and of the last are kept.
 constexpr std::ptrdiff_t first_marked = 8, last_marked = 24;
 
-bool is_snapshot(const trace::Event& event) {
-  const auto* mark = std::get_if<trace::Mark>(&event.record);
-  return mark != nullptr && mark->what == trace::Milestone::snapshot;
-}
-
 void mark(std::vector<ledger::Marked>& marked, trace::Nanoseconds time, const ledger::State& state, std::size_t lines) {
   std::vector<ledger::Balance> balances = ledger::balances_now(state);
   if (state.host.book != ledger::no_id) balances[state.host.book] = ledger::host_balance_now(state);
@@ -39,7 +34,7 @@ Fold fold_with(const trace::Image& image, std::uint64_t bytes, const Detail& det
   {
     trace::ReadAhead batches(reader);
     for (std::span<const trace::Event> events; !(events = batches.next()).empty();) {
-      for (auto next = events.begin(); (next = std::ranges::find_if(events, is_snapshot)) != events.end();
+      for (auto next = events.begin(); (next = std::ranges::find_if(events, trace::is_snapshot)) != events.end();
            events = {next + 1, events.end()}) {
         timeline.apply({events.begin(), next + 1});
         mark(start.marked, next->time(), ledger.state(), detail.points);

@@ -8,12 +8,18 @@ namespace {
 /// A census stands for a later moment while the holdings are within this of what they were.
 constexpr Bytes allowed_drift(Bytes figure) { return figure / 16 + (1 << 20); }
 
+/// What a site had when its book was last kept under a moment.
+const Amount& amount_at(const Site& site, Moment moment, const State& state) {
+  const auto index = static_cast<std::size_t>(moment);
+  return site.then_serial[index] == state.books[site.book].moments[index].serial ? site.then[index] : site.now;
+}
+
 /// The moment under which the book was kept, or nothing to take it as it stands.
 std::optional<Moment> kept_as(const State& state, BookId id, std::optional<Moment> moment) {
   const Book& book = state.books[id];
   if (id == state.host.book && moment.value_or(Moment::teardown) == Moment::teardown) {
     const std::optional<Residence>& last = state.host.last;
-    const bool is_recent = last && std::abs(book.total - last->allocated) <= allowed_drift(last->figure);
+    const bool is_recent = last && drift_since_census(state) <= allowed_drift(last->figure);
     return is_recent && !state.host.lacks_exit_census() ? std::optional(Moment::teardown) : std::nullopt;
   }
   return moment && book.moments[static_cast<std::size_t>(*moment)].serial != 0 ? moment : std::nullopt;
@@ -37,10 +43,8 @@ std::vector<Balance> balances(const State& state, std::optional<Moment> moment) 
   }
   for (SiteId id = 0; id < state.sites.size(); ++id) {
     const Site& site = state.sites[id];
-    const auto index = static_cast<std::size_t>(kept[site.book].value_or(Moment::peak));
-    const bool changed_since =
-        kept[site.book] && site.then_serial[index] == state.books[site.book].moments[index].serial;
-    const Amount amount = changed_since ? site.then[index] : site.now;
+    const std::optional<Moment> as = kept[site.book];
+    const Amount amount = as ? amount_at(site, *as, state) : site.now;
     if (amount != Amount{}) all[site.book].lines.push_back({id, amount});
   }
   if (moment && moment != Moment::teardown)
@@ -50,6 +54,19 @@ std::vector<Balance> balances(const State& state, std::optional<Moment> moment) 
 }
 
 }  // namespace
+
+Bytes drift_since_census(const State& state) {
+  if (!state.host.last) return 0;
+  Bytes net = 0, risen = 0, fallen = 0;
+  for (const Site& site : state.sites) {
+    if (site.book != state.host.book) continue;
+    const Amount& then = amount_at(site, Moment::teardown, state);
+    const Amount change{.bytes = site.now.bytes - then.bytes, .variance = site.now.variance + then.variance};
+    net += change.bytes;
+    (change.bytes > 0 ? risen : fallen) += std::max<Bytes>(std::abs(change.bytes) - change.noise(), 0);
+  }
+  return std::max({std::abs(net), risen, fallen});
+}
 
 std::vector<Balance> balances_now(const State& state) { return balances(state, std::nullopt); }
 

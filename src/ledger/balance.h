@@ -33,6 +33,10 @@ struct Balance {
   }
 };
 
+/// By how much the host's holdings differ from those of its last census. What one site has lost does not offset what
+/// another has gained, unless the luck of sampling may be all that moved them.
+Bytes drift_since_census(const State& state);
+
 /// Every book as it stands. The host's is as at its last census, here and at the end, unless it has changed much since
 /// or the process has gone without one at its exit.
 std::vector<Balance> balances_now(const State& state);

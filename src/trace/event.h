@@ -20,4 +20,9 @@ struct Event {
   }
 };
 
+inline bool is_snapshot(const Event& event) {
+  const auto* mark = std::get_if<Mark>(&event.record);
+  return mark != nullptr && mark->what == Milestone::snapshot;
+}
+
 }  // namespace tallymem::trace

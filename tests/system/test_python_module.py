@@ -66,6 +66,19 @@ def test_two_snapshots_differ_by_what_came_between(plain, python):
     ]
 
 
+def test_a_snapshot_shows_a_change_that_is_small_beside_the_process(plain, python):
+    (plain.folder / "large.py").write_text(
+        "import tallymem\n"
+        "ballast, kept, moments = bytearray(256 << 20), [], []\n"
+        "for _ in range(12):\n"
+        "    moments.append(tallymem.snapshot())\n"
+        "    assert moments[-1].sites\n"
+        "    kept.append(bytearray(4 << 20))\n"
+        "print([sum(site.bytes >> 20 for site in moment.sites if site.line == 6) for moment in moments])\n"
+    )
+    assert plain.run(python, "large.py", env=WITH_MODULE).stdout == f"{list(range(0, 48, 4))}\n"
+
+
 def test_alone_a_step_does_nothing_and_a_snapshot_says_why_not(plain, python):
     script = "import tallymem; tallymem.step(); print(tallymem.is_recording()); tallymem.snapshot()"
     ran = plain.call(python, "-c", script, env=WITH_MODULE, status=1)

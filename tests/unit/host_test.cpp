@@ -341,6 +341,35 @@ TEST_F(OnHost, AnEarlierCensusIsNotTheEndOfAProcessThatWentWithoutOneAtItsExit) 
   EXPECT_EQ(end().total, 103 * MiB);
 }
 
+TEST_F(OnHost, ACensusIsOutdatedOnceOtherSitesHoldAsMuch) {
+  const std::vector<std::uint64_t> keys = rise(64, millisecond, 1);
+  census(70 * MiB);
+  for (const std::uint64_t key : keys) release(key, Layer::heap);
+  rise(64, millisecond, 2);
+  EXPECT_EQ(ledger::drift_since_census(state()), 64 * MiB);
+  EXPECT_EQ(end().figure, std::nullopt);
+  ASSERT_EQ(end().lines.size(), 1);
+  EXPECT_EQ(state().sites[end().lines[0].site].stack, trace::StackId{2});
+}
+
+TEST_F(OnHost, ACensusOutlastsSampledBlocksThatComeAndGo) {
+  const auto sample = [this](std::uint32_t stack) { return rise(1, millisecond, stack, 64).front(); };
+  const auto drift = [this] {
+    ledger::State start;
+    start.host.settings = {trace::usual_sample_bytes, MiB, trace::HostMode::sampled};
+    ledger::Ledger sampling(start);
+    sampling.apply(events);
+    return ledger::drift_since_census(sampling.state());
+  };
+  std::vector<std::uint64_t> keys;
+  for (std::uint32_t stack = 1; stack <= 40; ++stack) keys.push_back(sample(stack));
+  census(20 * MiB);
+  for (const std::uint64_t key : keys) release(key, Layer::heap);
+  EXPECT_GT(drift(), 8 * MiB);
+  for (std::uint32_t stack = 41; stack <= 80; ++stack) sample(stack);
+  EXPECT_EQ(drift(), 0);
+}
+
 TEST_F(OnHost, ACensusThatWasUnderWayDoesNotDisplaceTheExitsOwn) {
   rise(100, millisecond);
   census(110 * MiB, trace::Area::end_at_exit);
