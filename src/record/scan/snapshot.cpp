@@ -131,7 +131,7 @@ Hindrance fork_snapshot() {
   resume_threads(snapshot.threads, order.stop);
   if (scanner < 0) return scanner == -ENOMEM ? Hindrance::no_memory : Hindrance::no_snapshot;
   await_childs_closing(order.stop.is_ending);
-  if (order.stop.is_ending && order.anonymous_bytes <= most_awaited) sys(SYS_wait4, scanner, 0, 0, 0);
+  if (order.stop.is_ending && order.anonymous_bytes <= most_awaited) sys(SYS_wait4, scanner, 0, WUNTRACED, 0);
   return Hindrance::unfinished;
 }
 
