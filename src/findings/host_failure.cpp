@@ -22,6 +22,23 @@ bool was_killed_by_kernel(const Subject& subject) {
 /// Below this part of the limit, a process does not explain a kill by itself.
 constexpr double most_of_limit = 0.85;
 
+Bytes live_in_heaps(std::span<const ledger::ArenaUse> arenas) {
+  Bytes live = 0;
+  for (const ledger::ArenaUse& use : arenas) live += use.arena != trace::Arena::own_mapping ? use.live.bytes : 0;
+  return live;
+}
+
+/// New blocks may have filled what the last census found free.
+void tell_of_free_heap(Finding& finding, const ledger::HostState& host) {
+  if (!host.last) return;
+  const ledger::Residence& census = *host.last;
+  const Bytes refilled = std::max<Bytes>(live_in_heaps(host.arenas) - live_in_heaps(census.arenas), 0);
+  if (4 * (census.surely_free - refilled) < census.figure) return;
+  finding.evidence.push_back(fmt::format("{} of its {} was free heap, which malloc_trim(0) may give back.",
+                                         size_text(census.bytes_of(ledger::Kind::free_heap) - refilled),
+                                         size_text(census.figure)));
+}
+
 }  // namespace
 
 bool was_killed_for_memory(const Subject& subject) {
@@ -70,11 +87,7 @@ Findings find_kills(const Subject& subject) {
         "each inherited page that a forked worker writes to.",
         size_text(finding.amount.bytes)));
   }
-  if (host.last && 4 * host.last->surely_free >= host.last->figure) {
-    finding.evidence.push_back(fmt::format("{} of its {} was free heap, which malloc_trim(0) may give back.",
-                                           size_text(host.last->bytes_of(ledger::Kind::free_heap)),
-                                           size_text(host.last->figure)));
-  }
+  tell_of_free_heap(finding, host);
   if (finding.evidence.empty()) finding.evidence = {"What it held is not recorded."};
   finding.remedy = fmt::format(
       "Release what the largest holders do not need, or {}. `tallymem report DIR --at end` lists all that was held.",

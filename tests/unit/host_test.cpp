@@ -352,6 +352,37 @@ TEST_F(OnHost, ACensusIsOutdatedOnceOtherSitesHoldAsMuch) {
   EXPECT_EQ(state().sites[end().lines[0].site].stack, trace::StackId{2});
 }
 
+TEST_F(OnHost, AKillIsLaidToFreeHeapOnlyWhileThatIsFree) {
+  const auto says_free = [this] {
+    grew_until_the_kernel_killed_it();
+    const auto found = diagnose();
+    const auto kill = std::ranges::find(found, "out-of-memory", &findings::Finding::kind);
+    return std::ranges::any_of(kill->evidence,
+                               [](const std::string& said) { return said.find("free heap") != said.npos; });
+  };
+  const auto take_from_heap = [this](int count) {
+    for (int block = 0; block < count; ++block) {
+      tell(trace::Acquire{.key = next_key += MiB,
+                          .bytes = MiB / 16,
+                          .stack = trace::StackId{1},
+                          .variable = static_cast<std::uint32_t>(trace::Arena::main),
+                          .device = trace::DeviceId::none,
+                          .space = trace::Space::host,
+                          .layer = Layer::heap,
+                          .kind = Kind::heap_block});
+    }
+  };
+  take_from_heap(16);
+  for (const trace::Area area : {trace::Area::heap, trace::Area::trimmable}) {
+    tell(trace::Region{.resident = 120 * MiB, .arena = trace::Arena::main, .area = area});
+    time -= tick;
+  }
+  census(MiB);
+  EXPECT_TRUE(says_free());
+  take_from_heap(16 * 110);
+  EXPECT_FALSE(says_free());
+}
+
 TEST_F(OnHost, ACensusOutlastsSampledBlocksThatComeAndGo) {
   const auto sample = [this](std::uint32_t stack) { return rise(1, millisecond, stack, 64).front(); };
   const auto drift = [this] {
