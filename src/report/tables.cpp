@@ -44,7 +44,11 @@ class Tables : Page {
  private:
   [[nodiscard]] std::string moment(const Balance& balance) const {
     constexpr const char* moments[] = {"its peak", "the end", "the failure"};
-    if (report_.at.moment == At::Moment::second) return "at " + seconds_text(report_.at.seconds);
+    if (report_.at.moment == At::Moment::second) {
+      const std::string asked = seconds_text(report_.at.seconds), taken = seconds_text(balance.seconds);
+      const bool is_earlier = balance.space == trace::Space::host && balance.figure && taken != asked;
+      return is_earlier ? fmt::format("near {} ({})", asked, taken) : "at " + asked;
+    }
     const bool is_near =
         balance.space == trace::Space::host && balance.figure &&
         (report_.at.moment == At::Moment::peak || (report_.at.moment == At::Moment::end && !balance.is_census_at_exit));

@@ -1,5 +1,7 @@
 """The host's books against resident memory."""
 
+import json
+import re
 import shutil
 import signal
 import subprocess
@@ -126,6 +128,18 @@ def test_the_last_census_of_a_killed_process_is_only_near_its_end(plain):
         started.terminate()
         started.wait(timeout=60)
     assert "The host near the end" in plain.text("--at", "end")
+
+
+def test_a_census_that_stands_for_a_later_second_is_told_with_its_own(plain):
+    with plain.start("on_host", "holes") as started:
+        plain.await_censuses()
+        (run,) = plain.trace.glob("run-*/run.json")
+        now = str(time.monotonic() - json.loads(run.read_text())["started"] / 1e9)
+        plain.await_censuses()
+        started.terminate()
+        started.wait(timeout=60)
+    told = re.search(r"The host (?:at|near \S+ s) \(?(\S+) s", plain.text("--at", now))[1]
+    assert told == f"{plain.report(now)['processes'][0]['host']['balance']['seconds']:.{len(told.split('.')[1])}f}"
 
 
 def test_holes_that_are_smaller_than_a_page_are_not_promised_to_malloc_trim(plain):
