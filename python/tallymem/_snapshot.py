@@ -23,6 +23,7 @@ class Site:
     space: str
     file: str
     line: int
+    """0, with no file or function, for threads that run no line of the program's, as a pool's may."""
     function: str
     bytes: int
     error_bytes: int = 0
@@ -31,17 +32,25 @@ class Site:
 
     def __str__(self) -> str:
         holder = f", held by {self.held_by}" if self.held_by else ""
-        return f"{self.bytes / (1 << 20):.1f} MiB of {self.space} memory from {self.file}:{self.line}{holder}"
+        place = f"{self.file}:{self.line}" if self.file or self.function else "a thread that runs only libraries' code"
+        return f"{self.bytes / (1 << 20):.1f} MiB of {self.space} memory from {place}{holder}"
 
 
 def _is_set_up(site: dict[str, Any]) -> bool:
     return bool(site["set_up"] or (site["object"] and site["object"]["owner"].endswith(" handle")))
 
 
+def _frame_of(site: dict[str, Any]) -> dict[str, Any] | None:
+    if site["site"] is None and any(frame["language"] == "python" for frame in site["stack"]):
+        return {"file": "", "line": 0, "function": ""}
+    frame: dict[str, Any] | None = site["site"]
+    return frame
+
+
 def _sites_of(process: dict[str, Any]) -> Iterator[Site]:
     for balance in filter(None, [*process["balances"], process["host"]["balance"]]):
         for site in balance["sites"]:
-            if (frame := site["site"]) and site["kind"] in _LIVE and not _is_set_up(site):
+            if (frame := _frame_of(site)) and site["kind"] in _LIVE and not _is_set_up(site):
                 yield Site(
                     balance.get("space", "host"),
                     frame["file"],

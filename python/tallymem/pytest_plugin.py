@@ -59,5 +59,6 @@ def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, None, None]:
     limits = {"device": allowance.device_bytes, "pinned": allowance.pinned_bytes, "host": allowance.host_bytes}
     over = {space for space, limit in limits.items() if sum(site.bytes for site in left if site.space == space) > limit}
     if over:
-        lines = "".join(f"\n  {site}" for site in left if site.space in over)
+        least = {space: max((site.bytes for site in left if site.space == space), default=0) / 100 for space in over}
+        lines = "".join(f"\n  {site}" for site in left if site.space in over and site.bytes >= least[site.space])
         pytest.fail(f"The test left memory behind:{lines}", pytrace=False)

@@ -48,12 +48,13 @@ report::Report analyse(std::span<const trace::Run> runs, const report::At& at, s
   std::vector<Result> results(replayer.size());
   const report::Detail detail = report::Detail::for_processes(replayer.size());
   const auto visit = [&](std::size_t number, const Replayed& replayed) {
-    const auto& [run, image, symbols, subject, balances, is_damaged, folded_until, timeline] = replayed;
+    const auto& [run, image, symbols, subject, balances, is_snapshot, is_damaged, folded_until, timeline] = replayed;
     Result& result = results[number];
     result.examination =
         findings::examine(subject, {run.info.host + " " + run.info.boot_id, subject.host_limit(), image.header.pid,
                                     image.header.started, subject.host_limit() != subject.host_memory});
-    result.process = report::describe_process(image, subject, balances, run.info.started);
+    result.process = report::describe_process(image, subject, balances, run.info.started,
+                                              is_snapshot ? report::Sites::all_own : report::Sites::largest);
     result.process.lost_detail =
         report::describe_lost_detail(image.header, subject.state, folded_until, run.info.started);
     result.process.run = replayer.run_of(number);

@@ -26,22 +26,11 @@ constexpr ledger::Bytes slight_change = 256 << 10;
 /// `when` was given in seconds, which were rounded.
 bool is_same_moment(trace::Nanoseconds time, trace::Nanoseconds when) { return time + 1 - when <= 2; }
 
-/// Of a folded moment. `folded` counts from the start of the run.
-std::vector<ledger::Balance> marked_at(trace::Nanoseconds when, std::span<const ledger::Marked> marked,
-                                       const trace::Image& image, trace::Nanoseconds folded) {
-  const auto found =
-      std::ranges::find_if(marked, [&](const ledger::Marked& any) { return is_same_moment(any.time, when); });
-  if (found != marked.end()) return found->balances;
-  throw Error(
-      "the events of process {} before {:.1f} s were folded, to keep within --max-trace. Give a later second, "
-      "peak, end or failure. The page of --format html shows the whole run.",
-      image.header.pid, std::ceil(static_cast<double>(folded) / 1e8) / 10);
-}
-
 struct Pass {
   ledger::Ledger ledger;
   std::optional<ledger::Timeline> timeline;
   std::vector<ledger::Balance> balances;  // at a given second: none for a process that had ended by then
+  bool is_snapshot = false;
   bool is_damaged = false;
   trace::Nanoseconds folded_until;
 
@@ -53,11 +42,7 @@ struct Pass {
       timeline ? timeline->apply(events) : ledger.apply(events);
     };
     const trace::Nanoseconds when = run_started + static_cast<trace::Nanoseconds>(at.seconds * 1e9);
-    bool waiting = at.moment == At::Moment::second;
-    if (waiting && when < folded_until && when >= image.header.started)
-      balances = marked_at(when, start.marked, image, folded_until - run_started);
-    waiting &= when >= folded_until;
-    bool is_snapshot = false;
+    bool waiting = at.moment == At::Moment::second && !take_folded(when, start.marked, image, run_started);
     trace::EventReader reader(image, trace::EventReader::Purpose::read, start.position);
     trace::ReadAhead batches(reader, has_spare_core);
     for (std::span<const trace::Event> events; !(events = batches.next()).empty(); apply(events)) {
@@ -71,33 +56,63 @@ struct Pass {
           std::ranges::find_if(events, [when](const trace::Event& event) { return event.time() > when; });
       apply({events.begin(), later});
       events = {later, events.end()};
-      take_balances(when, census, is_snapshot);
+      take_balances(when, census);
       waiting = false;
     }
-    // It is running, and has been idle since.
-    if (waiting && image.horizon >= when) take_balances(when, census, is_snapshot);
+    if (waiting && image.horizon >= when) take_balances(when, census);  // it is running, and has been idle since
     is_damaged = reader.damaged();
-    if (at.moment == At::Moment::second) return;
+    if (at.moment != At::Moment::second) take_named(at, image, census);
+  }
+
+  /// False if the moment is still to come among the events.
+  bool take_folded(trace::Nanoseconds when, std::span<const ledger::Marked> marked, const trace::Image& image,
+                   trace::Nanoseconds run_started) {
+    const auto found = std::ranges::find_if(marked, [&](const auto& any) { return is_same_moment(any.time, when); });
+    is_snapshot = found != marked.end();
+    if (is_snapshot) {
+      balances = found->balances;
+    } else if (when < folded_until && when >= image.header.started) {
+      throw Error(
+          "the events of process {} before {:.1f} s were folded, to keep within --max-trace. Give a later second, "
+          "peak, end or failure. The page of --format html shows the whole run.",
+          image.header.pid, std::ceil(static_cast<double>(folded_until - run_started) / 1e8) / 10);
+    }
+    return is_snapshot || when < folded_until;
+  }
+
+  void take_named(const At& at, const trace::Image& image, Replayer::Census census) {
     balances = ledger::balances_at(ledger.state(), at.moment == At::Moment::peak  ? ledger::Moment::peak
                                                    : at.moment == At::Moment::end ? ledger::Moment::teardown
                                                                                   : ledger::Moment::failure);
     if (at.moment != At::Moment::end || census != Replayer::Census::current) return;
     // An earlier census may have come while the program was giving its memory back.
-    if (has_host_changed() || (image.ending == trace::Ending::exit && !ledger.state().host.has_exit_census()))
-      drop_census();
+    const bool is_exits_own = ledger.state().host.has_exit_census();
+    if (!is_exits_own || has_host_changed()) update_host(image.ending != trace::Ending::exit);
   }
 
-  [[nodiscard]] bool has_host_changed() const { return ledger::drift_since_census(ledger.state()) > slight_change; }
-
-  void drop_census() {
+  [[nodiscard]] bool has_host_changed() const {
     const ledger::State& state = ledger.state();
-    if (state.host.book != ledger::no_id) balances[state.host.book] = ledger::host_balance_now(state);
+    const ledger::BookId host = state.host.book;
+    return host != ledger::no_id && std::abs(state.books[host].total - balances[host].total) > slight_change;
+  }
+
+  /// Gives the host the sites that it has now.
+  void update_host(bool may_keep_census) {
+    const ledger::State& state = ledger.state();
+    if (state.host.book == ledger::no_id) return;
+    ledger::Balance now = ledger::host_balance_now(state);
+    ledger::Balance& host = balances[state.host.book];
+    if (may_keep_census && !has_host_changed()) {
+      now.figure = host.figure;
+      now.residence = std::move(host.residence);
+    }
+    host = std::move(now);
   }
 
   /// A program sets its snapshots against each other, so no earlier census may stand in for one.
-  void take_balances(trace::Nanoseconds when, Replayer::Census census, bool is_snapshot) {
+  void take_balances(trace::Nanoseconds when, Replayer::Census census) {
     balances = ledger::balances_now(ledger.state());
-    if (is_snapshot || (census == Replayer::Census::current && has_host_changed())) drop_census();
+    if (is_snapshot || census == Replayer::Census::current) update_host(census == Replayer::Census::current);
     for (ledger::Balance& balance : balances) balance.time = balance.residence ? balance.time : when;
   }
 };
@@ -206,8 +221,8 @@ void Replayer::replay(const At& at, std::optional<std::uint64_t> address,
                                     stop_of(image),
                                     static_cast<ledger::Bytes>(run.info.host_memory),
                                     findings::outage_of(latest, pass->is_damaged)};
-    visit(number, {run, image, symbols_[run_number], subject, pass->balances, pass->is_damaged, pass->folded_until,
-                   pass->timeline ? &*pass->timeline : nullptr});
+    visit(number, {run, image, symbols_[run_number], subject, pass->balances, pass->is_snapshot, pass->is_damaged,
+                   pass->folded_until, pass->timeline ? &*pass->timeline : nullptr});
   };
 
   std::atomic<std::size_t> next = 0;

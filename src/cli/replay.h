@@ -20,6 +20,8 @@ struct Replayed {
   const findings::Subject& subject;
   /// At the moment asked for.
   std::span<const ledger::Balance> balances;
+  /// The program took a snapshot then.
+  bool is_snapshot;
   bool is_damaged;
   /// The time of its checkpoint, or 0.
   trace::Nanoseconds folded_until;
@@ -31,7 +33,7 @@ struct Replayed {
 class Replayer {
  public:
   /// The host's balance at a given second or the end is that of the last census, which tells more, unless it has
-  /// changed by much since; or unless it has changed at all, to speak of, as an exit may do.
+  /// changed by much since; or it has the sites of that very moment, and the census only if the total has hardly moved.
   enum class Census { recent, current };
 
   Replayer(std::span<const trace::Run> runs, symbols::Resolver& resolver, Census census = Census::recent);

@@ -41,6 +41,10 @@ bool is_set_up(ledger::SiteId id, const findings::Subject& subject) {
          is_workspace(id, subject);
 }
 
+bool is_listed(ledger::SiteId id, std::size_t place, Sites listed, const findings::Subject& subject) {
+  return place < max_sites || (listed == Sites::all_own && !is_set_up(id, subject));
+}
+
 std::size_t named_lines(const ledger::Balance& balance, const findings::Subject& subject) {
   return balance.book == subject.state.host.book ? std::min(balance.lines.size(), max_lines) : balance.lines.size();
 }
@@ -112,8 +116,8 @@ void add_workspaces(std::map<ledger::Kind, Row>& rows, const ledger::Balance& fr
   }
 }
 
-Balance describe_balance(const ledger::Balance& from, const findings::Subject& subject,
-                         trace::Nanoseconds run_started) {
+Balance describe_balance(const ledger::Balance& from, const findings::Subject& subject, trace::Nanoseconds run_started,
+                         Sites listed) {
   const ledger::Book& book = subject.state.books[from.book];
   Balance balance{book.space,  book.device, book.standing, seconds_since(run_started, from.time),
                   from.figure, from.total};
@@ -128,7 +132,7 @@ Balance describe_balance(const ledger::Balance& from, const findings::Subject& s
     if (site->call == trace::NameId{} || site->kind > ledger::Kind::tensor) continue;
     ++row.sites;
     if (amount.bytes <= 0 || site->kind == ledger::Kind::backing) continue;
-    if (balance.sites.size() == max_sites) {
+    if (!is_listed(id, balance.sites.size(), listed, subject)) {
       ++balance.smaller_sites;
     } else {
       balance.sites.push_back({site->kind, amount, findings::owner_of(id, subject).call, subject.origins[site->stack],
@@ -188,7 +192,7 @@ std::vector<Failure> describe_failures(const findings::Subject& subject, trace::
 }  // namespace
 
 Process describe_process(const trace::Image& image, const findings::Subject& subject,
-                         std::span<const ledger::Balance> balances, trace::Nanoseconds run_started) {
+                         std::span<const ledger::Balance> balances, trace::Nanoseconds run_started, Sites listed) {
   const ledger::State& state = subject.state;
   Process process{.image = image,
                   .complete = state.complete,
@@ -209,7 +213,7 @@ Process describe_process(const trace::Image& image, const findings::Subject& sub
   for (const auto& [id, device] : devices) process.devices.push_back(describe_device(device, state));
 
   for (const ledger::Balance& balance : balances) {
-    Balance described = describe_balance(balance, subject, run_started);
+    Balance described = describe_balance(balance, subject, run_started, listed);
     if (described.rows.empty() && !described.figure) continue;
     if (balance.book == state.host.book) {
       process.host = std::move(described);

@@ -7,9 +7,13 @@
 
 namespace tallymem::report {
 
+/// Which sites a balance lists. Where two moments are set against each other, a site that one lacks would count as
+/// empty.
+enum class Sites { largest, all_own };
+
 /// Puts names to what the ledger knows of an image, and keeps no more of it than a report shows.
 Process describe_process(const trace::Image& image, const findings::Subject& subject,
-                         std::span<const ledger::Balance> balances, trace::Nanoseconds run_started);
+                         std::span<const ledger::Balance> balances, trace::Nanoseconds run_started, Sites listed);
 
 /// Of the driver, and of the libraries that the process has objects of or that its sites and findings name.
 Versions describe_versions(const Process& process, std::span<const findings::Finding> found,

@@ -184,13 +184,8 @@ def test_two_moments_of_one_run(bench):
     assert "does not reach 500 s" in call(bench, name, "@500", status=1).stderr
 
 
-def test_a_moment_on_the_host_is_not_that_of_an_earlier_census(bench):
-    body = """void work(void) {
-      held = memset(malloc(128 * MiB), 1, 128 * MiB);
-      write(1, "ready\\n", 6), read(0, &count, 1);
-      held = malloc(4 * MiB);
-      write(1, "more\\n", 5), read(0, &count, 1);
-    }"""
+def diff_since_census(bench, body):
+    """From a census at the program's first wait to its second wait."""
     with bench.start(build(bench, "app", body)) as job:
         counted = bench.await_censuses()
         print(file=job.stdin, flush=True)
@@ -199,7 +194,34 @@ def test_a_moment_on_the_host_is_not_that_of_an_earlier_census(bench):
         now = time.monotonic() - json.loads(run.read_text())["started"] / 1e9
         found = diff(bench, f"trace@{counted}", f"@{now}")
         job.communicate()
+    return found
+
+
+def test_a_moment_on_the_host_is_not_that_of_an_earlier_census(bench):
+    body = """void work(void) {
+      held = memset(malloc(128 * MiB), 1, 128 * MiB);
+      write(1, "ready\\n", 6), read(0, &count, 1);
+      held = malloc(4 * MiB);
+      write(1, "more\\n", 5), read(0, &count, 1);
+    }"""
+    found = diff_since_census(bench, body)
     assert changes(found, "host") == [("appeared", 4, "work")]
+
+
+def test_nor_are_its_sites_where_the_total_is_the_same(bench):
+    body = """void* first(void) { return memset(malloc(4 * MiB), 1, 4 * MiB); }
+    void* second(void) { return memset(malloc(4 * MiB), 1, 4 * MiB); }
+    void work(void) {
+      void* moved = first();
+      held = memset(malloc(128 * MiB), 1, 128 * MiB);
+      write(1, "ready\\n", 6), read(0, &count, 1);
+      free(moved), moved = second();
+      write(1, "more\\n", 5), read(0, &count, 1);
+      free(moved);
+    }"""
+    found = diff_since_census(bench, body)
+    assert sorted(changes(found, "host")) == [("appeared", 4, "second"), ("went", -4, "first")]
+    assert found["resident"]["after_bytes"] > 128 * MiB
 
 
 @pytest.mark.parametrize("leaves", ["a thread", "over a gibibyte"])

@@ -79,6 +79,30 @@ def test_a_snapshot_shows_a_change_that_is_small_beside_the_process(plain, pytho
     assert plain.run(python, "large.py", env=WITH_MODULE).stdout == f"{list(range(0, 48, 4))}\n"
 
 
+def test_a_line_counts_however_many_larger_ones_there_are(plain, python):
+    (plain.folder / "many.py").write_text(
+        "import tallymem\nkept = []\n"
+        + "kept.append(bytearray(3 << 20))\n" * 60
+        + "before = tallymem.snapshot()\n"
+        + "del kept[:5]; late = bytearray(2 << 20)\n"
+        + "print([site.line for site in tallymem.snapshot().since(before) if site.bytes >= 2 << 20])\n"
+    )
+    assert plain.run(python, "many.py", env=WITH_MODULE).stdout == "[64]\n"
+
+
+def test_what_a_pools_thread_made_counts(plain, python):
+    (plain.folder / "pool.py").write_text(
+        "import tallymem\n"
+        "from concurrent.futures import ThreadPoolExecutor\n"
+        "before = tallymem.snapshot()\n"
+        "with ThreadPoolExecutor() as pool: kept = pool.submit(bytearray, 256 << 20).result()\n"
+        "largest = tallymem.snapshot().since(before)[0]\n"
+        "print(largest.bytes >> 24, largest.line, str(largest).partition('from ')[2])\n"
+    )
+    output = plain.run(python, "pool.py", env=WITH_MODULE).stdout
+    assert output == "16 0 a thread that runs only libraries' code, held by `kept`\n"
+
+
 def test_alone_a_step_does_nothing_and_a_snapshot_says_why_not(plain, python):
     script = "import tallymem; tallymem.step(); print(tallymem.is_recording()); tallymem.snapshot()"
     ran = plain.call(python, "-c", script, env=WITH_MODULE, status=1)
