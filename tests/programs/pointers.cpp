@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <malloc.h>
 #include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -18,7 +19,10 @@
 #include <csignal>
 #include <cstring>
 #include <deque>
+#include <filesystem>
+#include <fstream>
 #include <memory>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -272,6 +276,39 @@ void with_worker() {
   EXPECT(wait(nullptr) > 0);
 }
 
+/// Stops a scanner of this process's group, and gives its id. The helper that forks one has its name, and is a child.
+int stop_own_scanner() {
+  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+    const auto is_scanner_in = [&](std::string_view states) {
+      std::string id, name, state;
+      int parent = 0, group = 0;
+      std::ifstream(entry.path() / "stat") >> id >> name >> state >> parent >> group;
+      return name == "(tallymem-scan)" && group == getpid() && parent != getpid() && states.find(state) != states.npos;
+    };
+    if (!is_scanner_in("RSD")) continue;
+    const int scanner = std::stoi(entry.path().filename());
+    kill(scanner, SIGSTOP);
+    while (is_scanner_in("RSD")) sched_yield();
+    if (is_scanner_in("T")) return scanner;
+  }
+  return 0;
+}
+
+/// Grows until it has caught a scan, and is small again by its exit.
+void past_stopped_scanner() {
+  EXPECT(setsid() > 0);
+  int scanner = 0;
+  while ((scanner = stop_own_scanner()) == 0) {
+    enter(filled(MiB / 4));
+    EXPECT(table.size() < 8192);
+  }
+  std::ranges::for_each(table, std::free);
+  table = {filled(2 * MiB)};
+  malloc_trim(0);
+  std::printf("ready\n%d %d\n", getpid(), scanner);
+  std::fflush(stdout);
+}
+
 void in_file() {
   const int file = open("table", O_RDWR | O_CREAT, 0600);
   EXPECT(ftruncate(file, 4096) == 0);
@@ -418,6 +455,7 @@ int main(int count, char** words) {
        {"rewriting", rewriting},
        {"cannot_fork", cannot_fork},
        {"with_worker", with_worker},
+       {"past_stopped_scanner", past_stopped_scanner},
        {"in_file", in_file},
        {"odd_mappings", odd_mappings},
        {"below_fiber", below_fiber},

@@ -225,6 +225,17 @@ def test_the_program_sees_no_child_and_no_signal(bench, program):
     assert len(judged(bench, program)["processes"][0]["scans"]) > 1
 
 
+def test_a_scanner_that_was_stopped_does_not_hold_up_the_exit(bench):
+    with bench.start("pointers", "past_stopped_scanner") as started:
+        program, scanner = map(int, started.stdout.readline().split())
+        try:
+            wait_until(lambda: not os.path.exists(f"/proc/{program}"))
+        finally:
+            os.kill(scanner, signal.SIGCONT)
+        started.communicate()
+    assert started.returncode == 0
+
+
 def test_a_block_with_a_guard_page_can_be_freed(bench):
     assert bench.run("pointers", "guard_page").stdout == ""
 

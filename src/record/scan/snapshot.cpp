@@ -131,7 +131,12 @@ Hindrance fork_snapshot() {
   resume_threads(snapshot.threads, order.stop);
   if (scanner < 0) return scanner == -ENOMEM ? Hindrance::no_memory : Hindrance::no_snapshot;
   await_childs_closing(order.stop.is_ending);
-  if (order.stop.is_ending && order.anonymous_bytes <= most_awaited) sys(SYS_wait4, scanner, 0, WUNTRACED, 0);
+  if (order.stop.is_ending && order.anonymous_bytes <= most_awaited) {
+    // Someone may have stopped it, or the one whose turn comes first. The alarm ends this helper.
+    order.result = Hindrance::unfinished;
+    sys(SYS_alarm, 2);
+    sys(SYS_wait4, scanner, 0, 0, 0);
+  }
   return Hindrance::unfinished;
 }
 
