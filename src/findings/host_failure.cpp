@@ -1,4 +1,6 @@
 // The host seldom refuses memory. It lets a process take too much, and then kills it.
+#include <map>
+
 #include "findings/holders.h"
 #include "findings/host_piles.h"
 #include "findings/owner.h"
@@ -22,17 +24,24 @@ bool was_killed_by_kernel(const Subject& subject) {
 /// Below this part of the limit, a process does not explain a kill by itself.
 constexpr double most_of_limit = 0.85;
 
-Bytes live_in_heaps(std::span<const ledger::ArenaUse> arenas) {
-  Bytes live = 0;
-  for (const ledger::ArenaUse& use : arenas) live += use.arena != trace::Arena::own_mapping ? use.live.bytes : 0;
-  return live;
+/// How much of what a census found free new blocks may have filled. Each arena fills only its own.
+Bytes refilled_since(const ledger::Residence& census, std::span<const ledger::ArenaUse> arenas) {
+  std::map<trace::Arena, Bytes> live;
+  for (const ledger::ArenaUse& use : arenas) {
+    const bool is_apart = use.arena == trace::Arena::main || use.arena == trace::Arena::own_mapping ||
+                          std::ranges::count(census.arenas, use.arena, &ledger::ArenaUse::arena) != 0;
+    live[is_apart ? use.arena : trace::Arena::unknown] += use.live.bytes;
+  }
+  Bytes refilled = 0;
+  for (const ledger::ArenaUse& use : census.arenas)
+    refilled += std::max<Bytes>(std::min(live[use.arena] - use.live.bytes, use.free), 0);
+  return refilled;
 }
 
-/// New blocks may have filled what the last census found free.
 void tell_of_free_heap(Finding& finding, const ledger::HostState& host) {
   if (!host.last) return;
   const ledger::Residence& census = *host.last;
-  const Bytes refilled = std::max<Bytes>(live_in_heaps(host.arenas) - live_in_heaps(census.arenas), 0);
+  const Bytes refilled = refilled_since(census, host.arenas);
   if (4 * (census.surely_free - refilled) < census.figure) return;
   finding.evidence.push_back(fmt::format("{} of its {} was free heap, which malloc_trim(0) may give back.",
                                          size_text(census.bytes_of(ledger::Kind::free_heap) - refilled),

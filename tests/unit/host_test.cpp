@@ -360,12 +360,12 @@ TEST_F(OnHost, AKillIsLaidToFreeHeapOnlyWhileThatIsFree) {
     return std::ranges::any_of(kill->evidence,
                                [](const std::string& said) { return said.find("free heap") != said.npos; });
   };
-  const auto take_from_heap = [this](int count) {
+  const auto take_from_heap = [this](int count, trace::Arena arena = trace::Arena::main) {
     for (int block = 0; block < count; ++block) {
       tell(trace::Acquire{.key = next_key += MiB,
                           .bytes = MiB / 16,
                           .stack = trace::StackId{1},
-                          .variable = static_cast<std::uint32_t>(trace::Arena::main),
+                          .variable = static_cast<std::uint32_t>(arena),
                           .device = trace::DeviceId::none,
                           .space = trace::Space::host,
                           .layer = Layer::heap,
@@ -378,6 +378,8 @@ TEST_F(OnHost, AKillIsLaidToFreeHeapOnlyWhileThatIsFree) {
     time -= tick;
   }
   census(MiB);
+  EXPECT_TRUE(says_free());
+  take_from_heap(16 * 110, trace::arena_at(64 * MiB));
   EXPECT_TRUE(says_free());
   take_from_heap(16 * 110);
   EXPECT_FALSE(says_free());
