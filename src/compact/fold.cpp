@@ -10,11 +10,12 @@ namespace {
 /// Of the program's snapshots, so many of the first and of the last are kept.
 constexpr std::ptrdiff_t first_marked = 8, last_marked = 24;
 
-void mark(std::vector<ledger::Marked>& marked, trace::Nanoseconds time, const ledger::State& state, std::size_t lines) {
+void mark(std::vector<ledger::Marked>& marked, trace::Nanoseconds time, const ledger::State& state) {
   std::vector<ledger::Balance> balances = ledger::balances_now(state);
   if (state.host.book != ledger::no_id) balances[state.host.book] = ledger::host_balance_now(state);
   for (ledger::Balance& balance : balances) {
     balance.time = time;
+    const std::size_t lines = ledger::named_lines(balance, state);
     for (; balance.lines.size() > lines; balance.lines.pop_back()) balance.total -= balance.lines.back().amount.bytes;
   }
   marked.push_back({time, std::move(balances)});
@@ -37,7 +38,7 @@ Fold fold_with(const trace::Image& image, std::uint64_t bytes, const Detail& det
       for (auto next = events.begin(); (next = std::ranges::find_if(events, trace::is_snapshot)) != events.end();
            events = {next + 1, events.end()}) {
         timeline.apply({events.begin(), next + 1});
-        mark(start.marked, next->time(), ledger.state(), detail.points);
+        mark(start.marked, next->time(), ledger.state());
       }
       timeline.apply(events);
     }

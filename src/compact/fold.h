@@ -10,7 +10,7 @@ namespace tallymem::compact {
 /// How much a checkpoint may keep.
 struct Detail {
   std::size_t holdings;
-  /// Of each book's course; and as many lines of its balance at a snapshot.
+  /// Of each book's course.
   std::size_t points;
   std::size_t ended_tenancies;
 

@@ -68,6 +68,11 @@ Bytes drift_since_census(const State& state) {
   return std::max({std::abs(net), risen, fallen});
 }
 
+std::size_t named_lines(const Balance& balance, const State& state) {
+  constexpr std::size_t most_on_host = 4096;
+  return balance.book == state.host.book ? std::min(balance.lines.size(), most_on_host) : balance.lines.size();
+}
+
 std::vector<Balance> balances_now(const State& state) { return balances(state, std::nullopt); }
 
 Balance host_balance_now(const State& state) {

@@ -33,6 +33,9 @@ struct Balance {
   }
 };
 
+/// How many of its first lines are told one by one. The host may have a million, and the rest count only in their rows.
+std::size_t named_lines(const Balance& balance, const State& state);
+
 /// By how much the host's holdings differ from those of its last census. What one site has lost does not offset what
 /// another has gained, unless the luck of sampling may be all that moved them.
 Bytes drift_since_census(const State& state);

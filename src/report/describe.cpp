@@ -11,8 +11,6 @@ namespace tallymem::report {
 namespace {
 
 constexpr std::size_t max_sites = 50;
-/// The host may have a million stacks. Those beyond this many count only in their rows.
-constexpr std::size_t max_lines = 4096;
 constexpr std::size_t max_failures = 50;
 
 template <class Item>
@@ -45,19 +43,23 @@ bool is_listed(ledger::SiteId id, std::size_t place, Sites listed, const finding
   return place < max_sites || (listed == Sites::all_own && !is_set_up(id, subject));
 }
 
-std::size_t named_lines(const ledger::Balance& balance, const findings::Subject& subject) {
-  return balance.book == subject.state.host.book ? std::min(balance.lines.size(), max_lines) : balance.lines.size();
+/// A pool's thread may run Python with no line of the user's, which a native thread's memory must not be added to.
+bool is_pooled_python(const findings::Origin& origin) {
+  return origin.own.empty() &&
+         std::ranges::count(origin.stack, trace::Language::python, &trace::SourceFrame::language) != 0;
 }
 
 std::vector<Merged> merge_sites(const ledger::Balance& balance, const findings::Subject& subject) {
-  std::map<std::tuple<ledger::Kind, std::string, findings::Origin::Identity, ledger::SiteId, bool>, Merged> by_line;
-  for (const auto& [id, amount] : std::span(balance.lines).first(named_lines(balance, subject))) {
+  std::map<std::tuple<ledger::Kind, std::string, findings::Origin::Identity, ledger::SiteId, bool, bool>, Merged>
+      by_line;
+  for (const auto& [id, amount] : std::span(balance.lines).first(ledger::named_lines(balance, subject.state))) {
     const ledger::Site& site = subject.state.sites[id];
     // On the host, an object owns blocks from all over its library.
     const bool is_by_owner = site.owner_site != ledger::no_id && site.book == subject.state.host.book;
     const ledger::Site& named = is_by_owner ? subject.state.sites[site.owner_site] : site;
     Merged& merged = by_line[{site.kind, subject.name(named.call), subject.origins[named.stack].identity(),
-                              is_by_owner ? 0 : site.owner_site, is_set_up(id, subject)}];
+                              is_by_owner ? 0 : site.owner_site, is_set_up(id, subject),
+                              is_pooled_python(subject.origins[site.stack])}];
     if (merged.largest == nullptr) merged.largest = &site;
     merged.amount += amount;
     merged.ids.push_back(id);
@@ -89,7 +91,7 @@ void name_owner(Site& site, ledger::SiteId id, const findings::Subject& subject,
 
 void add_census(Balance& balance, std::map<ledger::Kind, Row>& rows, const ledger::Balance& from,
                 const findings::Subject& subject) {
-  for (const auto& [id, amount] : std::span(from.lines).subspan(named_lines(from, subject))) {
+  for (const auto& [id, amount] : std::span(from.lines).subspan(ledger::named_lines(from, subject.state))) {
     rows[subject.state.sites[id].kind].amount += amount;
     ++balance.smaller_sites;
   }

@@ -249,8 +249,9 @@ def test_kills_at_any_moment_leave_every_published_event(bench):
 
 
 def test_a_snapshot_outlasts_its_events(plain):
+    # More lines than the plot has points under this limit.
     script = """import glob, os, time, tallymem
-kept = [bytearray(8 << 20)]
+kept = [bytearray(8 << 20)]; exec(compile("kept.append(bytearray(1 << 20))\\n" * 200, __file__ + "s", "exec"))
 before = tallymem.snapshot()
 kept.append(bytearray(32 << 20))
 def folded_until():

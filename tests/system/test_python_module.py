@@ -103,6 +103,24 @@ def test_what_a_pools_thread_made_counts(plain, python):
     assert output == "16 0 a thread that runs only libraries' code, held by `kept`\n"
 
 
+def test_it_is_not_mixed_with_what_a_native_thread_made(plain, python):
+    (plain.folder / "pool.py").write_text(
+        "import ctypes, tallymem\n"
+        "from concurrent.futures import ThreadPoolExecutor\n"
+        "libc, thread, block = ctypes.CDLL(None), ctypes.c_ulong(), ctypes.c_void_p()\n"
+        "libc.pthread_create(ctypes.byref(thread), None, libc.malloc, ctypes.c_void_p(256 << 20))\n"
+        "libc.pthread_join(thread, ctypes.byref(block))\n"
+        "first = tallymem.snapshot()\n"
+        "with ThreadPoolExecutor() as pool: kept = pool.submit(bytearray, 128 << 20).result()\n"
+        "second = tallymem.snapshot()\n"
+        "libc.free(block)\n"
+        "third = tallymem.snapshot()\n"
+        "changes = second.since(first), third.since(second)\n"
+        "print([[site.bytes >> 24 for site in sites if site.bytes >> 24] for sites in changes])\n"
+    )
+    assert plain.run(python, "pool.py", env=WITH_MODULE).stdout == "[[8], []]\n"
+
+
 def test_alone_a_step_does_nothing_and_a_snapshot_says_why_not(plain, python):
     script = "import tallymem; tallymem.step(); print(tallymem.is_recording()); tallymem.snapshot()"
     ran = plain.call(python, "-c", script, env=WITH_MODULE, status=1)
