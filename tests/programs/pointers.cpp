@@ -112,6 +112,15 @@ void in_local() {
   std::exit(0);
 }
 
+/// An optimised function has such copies in the slots to which it spills its registers.
+void in_spilled_local() {
+  std::vector<char*> batches;
+  batches.reserve(steps);
+  *static_cast<char** volatile*>(alloca(sizeof(char**))) = batches.data();
+  loop([&](char* block) { batches.push_back(block); }, 6000);
+  std::exit(0);
+}
+
 void freed_table() {
   std::vector<char*> rows;
   loop([&](char* block) { rows.push_back(block); });
@@ -440,6 +449,7 @@ int main(int count, char** words) {
        {"in_member", [] { loop([](char* block) { server.sessions.push_back(block); }, 6000); }},
        {"in_thread_storage", [] { loop([](char* block) { threads_own.push_back(block); }, 6000); }},
        {"in_local", in_local},
+       {"in_spilled_local", in_spilled_local},
        {"lists", [] { repeat(lose_list); }},
        {"cycles", [] { repeat(lose_cycle); }},
        {"own_keepers", [] { repeat(lose_own_keeper); }},

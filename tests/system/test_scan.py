@@ -93,6 +93,7 @@ def test_the_threads_of_a_container_have_small_ids(bench, container):
         ("in_member", "`server.sessions` (std::deque)"),
         ("in_thread_storage", "`threads_own`, thread-local (std::vector)"),
         ("in_local", "`batches` in in_local() (std::vector)"),
+        ("in_spilled_local", "`batches` in in_spilled_local() (std::vector)"),
         ("beside_spare_room", "`batches` in beside_spare_room() (std::vector)"),
     ],
 )

@@ -17,6 +17,8 @@ using trace::Anchor;
 constexpr std::uint64_t most_after_table = 1 << 20;
 constexpr int least_in_table = 4;
 
+constexpr std::uint64_t most_spilled = 4096;
+
 template <class Items>
 Span span_of(const Items& items) {
   const auto start = reinterpret_cast<std::uint64_t>(std::data(items));
@@ -106,7 +108,11 @@ void Roots::flood_from(std::span<const Root> roots) {
     if (source.anchor == Anchor::in_register) {
       flood_.add(span, path);
     } else {
-      graph_.memory().for_each_written(span, [&](Span part) { flood_.add(part, path); });
+      const auto add = [&](Span part) { flood_.add(part, path); };
+      // A compiler's nameless copies of its variables lie at the foot of a frame, which is so read downwards, and last.
+      std::uint64_t foot = source.anchor == Anchor::frame ? std::min(span.end, span.start + most_spilled) : span.start;
+      graph_.memory().for_each_written({foot, span.end}, add);
+      for (; foot >= span.start + 8; foot -= 8) graph_.memory().for_each_written({foot - 8, foot}, add);
     }
     if (source.anchor >= Anchor::frame) flood_.drain();
   }
