@@ -6,6 +6,7 @@
 #include "findings/phrases.h"
 #include "findings/places.h"
 #include "findings/steps.h"
+#include "findings/tensors.h"
 #include "libraries/rows.h"
 
 namespace tallymem::findings {
@@ -111,11 +112,11 @@ Finding describe_pile(LeftOverGroup group, const Subject& subject, std::string_v
   if (!subject.state.complete) finding.evidence.emplace_back("The trace lacks events, so the amount may not be exact.");
   const Amount& amount = finding.amount;
   const std::string each =
-      amount.bytes != 0 && amount.count != 0
+      amount.bytes != 0 && amount.count > 1
           ? fmt::format(" and holds {} on average", size_text(quotient(amount.bytes, amount.count)))
           : "";
-  finding.evidence.push_back(amount.count == 1 ? fmt::format("It came from {}.", owner.call)
-                                               : fmt::format("Each came from {}{}.", owner.call, each));
+  const std::string source = has_tensors(left.id, subject) ? "is a " + owner.noun : "came from " + owner.call;
+  finding.evidence.push_back(fmt::format("{} {}{}.", amount.count == 1 ? "It" : "Each", source, each));
   return std::move(finding);
 }
 

@@ -18,7 +18,7 @@ std::string title_of(const findings::Finding& finding) {
 
 bool has_place(const findings::Finding& finding) {
   if (is_rising(finding)) return !finding.origin.stack.empty();
-  return !finding.origin.stack.empty() || (finding.space != trace::Space::host && !finding.owner.ends_with("'s cache"));
+  return !finding.origin.stack.empty() || (finding.space != trace::Space::host && finding.kind != "slack");
 }
 
 bool needs_name(const Report& report, const Process& process) {

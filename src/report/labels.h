@@ -8,7 +8,7 @@ namespace tallymem::report {
 /// "Out of memory".
 std::string title_of(const findings::Finding& finding);
 
-/// False for the host's free heap and a framework's cache, which are no one line's.
+/// False for the host's free heap and a framework's cache and fragments, which are no one line's.
 bool has_place(const findings::Finding& finding);
 
 /// One that uses a GPU is told only from others that do.

@@ -125,6 +125,10 @@ def test_a_prompts_last_traceback_was_in_the_way(bench, traces):
     assert pinned["held_by"]["path"] == "the last traceback, of an OutOfMemoryError, through `features` in train()"
 
 
+def test_fragments_are_given_no_place(bench, traces):
+    assert "in segments that a few live blocks keep. Set PYTORCH" in opened(bench, traces, "torch_fragments").text()
+
+
 def test_jaxs_preallocation_is_known_for_what_it_is(bench, traces):
     note = only(opened(bench, traces, "jax").report(), "slack", space="device")
     assert (note["severity"], "75% of GPU 0" in note["summary"]) == ("note", True)
