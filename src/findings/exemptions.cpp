@@ -77,9 +77,9 @@ bool is_bounded(const Case& it) {
   return it.pile->held_by && it.pile->held_by->hold == trace::Hold::bounded_item && !it.pile->has_run_out;
 }
 
-bool is_near_its_bound(const Case& it) {
+bool rests_near_its_bound(const Case& it) {
   const std::optional<HeldBy>& held = it.pile->held_by;
-  return held && !held->is_roomy && is_bounded(it);
+  return held && !held->is_roomy && is_bounded(it) && it.pile->trend.is_followed_by_work;
 }
 
 /// A deep model's layers, as it is loaded or first run, come one after another as a loop's steps do. But nothing
@@ -272,7 +272,7 @@ constexpr Exemption exemptions[] = {
     {Excuses::stack, is_counted_elsewhere, "It is judged as a device's memory, as a backlog or as scratch."},
     {Excuses::stack, is_part_of_objects, "It belongs to a library's objects, which are judged for it."},
     {Excuses::pile, is_garbage, "The collector has not run since it was made."},
-    {Excuses::pile, is_near_its_bound, "Its container has a limit."},
+    {Excuses::pile, rests_near_its_bound, "Its container has a limit, and has levelled off."},
     {Excuses::pile, is_straight_code, "One holder has them, but no line made more than a few."},
     {Excuses::pile, is_line_after_line, "Each of its lines has little, and was done before the next began."},
     {Excuses::pile, is_one_pass, "They are the layers of one model."},
@@ -281,7 +281,7 @@ constexpr Exemption exemptions[] = {
     {Excuses::pile, is_for_workers, "It was built for workers, which were forked once it was complete."},
     {Excuses::pile, is_tools_own, "It is the heap of a tool that the program ran, such as a compiler."},
     {Excuses::any_problem, is_partly_unseen, "The trace lacks a part of the work, in which it may have been released."},
-    {Excuses::any_problem, is_bounded, "Its container has a limit, but is far from it, or has others that get longer."},
+    {Excuses::any_problem, is_bounded, "Its container has a limit, so it may level off."},
     {Excuses::problem, is_spread, "Each of its lines has little, and they may have nothing to do with each other."},
     {Excuses::problem, is_closing_phase, "It came late in the work, so it may be a last phase that collects results."},
     {Excuses::problem, is_per_worker, "Each thread has a few, so it ends if their number does."},

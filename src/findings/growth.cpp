@@ -56,7 +56,7 @@ bool is_taken_for(const Pile& one, const Pile& other) {
 }
 
 bool have_one_cause(const Pile& one, const Pile& other) {
-  return one.held_by && other.held_by ? one.held_by->container == other.held_by->container : is_taken_for(one, other);
+  return one.held_by && other.held_by ? one.held_by->has_container_of(*other.held_by) : is_taken_for(one, other);
 }
 
 bool is_drivers_share(const Pile& pile, std::span<const Pile> all) {

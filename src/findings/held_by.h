@@ -39,6 +39,8 @@ struct HeldBy {
   std::string path;
   /// The same, up to the container, cache or graph in which it piles up.
   std::string container;
+  /// Those of the path, each with its class; and those up to the container, if it begins at a method's `self`.
+  std::string attributes, attributes_of_self;
   /// The step that says what to do about it.
   trace::Hold hold{};
   ledger::Amount amount;
@@ -64,6 +66,14 @@ struct HeldBy {
   std::vector<Objects> objects;
   /// It is one of several with the same path, and those are the objects of the longest.
   bool is_one_of_several = false;
+
+  /// A look that comes within a method finds a shorter way to what the others reach from outside.
+  [[nodiscard]] bool has_container_of(const HeldBy& other) const {
+    const auto leads_through = [](const HeldBy& outer, const HeldBy& inner) {
+      return !inner.attributes_of_self.empty() && outer.attributes.find(inner.attributes_of_self) != std::string::npos;
+    };
+    return container == other.container || leads_through(*this, other) || leads_through(other, *this);
+  }
 };
 
 }  // namespace tallymem::findings

@@ -87,16 +87,23 @@ Keeping keeping_of(KeeperSteps steps, Hold hold, const KeeperPaths& paths) {
   if (has_container && first->crowd != Keeping::ordinary) return first->crowd;
   if (hold == Hold::traceback && first->hold == Hold::traceback && paths.is_crowding(*first, many_frames))
     return Keeping::raised_again;
-  if (hold == Hold::cache) {
-    const Keeper& cache = *std::ranges::find(steps, Hold::cache, &Keeper::hold);
-    return has_flag(cache, trace::step_flag::installed) ? Keeping::library
-           : has_flag(cache, trace::step_flag::method)  ? Keeping::cached_method
-                                                        : Keeping::ordinary;
+  if (hold == Hold::cache || hold == Hold::bounded_item) {
+    const Keeper& cache = *std::ranges::find(steps, hold, &Keeper::hold);
+    if (has_flag(cache, trace::step_flag::installed)) return Keeping::library;
+    if (has_flag(cache, trace::step_flag::method)) return Keeping::cached_method;
+    if (hold == Hold::cache) return Keeping::ordinary;
   }
   if (has_container && first->hold == Hold::layer) return Keeping::layers;
   if (has_container && hold == Hold::item && first != steps.begin() && is_into_queue(first[-1])) return Keeping::queue;
   const bool has_own_remedy = hold == Hold::graph || hold == Hold::traceback;
   return has_flag(steps.front(), trace::step_flag::installed) && !has_own_remedy ? Keeping::library : Keeping::ordinary;
+}
+
+std::string attributes_in(KeeperSteps steps) {
+  std::string attributes;
+  for (const KeeperStep& step : steps)
+    attributes += step.hold == Hold::attribute ? fmt::format("<{}.{}>", step.of, step.name) : "";
+  return attributes;
 }
 
 HeldBy describe_native(KeeperSteps steps, const Amount& amount) {
@@ -127,6 +134,8 @@ HeldBy describe(KeeperSteps steps, const Amount& amount, const KeeperPaths& path
       hold == Hold::cycle || hold == Hold::graph || hold == Hold::traceback || (hold == Hold::cache && !is_memo);
   return {.path = path_text(steps),
           .container = container_text(steps, piling),
+          .attributes = attributes_in(steps),
+          .attributes_of_self = has_flag(root, trace::step_flag::method) ? attributes_in({steps.begin(), piling}) : "",
           .hold = hold,
           .amount = amount,
           .owner = inner != piling ? path_text({steps.begin(), inner}) : "",

@@ -151,12 +151,15 @@ std::optional<HeldBy> holder_of(const Stacks& stacks, const Subject& subject) {
 
 std::vector<std::vector<Stacks>> group_by_holder(std::vector<Stacks> lines, const Subject& subject) {
   std::vector<std::vector<Stacks>> groups;
-  std::map<std::pair<trace::Space, std::string>, std::size_t> by_holder;
+  std::map<trace::Space, std::vector<std::pair<HeldBy, std::size_t>>> holders;
   for (Stacks& line : lines) {
     const std::optional<HeldBy> held = holder_of(line, subject);
     std::size_t group = groups.size();
-    if (held && held->is_named && !ledger::is_counted(line.front().site->kind))
-      group = by_holder.try_emplace({line.front().space, held->container}, group).first->second;
+    if (held && held->is_named && !ledger::is_counted(line.front().site->kind)) {
+      auto& known = holders[line.front().space];
+      const auto same = std::ranges::find_if(known, [&](const auto& any) { return any.first.has_container_of(*held); });
+      group = (same != known.end() ? *same : known.emplace_back(*held, group)).second;
+    }
     groups.resize(std::max(groups.size(), group + 1));
     groups[group].push_back(std::move(line));
   }

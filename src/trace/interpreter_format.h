@@ -67,7 +67,7 @@ constexpr bool is_native(Hold hold) { return hold >= Hold::variable && hold <= H
 namespace step_flag {
 /// The variable, the cached function or the class is an installed package's.
 inline constexpr std::uint8_t installed = 1;
-/// The cached function is a method.
+/// The cached function is a method, or the variable is a method's `self`.
 inline constexpr std::uint8_t method = 2;
 /// The views of the array that it leads to cover only a small part of that.
 inline constexpr std::uint8_t narrow = 4;

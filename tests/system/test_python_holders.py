@@ -46,9 +46,11 @@ def test_looking_runs_nothing_collects_nothing_and_keeps_nothing(plain, python):
 
 @pytest.mark.parametrize(
     ("container", "is_found"),
-    [("[]", True), ("collections.deque(maxlen=500)", False), ("collections.deque(maxlen=10**9)", True)],
+    [("[]", True), ("collections.deque(maxlen=50)", False), ("collections.deque(maxlen=500)", True)],
 )
-def test_a_local_is_named_though_it_is_gone_by_the_end_unless_it_nears_a_bound(plain, python, container, is_found):
+def test_a_local_is_named_though_it_is_gone_by_the_end_unless_it_has_reached_a_bound(
+    plain, python, container, is_found
+):
     script = f"import collections\ndef serve():\n    replies = {container}\n    for _ in range(100):\n"
     (plain.folder / "serve.py").write_text(script + "        replies.append(bytearray(1 << 20))\nserve()\n")
     plain.run(python, "serve.py")

@@ -1,6 +1,6 @@
 """The optional module in python/."""
 
-from harness import ROOT, need, only
+from harness import ROOT, MiB, host_sites, need, only
 
 WITH_MODULE = {"PYTHONPATH": ROOT / "python", "PYTHONDONTWRITEBYTECODE": 1}
 TESTS = """
@@ -142,3 +142,34 @@ def test_alone_the_fixture_warns_that_it_checks_nothing(plain, python):
     need(python, "pytest")
     (plain.folder / "test_it.py").write_text(TESTS)
     assert "no_leaks checks nothing" in plain.call(python, *PYTEST, "-k", "untidy", env=WITH_MODULE).stdout
+
+
+SEEN_TWO_WAYS = """
+import tallymem
+
+class Shard:
+    def __init__(self):
+        self.rows = []
+
+    def add(self, is_last):
+        self.rows.append(bytearray(1 << 20))
+        if is_last:
+            tallymem.snapshot()
+
+shards = [Shard()]
+for turn in range(60):
+    tallymem.step()
+    shards[0].rows.append(bytearray(2 << 20))
+    if turn == 59:
+        tallymem.snapshot()
+    shards[0].add(turn == 59)
+"""
+
+
+def test_a_container_is_one_finding_though_a_look_reached_it_through_self(plain, python):
+    (plain.folder / "fill.py").write_text(SEEN_TWO_WAYS)
+    plain.run(python, "fill.py", env=WITH_MODULE)
+    report = plain.report()
+    paths = {site["held_by"]["path"] for site in host_sites(report).values() if site["bytes"] > 32 * MiB}
+    assert paths == {"`shards[...].rows[...]`", "`self.rows[...]` in Shard.add()"}
+    assert only(report, "growth")["bytes"] // MiB == 180

@@ -69,11 +69,14 @@ Step global_step(Object* dict, const Object* child, bool is_interactive) {
 
 const Object* function_of(const Object* code) { return field<const Object*>(code, api.layout.code_function); }
 
+std::uint8_t flag_if_self(const Object* name) { return flag_if(ascii_of(name) == "self", trace::step_flag::method); }
+
 MaybeStep local_step(const Frame* frame, const Object* child) {
   const Object* code = code_of(frame);
   for (std::size_t index = 0, count = code != nullptr ? count_locals(code) : 0; index < count; ++index) {
-    if (local_of(frame, index) == child)
-      return Step(Hold::local, name_of_local(code, index), function_of(code), flags_of_code(code));
+    if (local_of(frame, index) != child) continue;
+    const Object* name = name_of_local(code, index);
+    return Step(Hold::local, name, function_of(code), flags_of_code(code) | flag_if_self(name));
   }
   return {};
 }
@@ -139,18 +142,16 @@ std::uint8_t flag_if_roomy(std::intptr_t items, std::intptr_t limit) {
 }
 
 Step cache_step(const Object* wrapper) {
-  if (const auto limit = field<std::intptr_t>(wrapper, cache_limit); limit >= 0) {
-    return {Hold::bounded_item, unnamed, std::string_view("lru_cache"),
-            flag_if_roomy(field<std::intptr_t>(wrapper, cache_misses), limit)};
-  }
-  std::uint8_t flags = flag_if(field<std::intptr_t>(wrapper, cache_hits) >= field<std::intptr_t>(wrapper, cache_misses),
-                               trace::step_flag::reused);
+  const auto limit = field<std::intptr_t>(wrapper, cache_limit), misses = field<std::intptr_t>(wrapper, cache_misses);
+  std::uint8_t flags = limit >= 0
+                           ? flag_if_roomy(misses, limit)
+                           : flag_if(field<std::intptr_t>(wrapper, cache_hits) >= misses, trace::step_flag::reused);
   const auto* function = field<const Object*>(wrapper, cache_function);  // the collector may have cleared it
   if (function != nullptr && built_in_class(function) == "function") {
     const auto* code = field<const Object*>(function, function_code);
-    flags |= flags_of_code(code) | flag_if(ascii_of(name_of_local(code, 0)) == "self", trace::step_flag::method);
+    flags |= flags_of_code(code) | flag_if_self(name_of_local(code, 0));
   }
-  return {Hold::cache, unnamed, std::string_view("lru_cache"), flags};
+  return {limit >= 0 ? Hold::bounded_item : Hold::cache, unnamed, std::string_view("lru_cache"), flags};
 }
 
 /// Each view has a reference to the array, and the others are taken to be of this one's size.
@@ -196,7 +197,8 @@ MaybeStep step_between(const Node* grandparent, const Node& from, Node& to) {
   Object* parent = from.object();
   const Object* child = to.object();
   const std::string_view type = built_in_class(parent);
-  if (from.as == As::cache || type == "cell" || type == "traceback" || built_in_class(child) == "frame") return {};
+  const bool is_wrapper = type == "cell" || type == "property" || type == "staticmethod" || type == "classmethod";
+  if (from.as == As::cache || is_wrapper || type == "traceback" || built_in_class(child) == "frame") return {};
   if (from.as == As::attributes) {
     const Object* owner = grandparent->object();
     const Object* name = key_of(parent, child);
