@@ -110,8 +110,10 @@ bool is_fortran_main(std::string_view symbol) { return symbol == "MAIN__" || sym
 
 std::string readable_name(const char* symbol) {
   if (auto name = rust_name(symbol)) return *name;
-  if (const auto name = cxx_name(symbol)) return without_signature(*name);
-  return fortran_name(symbol).value_or(symbol);
+  std::optional<std::string> name = cxx_name(symbol);
+  if (!name) return fortran_name(symbol).value_or(symbol);
+  erase_all(*name, "[abi:", "]");
+  return without_signature(*name);
 }
 
 std::string readable_variable(std::string_view symbol) {
