@@ -199,4 +199,15 @@ Residence reconcile(const State& state, const Host::Ranges& pages, const Host::R
   return Reconciliation(state, pages, large_blocks).make();
 }
 
+Bytes surely_unexplained(const Residence& census, const State& state) {
+  Bytes rest = census.figure - census.allocated;
+  for (const auto& [kind, bytes] : census.rows) rest -= bytes;
+  if (census.time == state.host.exit_began) return rest;
+  for (const Holder& untouched : census.untouched) {
+    const Heights& counts = state.sites[untouched.site].counts;
+    rest -= counts.made != counts.rises ? untouched.amount.bytes : 0;
+  }
+  return rest - std::max<Bytes>(state.host.most_allocated - census.allocated, 0);
+}
+
 }  // namespace tallymem::ledger

@@ -4,6 +4,7 @@
 
 #include "findings/tensors.h"
 #include "ledger/balance.h"
+#include "ledger/residence.h"
 
 namespace tallymem::report {
 namespace {
@@ -17,16 +18,9 @@ constexpr Bytes peak_to_unseen = 4;
 
 bool is_large(Bytes bytes, Bytes least, Bytes peak) { return bytes >= least && peak_to_unseen * bytes >= peak; }
 
-/// Only the exit's own census stops the program. Any other may have seen blocks that were gone by its end.
-Bytes surely_unexplained(const ledger::Residence& census, const ledger::HostState& host) {
-  Bytes rest = census.figure -
-               (census.time == host.exit_began ? census.allocated : std::max(census.allocated, host.most_allocated));
-  for (const auto& [kind, bytes] : census.rows) rest -= bytes;
-  return rest;
-}
-
 /// One cause stands for all: a program's own allocator also leaves mappings, or unexplained pages.
-BlindSpot largest_on_host(const Process& process, const ledger::HostState& host) {
+BlindSpot largest_on_host(const Process& process, const ledger::State& state) {
+  const ledger::HostState& host = state.host;
   const trace::ImageHeader& header = process.image.header;
   if (has_left_recorder(process.image)) return {Cause::unrecorded, process.resident_peak - host.most_allocated};
   if (header.host.mode == trace::HostMode::off) return {Cause::host_off, process.resident_peak};
@@ -34,7 +28,7 @@ BlindSpot largest_on_host(const Process& process, const ledger::HostState& host)
   for (const std::optional<ledger::Residence>* census : {&host.at_peak, &host.last}) {
     if (!*census) continue;
     reserved = std::max(reserved, (*census)->bytes_of(ledger::Kind::reserved_map));
-    unexplained = std::max(unexplained, surely_unexplained(**census, host));
+    unexplained = std::max(unexplained, surely_unexplained(**census, state));
     seen = std::max(seen, (*census)->bytes_of(ledger::Kind::files) + (*census)->shared);
   }
   if (header.host.heap != trace::Heap::own)
@@ -80,7 +74,7 @@ std::vector<BlindSpot> find_blind_spots(const Process& process, const findings::
   if (noted.contains(trace::Blindness::unknown_interpreter)) spots.push_back({Cause::unknown_interpreter});
   // Where events are missing, that is the reason for what is unexplained.
   if (!process.complete) return spots;
-  if (BlindSpot spot = largest_on_host(process, subject.state.host);
+  if (BlindSpot spot = largest_on_host(process, subject.state);
       is_large(spot.bytes, least_unseen_on_host, process.resident_peak))
     spots.push_back(std::move(spot));
   add_pools(spots, subject);

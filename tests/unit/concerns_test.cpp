@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "cli/gate.h"
+#include "ledger/residence.h"
 #include "report/concerns.h"
 #include "report/html.h"
 #include "report/text.h"
@@ -45,6 +46,20 @@ struct Headline : testing::Test {
     return gate.rule_on(report);
   }
 };
+
+TEST(Unexplained, IsNotABlockThatWasReplacedWhileTheCensusWasTaken) {
+  ledger::State state;
+  state.host.most_allocated = 100;
+  ledger::Heights& counts = state.sites.emplace_back().counts;
+  const ledger::Residence census{
+      .time = 1, .figure = 100, .allocated = 100, .rows = {{ledger::Kind::untouched, -60}}, .untouched = {{0, {60}}}};
+  counts.made = counts.rises = 2;
+  EXPECT_EQ(surely_unexplained(census, state), 60);
+  counts.made = 50;
+  EXPECT_EQ(surely_unexplained(census, state), 0);
+  state.host.exit_began = census.time;
+  EXPECT_EQ(surely_unexplained(census, state), 60);
+}
 
 TEST_F(Headline, NotesOnWhatIsHeldLeaveThePromise) {
   add("unfreed", findings::Severity::note, 900 * mebibyte, 3);
