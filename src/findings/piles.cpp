@@ -7,12 +7,19 @@
 #include "findings/keepers.h"
 #include "findings/script_code.h"
 #include "findings/thresholds.h"
+#include "ledger/balance.h"
 
 namespace tallymem::findings {
 namespace {
 
 using ledger::SiteId;
 using Stacks = std::vector<LeftOver>;
+
+Bytes most_of(const Stacks& stacks) {
+  Bytes most = 0;
+  for (const LeftOver& left : stacks) most += left.most;
+  return most;
+}
 
 bool is_resized(const ledger::Site& site, const Subject& subject) {
   const std::string call = subject.name(site.call);
@@ -41,12 +48,15 @@ Profile profile_of(const LeftOver& left, const Subject& subject) {
 
 Amount at_top(const LeftOver& left, const Subject& subject) {
   const trace::HostSettings& host = subject.state.host.settings;
-  const std::int64_t count = left.site->counts.top.height;
+  std::int64_t count = left.site->counts.top.height;
+  // There may have been more in another phase, as when a buffer was small and its sample stood for many.
+  const Amount& at_peak = amount_at(*left.site, ledger::Moment::peak, subject.state);
+  if (2 * at_peak.bytes > left.most && (left.is_regrown() || 4 * at_peak.count < count)) count = at_peak.count;
   const bool is_sampled = left.site->kind == ledger::Kind::heap_block && host.mode == trace::HostMode::sampled &&
                           quotient(left.most, count) < host.large_bytes;
   if (is_sampled) return {left.most, count, left.most * host.sample_bytes};
-  // While a buffer was small, its sample stood for many.
-  return {left.most, left.is_regrown() ? std::min(count, left.site->counts.rises) : count};
+  const bool is_unknown = left.is_regrown() && 2 * at_peak.bytes <= left.most;
+  return {left.most, is_unknown ? std::min(count, left.site->counts.rises) : count};
 }
 
 /// The frames that a stack passes through, however often and in whatever order.
@@ -133,9 +143,10 @@ std::optional<HeldBy> holder_of(const Stacks& stacks, const Subject& subject) {
   // A collector's tables lead to its garbage too.
   if (passes_through(stacks.front().origin->stack, Landmark::unseen_collector)) return std::nullopt;
   std::vector<SiteId> sites;
-  Bytes most = 0, drivers = 0;
+  const Bytes most = most_of(stacks);
+  Bytes drivers = 0;
   for (const LeftOver& left : stacks) {
-    sites.push_back(left.id), most += left.most;
+    sites.push_back(left.id);
     const bool is_hidden = !left.origin->is_scripted() || left.site->kind == ledger::Kind::heap_block;
     if (left.space == trace::Space::host && !left.origin->runtime.empty() && is_hidden) drivers += left.most;
   }
@@ -149,10 +160,31 @@ std::optional<HeldBy> holder_of(const Stacks& stacks, const Subject& subject) {
   return held && held->keeping == Keeping::library && 2 * held->amount.bytes < most ? std::nullopt : held;
 }
 
+/// A helper makes things for several containers. Those that stay level are no part of another's rise.
+void drop_level_holders(Stacks& line, const Subject& subject) {
+  std::map<std::string, Stacks> by_holder;
+  for (const LeftOver& left : line) {
+    const auto held = line.size() > 1 ? keeper_of({&left.id, 1}, left.most, subject) : std::nullopt;
+    if (held && held->is_named) by_holder[held->container].push_back(left);
+  }
+  if (by_holder.size() < 2) return;
+  const trace::Space space = line.front().space;
+  const auto rises = [&](const auto& holder) {
+    return is_noteworthy(trend_of(holder.second, subject).value_or(Trend{}).gain, space, subject);
+  };
+  if (std::erase_if(by_holder, rises) == 0) return;
+  for (const auto& holder : by_holder) {
+    if (!is_noteworthy(most_of(holder.second), space, subject)) continue;
+    std::erase_if(line,
+                  [&](const LeftOver& left) { return std::ranges::count(holder.second, left.id, &LeftOver::id); });
+  }
+}
+
 std::vector<std::vector<Stacks>> group_by_holder(std::vector<Stacks> lines, const Subject& subject) {
   std::vector<std::vector<Stacks>> groups;
   std::map<trace::Space, std::vector<std::pair<HeldBy, std::size_t>>> holders;
   for (Stacks& line : lines) {
+    drop_level_holders(line, subject);
     const std::optional<HeldBy> held = holder_of(line, subject);
     std::size_t group = groups.size();
     if (held && held->is_named && !ledger::is_counted(line.front().site->kind)) {
@@ -223,6 +255,8 @@ std::optional<Trend> trend_of(std::span<const LeftOver> stacks, const Subject& s
   course.rises_after_waits = left.site->rises_after_waits;
   course.may_be_cache = !left.is_object() || left.site->details_vary;
   const ledger::Heights& counts = left.site->counts;
+  course.may_wander =
+      static_cast<double>(left.site->sizes.rises) <= (1 - thresholds::slight_part) * static_cast<double>(counts.made);
   // To take all that there is, and only then to launch work, is to set up an arena.
   const bool takes_all_first =
       counts.top.when.launches == counts.first.when.launches && course.end.launches > counts.top.when.launches;
@@ -249,10 +283,8 @@ std::vector<Pile> find_piles(const Subject& subject) {
   const auto add = [&](const Stacks& stacks) {
     std::optional<Pile> pile = pile_of(stacks, holder_of(stacks, subject), subject);
     if (pile && is_exempt(*pile, subject)) return;
-    Bytes most = 0;
-    for (const LeftOver& left : stacks) most += left.most;
     const LeftOver& any = stacks.front();
-    if (!any.is_object() && !is_noteworthy(pile ? pile->gain : most, any.space, subject))
+    if (!any.is_object() && !is_noteworthy(pile ? pile->gain : most_of(stacks), any.space, subject))
       std::ranges::copy(stacks, std::back_inserter(slight[any.space]));
     if (pile) piles.push_back(std::move(*pile));
   };

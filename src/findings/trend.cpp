@@ -167,7 +167,8 @@ struct Judge {
 
   [[nodiscard]] std::optional<Trend> rise_in(Spans spans, bool may_have_teeth = true) const {
     if (may_have_teeth) spans = until_last_made(spans);
-    const Floor floor(spans, by);
+    Floor floor(spans, by);
+    if (!course.may_wander) floor.wander = 0;
     if (std::ssize(floor.steps) < least_steps ||
         floor.gain(0.25) <=
             static_cast<double>(floor.wander != 0 ? std::max(4 * floor.wander, 3 * course.noise / 2) : 0))
@@ -248,8 +249,13 @@ Profile sum_of(std::span<const Profile> parts) {
   Profile sum;
   sum.reserve(in_order.size());
   std::vector<std::int64_t> levels(parts.size());
+  std::int64_t all = 0;
   for (const auto& [span, part] : in_order) {
-    const std::int64_t others = (sum.empty() ? 0 : sum.back().last) - std::exchange(levels[part], span->last);
+    const std::int64_t others = all - levels[part];
+    // A span of a part that goes up and down may end on a temporary, which is gone long before its next does.
+    const bool has_dipped = span != parts[part].data() && span->low < span[-1].last;
+    levels[part] = has_dipped ? span->low : span->last;
+    all = others + levels[part];
     sum.push_back({span->end, others + span->low, others + span->high, others + span->last});
   }
   return sum;

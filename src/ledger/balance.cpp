@@ -8,12 +8,6 @@ namespace {
 /// A census stands for a later moment while the holdings are within this of what they were.
 constexpr Bytes allowed_drift(Bytes figure) { return figure / 16 + (1 << 20); }
 
-/// What a site had when its book was last kept under a moment.
-const Amount& amount_at(const Site& site, Moment moment, const State& state) {
-  const auto index = static_cast<std::size_t>(moment);
-  return site.then_serial[index] == state.books[site.book].moments[index].serial ? site.then[index] : site.now;
-}
-
 /// The moment under which the book was kept, or nothing to take it as it stands.
 std::optional<Moment> kept_as(const State& state, BookId id, std::optional<Moment> moment) {
   const Book& book = state.books[id];
@@ -83,6 +77,11 @@ Balance host_balance_now(const State& state) {
   }
   sort_lines(balance);
   return balance;
+}
+
+const Amount& amount_at(const Site& site, Moment moment, const State& state) {
+  const auto index = static_cast<std::size_t>(moment);
+  return site.then_serial[index] == state.books[site.book].moments[index].serial ? site.then[index] : site.now;
 }
 
 std::vector<Balance> balances_at(const State& state, Moment moment) { return balances(state, moment); }

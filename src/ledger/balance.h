@@ -49,6 +49,9 @@ std::vector<Balance> balances_now(const State& state);
 /// The host's book as it stands, however recent its last census, and so with no figure. There must be such a book.
 Balance host_balance_now(const State& state);
 
+/// What a site had when its book was last kept under a moment.
+const Amount& amount_at(const Site& site, Moment moment, const State& state);
+
 /// Each book at its own peak, at the last failed request, or at the end. A book is left out if it had no such moment,
 /// except that one that was not torn down is given as it stands.
 std::vector<Balance> balances_at(const State& state, Moment moment);

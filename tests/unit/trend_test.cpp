@@ -126,6 +126,32 @@ TEST(Rise, WhatMovesBetweenTwoStacksIsOneSeries) {
   EXPECT_TRUE(find_rise(sum_of(parts), Course(state)));
 }
 
+/// Each step makes a table and its index anew, a little larger, and then frees the old ones.
+Profile rebuilt_table(int steps, ledger::State& state) {
+  std::mt19937 random(steps);
+  std::array<ledger::Series, 2> parts;
+  const auto add = [&](std::size_t part, std::int64_t bytes) {
+    state.progress.changes += 1 + random() % 4;
+    state.progress.processor += random() % 4'000'000;
+    parts[part].set(state.progress, parts[part].level() + bytes);
+  };
+  for (std::int64_t step = 1; step <= steps; ++step) {
+    add(1, 64 * step), add(0, 512 * step);
+    add(0, -512 * (step - 1)), add(1, -64 * (step - 1));
+  }
+  return sum_of(std::array{parts[0].spans, parts[1].spans});
+}
+
+TEST(Rise, ATableThatIsRebuiltInEveryStepRisesWhereverItsSpansEnd) {
+  for (int steps = 100; steps < 300; ++steps) {
+    ledger::State state;
+    const Profile sum = rebuilt_table(steps, state);
+    Course course(state);
+    course.may_wander = false;
+    EXPECT_TRUE(find_rise(sum, course)) << steps;
+  }
+}
+
 TEST(Level, IsKeptForItsPartOfTheWork) {
   const Shaped shaped([](double work) { return work < 0.1 ? 900 : work < 0.4 ? 500 : 100; });
   EXPECT_EQ(level_kept(shaped.series, 0.25, shaped.state), 500);
