@@ -293,7 +293,7 @@ constexpr Exemption exemptions[] = {
     {Excuses::leak, is_table_on_host, "A table that is built and left to the exit would look the same."},
     {Excuses::growth, is_read, "The program went on after it last rose, and may have used it then."},
     {Excuses::growth, has_no_steps,
-     "Few requests, launches or marked steps came with it, so the program may be building something."},
+     "The trace ties it to few requests, launches or marked steps, so the program may be building something."},
     {Excuses::growth, is_result, "The code that fills it also holds it, so it may be that code's result."},
 };
 

@@ -111,7 +111,7 @@ std::string remedy_for(const HeldBy& held, bool has_tensors) {
       return fmt::format("Give the cache of {} a small maxsize, or call its cache_clear().", variable);
     case Hold::bounded_item:
       if (!held.owner.empty())
-        return fmt::format("{} keeps only its latest items, but they are large. Have it keep fewer or smaller ones.",
+        return fmt::format("{} has a limit on its items, but they are large. Have it keep fewer or smaller ones.",
                            held.owner);
       return fmt::format("{} has a limit that is too high for items of this size. Lower it.", variable);
     case Hold::cycle:
@@ -128,14 +128,16 @@ std::string remedy_for(const HeldBy& held, bool has_tensors) {
     default:
       if (held.is_by_view)
         return fmt::format("Each view in {} keeps the whole array that it is of. Keep its .copy() instead.", variable);
-      if (!held.owner.empty()) {
+      if (!held.owner.empty() && !held.objects.empty()) {
         return fmt::format(
             "It piles up inside {}. Finish with what each step adds there (close, cancel, read or remove it), or start "
             "afresh now and then.",
             held.owner);
       }
-      if (held.container == held.path)
-        return fmt::format("{} gets larger with every step. Write it out and start afresh now and then.", variable);
+      if (held.container == held.path || !held.owner.empty()) {
+        return fmt::format("{} gets larger with every step. Write it out and start afresh now and then.",
+                           held.owner.empty() ? variable : held.owner);
+      }
       return fmt::format("Bound {}: keep only the last few, as collections.deque(maxlen=...) does, or clear it{}.",
                          variable,
                          has_tensors ? ", or keep numbers or host copies in place of what is on the GPU" : "");

@@ -60,7 +60,7 @@ bool is_index(const Keeper& step) {
 }
 
 bool is_into_queue(const Keeper& step) {
-  return step.hold == Hold::attribute && step.name == "queue" &&
+  return step.hold == Hold::attribute && (step.name == "queue" || step.name == "_queue") &&
          (step.of == "Queue" || step.of == "LifoQueue" || step.of == "PriorityQueue");
 }
 
@@ -80,6 +80,13 @@ bool KeeperPaths::is_crowding(const KeeperStep& step, std::int64_t least) const 
     const ledger::Population& population = entry.second.population;
     return population.most >= (population.rises > 1 ? least : least * caution_if_once) &&
            population.rises > population.looks / 2;
+  });
+}
+
+bool KeeperPaths::has_several_cycles(std::string_view type) const {
+  return std::ranges::any_of(counted_, [&](const auto& entry) {
+    const auto root = dictionary_.keepers.find(entry.first);
+    return root != dictionary_.keepers.end() && root->second.hold == Hold::cycle && root->second.of == type;
   });
 }
 

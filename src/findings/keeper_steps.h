@@ -21,7 +21,7 @@ bool is_collection(const KeeperStep& step);
 /// It is to a layer by its place among others, as in `layers[3]`.
 bool is_index(const trace::Keeper& step);
 
-/// It is from a `queue.Queue` to its items.
+/// It is from a `Queue`, asyncio's too, to its items.
 bool is_into_queue(const trace::Keeper& step);
 
 /// It is to a registry or a queue of a well-known library, and so has none of the program's names.
@@ -38,6 +38,9 @@ class KeeperPaths {
 
   /// There are at least so many, and they were more at most of the looks that counted them.
   [[nodiscard]] bool is_crowding(const KeeperStep& step, std::int64_t least) const;
+
+  /// Whether a look found more than one cycle that begins at an object of this class.
+  [[nodiscard]] bool has_several_cycles(std::string_view type) const;
 
   /// At any look, which need not be the one that saw most of its items.
   [[nodiscard]] bool was_ever_reused(const trace::Keeper& cache) const;

@@ -57,7 +57,8 @@ bool is_pile(const KeeperStep& step, const KeeperPaths& paths) {
 /// Where a few lists each get longer, it is they that pile up, and not the table that has them.
 KeeperSteps::iterator step_that_piles(KeeperSteps steps, const KeeperPaths& paths) {
   const auto first = end_of_container(steps);
-  if (first == steps.end() || first->hold != Hold::item || paths.is_crowding(*first, 1)) return first;
+  const bool is_table = first != steps.end() && (first->hold == Hold::item || first->hold == Hold::bounded_item);
+  if (!is_table || paths.is_crowding(*first, 1)) return first;
   const auto inner = std::find_if(first, steps.end(), [&](const KeeperStep& step) { return is_pile(step, paths); });
   return inner != steps.end() ? inner : first;
 }
@@ -201,11 +202,17 @@ std::vector<ledger::SiteId> seen_on_same_line(ledger::SiteId site, const Subject
   return sites;
 }
 
-}  // namespace
+/// Garbage gains nothing. So where all that has risen is in one cycle, that became garbage only as the program ended,
+/// and the holder is its object's member.
+void pass_over_lone_cycle(std::vector<KeeperStep>& steps, const KeeperPaths& paths) {
+  KeeperStep& root = steps.front();
+  if (root.hold == Hold::cycle && steps.size() > 1 && !paths.has_several_cycles(root.of))
+    root = {{.hold = Hold::global, .name = root.of, .of = "__main__"}};
+}
 
-bool is_private(const Keeper& step) { return step.hold == Hold::attribute && step.name.starts_with('_'); }
+enum class Of { any, pile };
 
-std::vector<HeldBy> largest_keepers(const ledger::Kept& kept, const Subject& subject) {
+std::vector<HeldBy> keepers_by_size(const ledger::Kept& kept, Of of, const Subject& subject) {
   if (kept.empty()) return {};
   const KeeperPaths paths(subject.dictionary, subject.state.looks);
   Branch root;
@@ -227,13 +234,14 @@ std::vector<HeldBy> largest_keepers(const ledger::Kept& kept, const Subject& sub
           branch->next, [&](const auto& entry) { return is_most(entry.second.amount.bytes, amount.bytes); });
       branch = next != branch->next.end() ? &next->second : nullptr;
     }
+    if (of == Of::pile) pass_over_lone_cycle(steps, paths);
     all.push_back(describe(steps, amount, paths));
   }
   std::ranges::stable_sort(all, std::greater{}, [](const HeldBy& held) { return held.amount.bytes; });
   return all;
 }
 
-std::optional<HeldBy> keeper_of(std::span<const ledger::SiteId> sites, Bytes bytes, const Subject& subject) {
+std::optional<HeldBy> chief_keeper(std::span<const ledger::SiteId> sites, Bytes bytes, Of of, const Subject& subject) {
   ledger::Kept kept;
   for (const ledger::SiteId site : sites) {
     if (const auto best = subject.state.looks.best.find(site); best != subject.state.looks.best.end())
@@ -243,7 +251,7 @@ std::optional<HeldBy> keeper_of(std::span<const ledger::SiteId> sites, Bytes byt
         !is_known_to_its_library(site, subject))
       add(kept, scans->second.best);
   }
-  const std::vector<HeldBy> all = largest_keepers(kept, subject);
+  const std::vector<HeldBy> all = keepers_by_size(kept, of, subject);
   if (all.empty() || pile_to_seen * all.front().amount.bytes < bytes) return std::nullopt;
   // One small object speaks for all that are near it only if it is one of many.
   const bool is_chance = subject.state.sites[sites.front()].kind == ledger::Kind::anonymous_map &&
@@ -252,15 +260,27 @@ std::optional<HeldBy> keeper_of(std::span<const ledger::SiteId> sites, Bytes byt
   return is_chance ? std::nullopt : std::optional(all.front());
 }
 
+}  // namespace
+
+bool is_private(const Keeper& step) { return step.hold == Hold::attribute && step.name.starts_with('_'); }
+
+std::vector<HeldBy> largest_keepers(const ledger::Kept& kept, const Subject& subject) {
+  return keepers_by_size(kept, Of::any, subject);
+}
+
+std::optional<HeldBy> keeper_of(std::span<const ledger::SiteId> sites, Bytes bytes, const Subject& subject) {
+  return chief_keeper(sites, bytes, Of::any, subject);
+}
+
 std::optional<HeldBy> keeper_of_pile(std::span<const ledger::SiteId> sites, Bytes bytes, const Subject& subject) {
-  const std::optional<HeldBy> held = keeper_of(sites, 0, subject);
+  const std::optional<HeldBy> held = chief_keeper(sites, 0, Of::pile, subject);
   if (!held && !sites.empty()) {
     // A small part of what a line makes may have escaped every sample.
     const std::vector<ledger::SiteId> others = seen_on_same_line(sites.front(), subject);
-    return keeper_of(others, bytes, subject);
+    return chief_keeper(others, bytes, Of::pile, subject);
   }
   const bool has_many = held && held->amount.count >= many;
-  return has_many ? held : keeper_of(sites, bytes, subject);
+  return has_many ? held : chief_keeper(sites, bytes, Of::pile, subject);
 }
 
 bool is_in_static_data(trace::KeeperId keeper, const Subject& subject) {

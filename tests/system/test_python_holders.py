@@ -215,6 +215,8 @@ def facts(held):
         ("in_limited_queue_of_asyncio", "`container._queue` in fill()", {"bounded"}),
         ("in_element", "`root` in in_element()", {"local"}),
         ("among_smaller_objects", "`texts` in among_smaller_objects()", {"local"}),
+        ("lists_in_window", "`window[...]` in lists_in_window()", set()),
+        ("in_lone_cycle", "`Session.payload`", set()),
         ("windows_without_end", "`windows`", {"global"}),
         ("few_lists", "`by_tenant[...]`", {"global"}),
         ("one_worker", "`results` in work()", {"local"}),
@@ -268,8 +270,9 @@ def test_the_objects_that_pile_up_are_counted_by_class(plain, python):
     assert held["evidence"][1:] == ["When they were last counted, there were about 400,000 `Session` objects."]
 
 
-def test_a_queue_is_given_a_limit_that_drops_no_item(plain, python):
-    assert "Give it a maxsize" in holders_of(plain, python, "in_queue")["in_queue"]["remedy"]
+@pytest.mark.parametrize("name", ["in_queue", "in_queue_of_asyncio"])
+def test_a_queue_is_given_a_limit_that_drops_no_item(plain, python, name):
+    assert "Give it a maxsize" in holders_of(plain, python, name)["in_queue"]["remedy"]
 
 
 def test_a_sample_of_a_container_stands_for_all_of_it(plain, python):

@@ -22,6 +22,8 @@ struct Count {
   Weight as_items, as_nodes;
   /// What was found below all these roots, and below the one that has most.
   std::size_t finds, most_finds;
+  /// Even two are told of, since one alone is no pile of garbage.
+  bool is_of_cycles;
 };
 
 class Counts {
@@ -43,6 +45,7 @@ class Counts {
     if (node.keeper != KeeperId{}) count->path = node.keeper;
     if (node.as != As::again) count->as_nodes += weight;
     count->type = has_class ? node.object()->type : nullptr;
+    count->is_of_cycles = node.is == Is::cycle;
     count->is_own = has_class && is_own(count->type);
   }
 
@@ -82,7 +85,7 @@ class Counts {
       // The interpreter has many a dictionary that no object leads to. They are not the kin of one that a line is
       // filling.
       const bool is_one_root = 2 * count.most_finds > count.finds;
-      if (count.path != KeeperId{} && objects >= least_count && !is_one_root)
+      if (count.path != KeeperId{} && objects >= (count.is_of_cycles ? 2 : least_count) && !is_one_root)
         sightings.write_count(count.path, count.type != nullptr ? name_of(count.type) : "", !count.is_own, objects);
     }
   }

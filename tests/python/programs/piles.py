@@ -53,6 +53,17 @@ def garbage_behind_vast_table():
         knot.itself = knot
 
 
+def in_lone_cycle():
+    def rows_of_new_session():
+        session = Session([])
+        session.itself = session
+        return session.payload
+
+    # No bytecode runs meanwhile, so only the look at the exit finds them.
+    gc.disable()
+    list.extend(rows_of_new_session(), map(bytearray, [PIECE] * 200))  # in_lone_cycle
+
+
 def small_objects():
     global sessions
     sessions = {}
@@ -94,6 +105,18 @@ def in_deque():
 
 def in_window():
     fill(collections.deque(maxlen=50_000), collections.deque.append)
+
+
+def lists_in_window():
+    window = collections.deque(([] for _ in range(4)), maxlen=4)
+    for number in range(400):
+        window[number % 4].append(b"x" * PIECE)  # lists_in_window
+
+
+def in_queue_of_asyncio():
+    import asyncio
+
+    fill(asyncio.Queue(), asyncio.Queue.put_nowait)
 
 
 def in_ordered_dict():
