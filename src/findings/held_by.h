@@ -70,7 +70,8 @@ struct HeldBy {
   /// A look that comes within a method finds a shorter way to what the others reach from outside.
   [[nodiscard]] bool has_container_of(const HeldBy& other) const {
     const auto leads_through = [](const HeldBy& outer, const HeldBy& inner) {
-      return !inner.attributes_of_self.empty() && outer.attributes.find(inner.attributes_of_self) != std::string::npos;
+      return outer.hold == inner.hold && !inner.attributes_of_self.empty() &&
+             outer.attributes.find(inner.attributes_of_self) != std::string::npos;
     };
     return container == other.container || leads_through(*this, other) || leads_through(other, *this);
   }

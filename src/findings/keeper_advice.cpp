@@ -56,9 +56,10 @@ std::string remedy_for_kind(const HeldBy& held) {
                          variable);
     case Keeping::cached_method:
       return fmt::format(
-          "The cache of {} has `self` in its keys, and so keeps every instance. Use functools.cached_property, or a "
+          "The cache of {} has `self` in its keys, and so keeps {} functools.cached_property, or a "
           "cache in the instance, or cache a function that takes only the values it needs.",
-          variable);
+          variable,
+          held.hold == Hold::bounded_item ? "the latest instances. Lower its maxsize, or use" : "every instance. Use");
     case Keeping::raised_again:
       return fmt::format(
           "Each time {} is raised again, its traceback gains the callers' frames and all their variables. Keep its "

@@ -46,6 +46,13 @@ Profile profile_of(const LeftOver& left, const Subject& subject) {
   return profile;
 }
 
+Profile profile_of(std::span<const LeftOver> stacks, const Subject& subject) {
+  std::vector<Profile> parts;
+  parts.reserve(stacks.size());
+  for (const LeftOver& left : stacks) parts.push_back(profile_of(left, subject));
+  return sum_of(parts);
+}
+
 Amount at_top(const LeftOver& left, const Subject& subject) {
   const trace::HostSettings& host = subject.state.host.settings;
   std::int64_t count = left.site->counts.top.height;
@@ -167,17 +174,21 @@ void drop_level_holders(Stacks& line, const Subject& subject) {
     const auto held = line.size() > 1 ? keeper_of({&left.id, 1}, left.most, subject) : std::nullopt;
     if (held && held->is_named) by_holder[held->container].push_back(left);
   }
-  if (by_holder.size() < 2) return;
-  const trace::Space space = line.front().space;
-  const auto rises = [&](const auto& holder) {
-    return is_noteworthy(trend_of(holder.second, subject).value_or(Trend{}).gain, space, subject);
-  };
-  if (std::erase_if(by_holder, rises) == 0) return;
-  for (const auto& holder : by_holder) {
-    if (!is_noteworthy(most_of(holder.second), space, subject)) continue;
-    std::erase_if(line,
-                  [&](const LeftOver& left) { return std::ranges::count(holder.second, left.id, &LeftOver::id); });
+  const std::optional<Trend> whole = by_holder.size() > 1 ? trend_of(line, subject) : std::nullopt;
+  if (!whole) return;
+  std::set<SiteId> level;
+  bool does_one_rise = false;
+  for (const auto& [container, stacks] : by_holder) {
+    const ledger::Series series{profile_of(stacks, subject)};
+    const Bytes last = series.at(whole->last.time).last, gain = last - series.at(whole->settled.time).last;
+    does_one_rise |= 2 * gain > whole->gain;
+    // What one loses may be what another gains.
+    const bool is_level = static_cast<double>(std::abs(gain)) < thresholds::slight_part * static_cast<double>(last);
+    if (!is_level && (gain < 0 || trend_of(stacks, subject))) continue;
+    for (const LeftOver& left : stacks) level.insert(left.id);
   }
+  if (does_one_rise && level.size() < line.size())
+    std::erase_if(line, [&](const LeftOver& left) { return level.contains(left.id); });
 }
 
 std::vector<std::vector<Stacks>> group_by_holder(std::vector<Stacks> lines, const Subject& subject) {
@@ -236,9 +247,6 @@ bool is_noteworthy(Bytes gain, trace::Space space, const Subject& subject) {
 }
 
 std::optional<Trend> trend_of(std::span<const LeftOver> stacks, const Subject& subject) {
-  std::vector<Profile> parts;
-  parts.reserve(stacks.size());
-  for (const LeftOver& left : stacks) parts.push_back(profile_of(left, subject));
   const LeftOver& left = *std::ranges::max_element(stacks, {}, &LeftOver::most);
   Course course(subject.state);
   if (left.swept_at) course.end = *left.swept_at;
@@ -250,13 +258,18 @@ std::optional<Trend> trend_of(std::span<const LeftOver> stacks, const Subject& s
   started.steps = course.began.steps;
   course.began = started;
   Amount all;
-  for (const LeftOver& each : stacks) all += at_top(each, subject);
+  course.most_wander = 0;
+  for (const LeftOver& each : stacks) {
+    all += at_top(each, subject);
+    // One that nearly each allocation took to a new height does not wander.
+    const auto made = static_cast<double>(each.site->counts.made);
+    if (static_cast<double>(each.site->sizes.rises) <= (1 - thresholds::slight_part) * made)
+      course.most_wander += std::max(each.most, each.site->counts.top.height);
+  }
   course.noise = all.noise();
   course.rises_after_waits = left.site->rises_after_waits;
   course.may_be_cache = !left.is_object() || left.site->details_vary;
   const ledger::Heights& counts = left.site->counts;
-  course.may_wander =
-      static_cast<double>(left.site->sizes.rises) <= (1 - thresholds::slight_part) * static_cast<double>(counts.made);
   // To take all that there is, and only then to launch work, is to set up an arena.
   const bool takes_all_first =
       counts.top.when.launches == counts.first.when.launches && course.end.launches > counts.top.when.launches;
@@ -264,7 +277,7 @@ std::optional<Trend> trend_of(std::span<const LeftOver> stacks, const Subject& s
   if (has_failed) course.end = counts.top.when;
   if (has_failed || static_cast<double>(left.most) >= thresholds::slight_part * trace::address_space_bytes)
     course.least_steps = thresholds::least_pressing_steps;
-  return find_rise(sum_of(parts), course);
+  return find_rise(profile_of(stacks, subject), course);
 }
 
 bool piles_up(const LeftOver& left, const Subject& subject) {

@@ -168,7 +168,7 @@ struct Judge {
   [[nodiscard]] std::optional<Trend> rise_in(Spans spans, bool may_have_teeth = true) const {
     if (may_have_teeth) spans = until_last_made(spans);
     Floor floor(spans, by);
-    if (!course.may_wander) floor.wander = 0;
+    floor.wander = std::min(floor.wander, course.most_wander);
     if (std::ssize(floor.steps) < least_steps ||
         floor.gain(0.25) <=
             static_cast<double>(floor.wander != 0 ? std::max(4 * floor.wander, 3 * course.noise / 2) : 0))

@@ -54,8 +54,8 @@ struct Course {
   std::int64_t noise = 0;
   /// How often it rose straight after a wait.
   std::int64_t rises_after_waits = 0;
-  /// Otherwise nearly each allocation took it to a new height, and its dips are only between temporaries.
-  bool may_wander = true;
+  /// Deeper dips than this are only between temporaries.
+  std::int64_t most_wander = INT64_MAX;
   /// Otherwise it is of objects that are all alike, and its pace is not held against a processor that may only spin.
   bool may_be_cache = true;
 };

@@ -205,7 +205,8 @@ Bytes surely_unexplained(const Residence& census, const State& state) {
   if (census.time == state.host.exit_began) return rest;
   for (const Holder& untouched : census.untouched) {
     const Heights& counts = state.sites[untouched.site].counts;
-    rest -= counts.made != counts.rises ? untouched.amount.bytes : 0;
+    const bool is_mostly_replaced = counts.made > 2 * counts.rises;
+    rest -= is_mostly_replaced ? untouched.amount.bytes : 0;
   }
   return rest - std::max<Bytes>(state.host.most_allocated - census.allocated, 0);
 }

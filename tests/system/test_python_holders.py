@@ -251,6 +251,11 @@ def test_an_ordinary_container_is_named_and_not_called_unmeant(plain, python, na
         ("undropped", "`Session` objects that only native code refers to", "Py_DECREF"),
         ("raised_again", "`service.payload` in raised_again()", "with_traceback(None)"),
         (
+            "cycles_of_new_classes",
+            "a reference cycle that awaits the collector (`Knot.itself` is that Knot)",
+            "Break the cycle",
+        ),
+        (
             "garbage_behind_vast_table",
             "a reference cycle that awaits the collector (`Session.itself` is that Session)",
             "Break the cycle",

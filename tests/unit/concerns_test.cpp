@@ -53,7 +53,8 @@ TEST(Unexplained, IsNotABlockThatWasReplacedWhileTheCensusWasTaken) {
   ledger::Heights& counts = state.sites.emplace_back().counts;
   const ledger::Residence census{
       .time = 1, .figure = 100, .allocated = 100, .rows = {{ledger::Kind::untouched, -60}}, .untouched = {{0, {60}}}};
-  counts.made = counts.rises = 2;
+  counts.rises = 1;
+  counts.made = 2;
   EXPECT_EQ(surely_unexplained(census, state), 60);
   counts.made = 50;
   EXPECT_EQ(surely_unexplained(census, state), 0);

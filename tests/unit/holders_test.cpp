@@ -125,8 +125,9 @@ TEST(ReadableName, OfAVariableHasNoSuffixes) {
   EXPECT_EQ(readable_variable("_RNvNCNKNvCs1_3app5CACHE0s_03VAL"), "app::CACHE");
 }
 
+TEST(ReadableName, HasNoAbiTag) { EXPECT_EQ(readable_name("_ZNK7Element4textB5cxx11Ev"), "Element::text"); }
+
 TEST(ReadableName, OfRustsLegacyScheme) {
-  EXPECT_EQ(readable_name("_ZNK7Element4textB5cxx11Ev"), "Element::text");
   EXPECT_EQ(readable_name("_ZN3app4main17h0123456789abcdefE.llvm.123"), "app::main");
   EXPECT_EQ(readable_name("_ZN3app4main28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE"), "app::main::{{closure}}");
   EXPECT_EQ(readable_name("_ZN43_$LT$app..Grid$u20$as$u20$app..sim..Run$GT$3run17h0123456789abcdefE"),

@@ -147,7 +147,7 @@ TEST(Rise, ATableThatIsRebuiltInEveryStepRisesWhereverItsSpansEnd) {
     ledger::State state;
     const Profile sum = rebuilt_table(steps, state);
     Course course(state);
-    course.may_wander = false;
+    course.most_wander = 0;
     EXPECT_TRUE(find_rise(sum, course)) << steps;
   }
 }

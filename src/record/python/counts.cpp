@@ -33,10 +33,11 @@ class Counts {
   /// Roots of one kind have one path, though only some of them have been named.
   void add_root(const Node& node, Weight weight, std::size_t finds) {
     const bool has_class = node.is == Is::cycle || node.is == Is::unnamed;
-    const void* kind = has_class                  ? node.object()->type
-                       : node.as == As::coroutine ? function_of_coroutine(node.object())
-                                                  : node.address;
-    Count* count = counts_.at(hash_of(node.is, address_of(kind), 0));
+    // By its name, since a class that a function defines is another at each call.
+    const std::uint64_t kind = has_class                  ? hash_text(name_of(node.object()->type))
+                               : node.as == As::coroutine ? address_of(function_of_coroutine(node.object()))
+                                                          : address_of(node.address);
+    Count* count = counts_.at(hash_of(node.is, kind, 0));
     if (count == nullptr) return;
     if (node.is == Is::unnamed) {
       count->finds += finds;

@@ -192,13 +192,17 @@ MaybeStep item_step(Object* parent, const Object* child, As as) {
   return {};
 }
 
+bool is_unwritten(std::string_view type) {
+  constexpr std::string_view types[] = {"cell", "traceback", "property", "staticmethod", "classmethod"};
+  return std::ranges::count(types, type) != 0;
+}
+
 /// Nothing for a step that people do not write, as from a traceback to its frame. It may then say what the child is.
 MaybeStep step_between(const Node* grandparent, const Node& from, Node& to) {
   Object* parent = from.object();
   const Object* child = to.object();
   const std::string_view type = built_in_class(parent);
-  const bool is_wrapper = type == "cell" || type == "property" || type == "staticmethod" || type == "classmethod";
-  if (from.as == As::cache || is_wrapper || type == "traceback" || built_in_class(child) == "frame") return {};
+  if (from.as == As::cache || is_unwritten(type) || built_in_class(child) == "frame") return {};
   if (from.as == As::attributes) {
     const Object* owner = grandparent->object();
     const Object* name = key_of(parent, child);

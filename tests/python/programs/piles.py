@@ -53,6 +53,13 @@ def garbage_behind_vast_table():
         knot.itself = knot
 
 
+def cycles_of_new_classes():
+    gc.disable()
+    for _ in range(200):
+        knot = type("Knot", (Session,), {})(b"x" * PIECE)  # cycles_of_new_classes
+        knot.itself = knot
+
+
 def in_lone_cycle():
     def rows_of_new_session():
         session = Session([])
