@@ -30,6 +30,10 @@ void Holdings::drop_key(Holding& holding) {
 
 HoldingId Holdings::store(const Holding& holding) {
   if (state_.free_slots.empty()) {
+    if (std::vector<Holding>& all = state_.holdings; all.size() == all.capacity()) {
+      const std::vector<Holding> before = std::exchange(all, table_in_huge_pages<Holding>(2 * all.size()));
+      all.assign(before.begin(), before.end());
+    }
     state_.holdings.push_back(holding);
     return static_cast<HoldingId>(state_.holdings.size() - 1);
   }

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "ledger/huge_pages.h"
 #include "ledger/scatter.h"
 #include "ledger/state.h"
 
@@ -65,7 +66,9 @@ class KeyIndex {
   }
 
   void grow() {
-    for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
+    const std::vector<Slot> before = std::exchange(slots_, table_in_huge_pages<Slot>(2 * slots_.size()));
+    slots_.resize(2 * before.size());
+    for (const Slot& slot : before) {
       if (slot.id != no_id) slots_[probe(slot.layer, slot.key)] = slot;
     }
   }
