@@ -128,10 +128,9 @@ void Host::follow_free_heap(const Residence& residence, bool is_at_exit) {
     Progress since = state_.progress;
     since.waits -= static_cast<std::uint64_t>(state_.work.is_at_rest && since.waits != 0);
     host_.surely_free.set(since, residence.surely_free);
-    Bytes unexplained = residence.figure - residence.allocated;
-    for (const auto& [kind, bytes] : residence.rows) host_.rows[kind], unexplained -= bytes;
+    for (const auto& [kind, bytes] : residence.rows) host_.rows.try_emplace(kind);
     for (auto& [kind, row] : host_.rows) row.set(state_.progress, residence.bytes_of(kind));
-    state_.books[host_.book].unexplained.set(state_.progress, unexplained);
+    state_.books[host_.book].unexplained.set(state_.progress, unexplained_in(residence));
   }
   if (!host_.last) return;
   Bytes found = 0;

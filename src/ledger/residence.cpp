@@ -199,9 +199,14 @@ Residence reconcile(const State& state, const Host::Ranges& pages, const Host::R
   return Reconciliation(state, pages, large_blocks).make();
 }
 
-Bytes surely_unexplained(const Residence& census, const State& state) {
+Bytes unexplained_in(const Residence& census) {
   Bytes rest = census.figure - census.allocated;
   for (const auto& [kind, bytes] : census.rows) rest -= bytes;
+  return rest;
+}
+
+Bytes surely_unexplained(const Residence& census, const State& state) {
+  Bytes rest = unexplained_in(census);
   if (census.time == state.host.exit_began) return rest;
   for (const Holder& untouched : census.untouched) {
     const Heights& counts = state.sites[untouched.site].counts;

@@ -11,6 +11,8 @@ namespace tallymem::ledger {
 /// unexplained.
 Residence reconcile(const State& state, const Host::Ranges& pages, const Host::Ranges& large_blocks);
 
+Bytes unexplained_in(const Residence& census);
+
 /// Only the exit's own census stops the program. Any other may have seen blocks that were gone by its end, and missed
 /// those that took their place.
 Bytes surely_unexplained(const Residence& census, const State& state);

@@ -64,6 +64,22 @@ TEST_F(HostPeak, FreeHeapThatItLeftIsNoLaterPeak) {
   EXPECT_EQ(balance.unexplained(), 0);
 }
 
+TEST_F(HostPeak, NorIsABlockThatWasFreedAfterTheCensusHadCountedIt) {
+  const std::uint64_t block = take(128 * MiB, trace::Arena::own_mapping);
+  const auto count = [&](Bytes resident) {
+    tell(trace::Region{.start = block,
+                       .size = 128 * MiB,
+                       .resident = static_cast<std::uint64_t>(resident),
+                       .area = trace::Area::anonymous});
+  };
+  count(32 * MiB);
+  tell(trace::Region{.area = trace::Area::end});
+  count(127 * MiB);
+  release(block, Layer::heap);
+  tell(trace::Region{.area = trace::Area::end});
+  EXPECT_EQ(peak(128 * MiB).total, 128 * MiB);
+}
+
 TEST_F(HostPeak, ButFreeHeapOnTopOfOtherBlocksIs) {
   drop(fill(400 * MiB));
   fill(300 * MiB);
