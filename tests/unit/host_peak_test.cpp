@@ -71,11 +71,13 @@ TEST_F(HostPeak, NorIsABlockThatWasFreedAfterTheCensusHadCountedIt) {
                        .size = 128 * MiB,
                        .resident = static_cast<std::uint64_t>(resident),
                        .area = trace::Area::anonymous});
+    time -= tick;
   };
   count(32 * MiB);
   tell(trace::Region{.area = trace::Area::end});
   count(127 * MiB);
   release(block, Layer::heap);
+  time -= tick;
   tell(trace::Region{.area = trace::Area::end});
   EXPECT_EQ(peak(128 * MiB).total, 128 * MiB);
 }
